@@ -1,0 +1,16 @@
+#include "bindings/module.hpp"
+#include "cpu/dispatch.hpp"
+#include "cpu/kernels.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace ffe;
+  bind_errors();
+  bind_similarity(module);
+  bind_search(module);
+  bind_boxes(module);
+  bind_curves(module);
+  bind_tables(module);
+  module.def("instruction_set", [] { return kernels().name; });
+  module.def("instruction_sets", instruction_sets);
+  module.def("use_instruction_set", use_instruction_set);
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings/arrays.hpp"
+
+namespace ffe {
+
+// Both modules have these.
+void bind_errors();
+void bind_similarity(py::module_& module);
+void bind_search(py::module_& module);
+void bind_boxes(py::module_& module);
+
+// Only _core has these.
+void bind_curves(py::module_& module);
+void bind_tables(py::module_& module);
+
+}  // namespace ffe

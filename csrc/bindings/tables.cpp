@@ -1,0 +1,81 @@
+#include <map>
+#include <optional>
+
+#include "bindings/module.hpp"
+#include "cpu/fields.hpp"
+#include "cpu/table.hpp"
+
+namespace ffe {
+namespace {
+
+// A fastfaceeval.io.table.Table, open as `file`.
+class OpenTable {
+ public:
+  OpenTable(Call& call, py::handle object, int file, int64_t bytes) {
+    static const std::map<std::string, ColumnKind> kKinds{{"skip", ColumnKind::skip},       {"name", ColumnKind::name},
+                                                          {"integer", ColumnKind::integer}, {"real", ColumnKind::real},
+                                                          {"label", ColumnKind::label},     {"key", ColumnKind::key}};
+    table.file = file;
+    table.bytes = bytes;
+    table.name = py::str(object.attr("path")).attr("encode")("utf-8", "replace").cast<std::string>();
+    table.more_columns = object.attr("more_columns").cast<bool>();
+    table.unknown_key = object.attr("unknown_key").cast<std::string>();
+    table.keys = &keys_.emplace(call.host_span<const int64_t>(object.attr("keys")));
+    for (const auto& [title, kind] : object.attr("columns").cast<std::vector<std::pair<std::string, std::string>>>()) {
+      table.columns.push_back({title, kKinds.at(kind), nullptr});
+    }
+    require(bytes >= 0 && !table.columns.empty(), "a table needs columns");
+  }
+
+  Table table;
+
+ private:
+  std::optional<IdIndex> keys_;
+};
+
+py::dtype dtype_of(ColumnKind kind) {
+  switch (kind) {
+    case ColumnKind::real: return py::dtype::of<float>();
+    case ColumnKind::label: return py::dtype::of<std::int8_t>();
+    case ColumnKind::key: return py::dtype::of<int32_t>();
+    default: return py::dtype::of<int64_t>();
+  }
+}
+
+}  // namespace
+
+void bind_tables(py::module_& module) {
+  module.def("parse_table", [](py::handle context, py::handle object, int file, int64_t bytes) {
+    Call call(context);
+    OpenTable open(call, object, file, bytes);
+    std::vector<py::array> arrays;
+    for (Column& column : open.table.columns) {
+      if (column.kind == ColumnKind::skip) continue;
+      // Pages past the last row are never touched, so they cost no memory.
+      arrays.emplace_back(dtype_of(column.kind), std::vector<int64_t>{open.table.most_rows()});
+      column.values = static_cast<char*>(arrays.back().mutable_data());
+    }
+    const int64_t rows = call.compute([&] { return parse_table(call.run, open.table); });
+    py::list columns;
+    for (const py::array& array : arrays) columns.append(array[py::slice(0, rows, 1)]);
+    return columns;
+  });
+  module.def("line_of_row", [](py::handle context, py::handle object, int file, int64_t bytes, int64_t row) {
+    Call call(context);
+    const OpenTable open(call, object, file, bytes);
+    return call.compute([&] { return line_of_row(open.table, row); });
+  });
+  module.def("hash_names", [](const std::vector<std::string>& names) {
+    py::array_t<int64_t> hashes(std::ssize(names));
+    std::transform(names.begin(), names.end(), hashes.mutable_data(), hash_name);
+    return hashes;
+  });
+  module.def("group_rows", [](py::handle context, py::handle ids) {
+    Call call(context);
+    const auto values = call.host_span<const int64_t>(ids);
+    const Groups groups = call.compute([&] { return group_rows(values); });
+    return py::make_tuple(to_numpy(groups.ids), to_numpy(groups.offsets), to_numpy(groups.order));
+  });
+}
+
+}  // namespace ffe

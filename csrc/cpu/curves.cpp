@@ -1,0 +1,105 @@
+#include "cpu/curves.hpp"
+
+#include <numeric>
+
+#include "core/buffer.hpp"
+#include "core/checks.hpp"
+
+namespace ffe {
+namespace {
+
+constexpr int64_t kGrain = 1 << 17;
+constexpr int64_t kPiece = 1 << 12;
+
+}  // namespace
+
+template <class T>
+int64_t split_scores(Run& run, Span<const T> scores, Span<const std::int8_t> labels, Span<T> parted) {
+  const int64_t tasks = ceil_div(scores.size, kGrain);
+  std::vector<int64_t> genuine_before(tasks + 1);
+  parallel_ranges(run, scores.size, kGrain, [&](int64_t first, int64_t last, int) {
+    int64_t total = 0;
+    for (int64_t start = first; start < last; start += 128) {
+      uint8_t count = 0;  // narrow, so that the loop takes a register of labels at a time
+      for (const std::int8_t label : labels.slice(start, std::min<int64_t>(128, last - start))) count += label == 1;
+      total += count;
+    }
+    genuine_before[first / kGrain + 1] = total;
+  });
+  std::partial_sum(genuine_before.begin(), genuine_before.end(), genuine_before.begin());
+  const int64_t impostors = scores.size - genuine_before.back();
+
+  const auto split = kernels().of<T>().split;
+  parallel_ranges(run, scores.size, kGrain, [&](int64_t first, int64_t last, int) {
+    int64_t genuine_at = genuine_before[first / kGrain];
+    const int64_t genuine_end = genuine_before[first / kGrain + 1];
+    for (; first < last; first += kPiece) {
+      const int64_t size = std::min(kPiece, last - first);
+      T genuine[kPiece + 1], impostor[kPiece + 1];
+      const int64_t count = split(&scores[first], &labels[first], size, genuine, impostor);
+      for (int64_t at = first; count < 0 && at < first + size; ++at) {
+        if (!usable_score(scores[at])) refuse_score(at);
+        if (!usable_label(labels[at])) refuse_label(at);
+      }
+      require(count >= 0 && genuine_at + count <= genuine_end && first + size - genuine_at - count <= impostors,
+              "the labels changed while they were being read");
+      std::copy_n(genuine, count, parted.data + impostors + genuine_at);
+      std::copy_n(impostor, size - count, parted.data + first - genuine_at);
+      genuine_at += count;
+    }
+  });
+  return impostors;
+}
+
+template <class T>
+int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const std::int8_t> wanted,
+                    Span<int64_t> counts, Span<T> picked) {
+  const auto sift = kernels().of<T>().sift;
+  std::vector<Buffer<uint32_t>> tables(run.threads);
+  std::atomic<int64_t> picked_count{0};
+  parallel_ranges(run, scores.size, kGrain, [&](int64_t first, int64_t last, int worker) {
+    if (!tables[worker].data()) std::copy(wanted.begin(), wanted.end(), tables[worker].reserve(wanted.size));
+    for (; first < last; first += kPiece) {
+      T found[kPiece + 1];
+      const int64_t count = sift(&scores[first], std::min(kPiece, last - first), grid, tables[worker].data(), found);
+      std::copy_n(found, count, picked.data + picked_count.fetch_add(count));
+    }
+  });
+  std::fill(counts.begin(), counts.end(), 0);
+  for (const Buffer<uint32_t>& table : tables) {
+    for (int64_t cell = 0; table.data() && cell < counts.size; ++cell) counts[cell] += table[cell] / 2;
+  }
+  return picked_count;
+}
+
+template <class T> int64_t doubled_wins(Run& run, Span<const T> genuine, Span<const T> impostor) {
+  std::atomic<int64_t> wins{0};
+  parallel_ranges(run, genuine.size, kGrain, [&](int64_t first, int64_t last, int) {
+    constexpr int kLook = 8;  // comparing several at once spares a branch that would mispredict
+    int64_t below = count_below(impostor.data, impostor.size, genuine[first], false), not_above = below, sum = 0;
+    const auto advance = [&](int64_t at, auto passes) {
+      for (int step = kLook; step == kLook && at + kLook <= impostor.size; at += step) {
+        step = 0;
+        for (int look = 0; look < kLook; ++look) step += passes(impostor[at + look]);
+      }
+      while (at + kLook > impostor.size && at < impostor.size && passes(impostor[at])) ++at;
+      return at;
+    };
+    for (const T score : genuine.slice(first, last - first)) {
+      below = advance(below, [score](T other) { return other < score; });
+      not_above = advance(not_above, [score](T other) { return other <= score; });
+      sum += below + not_above;
+    }
+    wins += sum;
+  });
+  return wins;
+}
+
+#define FFE_INSTANTIATE(T)                                                                                         \
+  template int64_t split_scores(Run&, Span<const T>, Span<const std::int8_t>, Span<T>);                            \
+  template int64_t sift_scores(Run&, Span<const T>, CellGrid<T>, Span<const std::int8_t>, Span<int64_t>, Span<T>); \
+  template int64_t doubled_wins(Run&, Span<const T>, Span<const T>);
+FFE_INSTANTIATE(float)
+FFE_INSTANTIATE(double)
+
+}  // namespace ffe

@@ -1,0 +1,21 @@
+// The passes from which metrics/ranking.py builds an exact curve without sorting every score.
+#pragma once
+
+#include "core/run.hpp"
+#include "cpu/kernels.hpp"
+
+namespace ffe {
+
+// Copies the impostor scores to the front of `parted` and the genuine ones behind them, and returns
+// how many are impostors.
+template <class T> int64_t split_scores(Run& run, Span<const T> scores, Span<const std::int8_t> labels, Span<T> parted);
+
+// Counts the scores in each cell, and copies those in wanted cells to `picked` in no order. Returns how many.
+template <class T>
+int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const std::int8_t> wanted,
+                    Span<int64_t> counts, Span<T> picked);
+
+// Over all pairs from the two ascending lists: 2 where the genuine score is higher, 1 for a tie.
+template <class T> int64_t doubled_wins(Run& run, Span<const T> genuine, Span<const T> impostor);
+
+}  // namespace ffe

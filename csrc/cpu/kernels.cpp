@@ -1,0 +1,31 @@
+// Compiled once for each instruction set, with FFE_ISA as its name.
+#include "cpu/kernels.hpp"
+
+#include "cpu/kernels/boxes.hpp"
+#include "cpu/kernels/products.hpp"
+#include "cpu/kernels/scores.hpp"
+#include "cpu/kernels/text.hpp"
+#include "cpu/kernels/vectors.hpp"
+
+namespace ffe::FFE_ISA {
+
+extern const Kernels kKernels{
+    .name = FFE_ISA_NAME,
+    .convert = convert,
+    .sum_squares = sum_squares,
+    .plainly_usable = plainly_usable,
+    .add = add,
+    .accumulate = accumulate,
+    .pair_dots = pair_dots,
+    .strip_dots = strip_dots,
+    .select = select,
+    .listed_dots = listed_dots,
+    .find_delimiters = find_delimiters,
+    .parse_digits = parse_digits,
+    .float32 = {split<float>, sift<float>, iou_row<float>},
+    .float64 = {split<double>, sift<double>, iou_row<double>},
+    .int32 = {gather_scores<int32_t>},
+    .int64 = {gather_scores<int64_t>},
+};
+
+}  // namespace ffe::FFE_ISA

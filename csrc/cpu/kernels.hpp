@@ -1,0 +1,102 @@
+// The inner loops, built once for each instruction set from kernels/*.hpp and chosen at run time.
+// They use nothing from the standard library that could be compiled out of line.
+#pragma once
+
+#include "core/boxes.hpp"
+#include "core/score.hpp"
+
+namespace ffe {
+
+// Floats from one packed row to the next. The extra cache line keeps rows out of each other's cache sets.
+FFE_SHARED int64_t packed_stride(int64_t dim) { return round_up(dim, kLanes) | kLanes; }
+
+// Sizes that are whole numbers of register tiles on every instruction set.
+constexpr int kStripRows = 6;
+constexpr int kPanelColumns = 192;
+
+// A dense pair list is cut into panels of 32 vectors. For each vector of the other side, a word says
+// which of the 32 it meets, and where their dot products start. Those are padded to whole groups.
+constexpr int kListPanel = 32;
+constexpr int kListGroup = 4;
+constexpr int kListBatch = 128;  // words for each call of listed_dots
+constexpr int kListScratch = kListBatch * kListPanel * kLanes + 2 * kLanes * kLanes;
+
+struct PanelWord {
+  uint32_t members, start;
+};
+
+// What a dense list needs to know of a row.
+struct RowPlace {
+  int32_t slot;
+  float inverse;
+};
+
+struct ListLayout {
+  const RowPlace *walked, *panelled;  // by row, for the two sides
+  const PanelWord* words;             // [panel][walked slot]
+  int64_t walked_count;
+  const float* const* panel_dots;
+};
+
+// Equal steps of score. Scores off either end fall in the end cells, so order is always kept.
+template <class T> struct CellGrid {
+  T low, scale;
+  int32_t cells;
+
+  FFE_SHARED int32_t cell(T score) const {
+    return static_cast<int32_t>(lesser(greater((score - low) * scale, T{0}), static_cast<T>(cells - 1)));
+  }
+};
+
+template <class T> struct FloatKernels {
+  // The number of genuine scores, or -1 if a score or label is unusable.
+  int64_t (*split)(const T* scores, const std::int8_t* labels, int64_t size, T* genuine, T* impostor);
+  // Adds 2 to each score's cell, and copies out the scores of cells whose low bit is set.
+  int64_t (*sift)(const T* scores, int64_t size, CellGrid<T> grid, uint32_t* cells, T* picked);
+  // `corners` holds all x1, then all y1, x2 and y2, each `pitch` long.
+  void (*iou_row)(Box<T> box, const T* corners, int64_t pitch, int64_t count, T pixel, T* out);
+};
+
+template <class Index> struct IndexKernels {
+  void (*gather_scores)(ListLayout layout, const Index* walked, const Index* panelled, int64_t count, float* scores);
+};
+
+struct Kernels {
+  const char* name;
+
+  void (*convert)(const char* values, Dtype dtype, int64_t dim, float* out);
+  double (*sum_squares)(const float* values, int64_t dim);
+  // True only if the length is surely usable; much cheaper than sum_squares.
+  bool (*plainly_usable)(const float* values, int64_t dim);
+  void (*add)(const float* a, const float* b, int64_t dim, float* out);
+  void (*accumulate)(const float* values, float weight, int64_t dim, double* sums);
+
+  void (*pair_dots)(const float* const* a, const float* const* b, int count, int64_t dim, float* dots);
+  // kStripRows packed rows against packed columns; dots is kStripRows x kPanelColumns.
+  void (*strip_dots)(const float* rows, const float* columns, int count, int64_t dim, float* dots);
+  // The places of the scores that reach the cut-off. Reads whole registers past `count`.
+  int (*select)(const float* dots, float inverse, const float* inverses, int count, float cutoff, int* places);
+  void (*listed_dots)(const float* walked, const PanelWord* words, int count, const float* panel, int64_t dim,
+                      float* scratch, float* panel_dots);
+
+  // The offsets of the delimiters in text padded to a multiple of 64; writes up to 64 entries too many.
+  int64_t (*find_delimiters)(const char* text, int64_t size, uint32_t* offsets);
+  // Field i lies between delimiters ends[i * step - 1] and ends[i * step]. False unless all have 1 to 8 digits.
+  bool (*parse_digits)(const char* text, const uint32_t* ends, int64_t step, int64_t count, int32_t* out);
+
+  FloatKernels<float> float32;
+  FloatKernels<double> float64;
+  IndexKernels<int32_t> int32;
+  IndexKernels<int64_t> int64;
+
+  template <class T> FFE_SHARED const auto& of() const {
+    if constexpr (sizeof(T) == 4 && T(0.5) != 0) return float32;
+    if constexpr (sizeof(T) == 8 && T(0.5) != 0) return float64;
+    if constexpr (sizeof(T) == 4 && T(0.5) == 0) return int32;
+    if constexpr (sizeof(T) == 8 && T(0.5) == 0) return int64;
+  }
+};
+
+const Kernels& kernels();
+
+}  // namespace ffe

@@ -1,0 +1,52 @@
+// Loops over one vector.
+#pragma once
+
+#include "cpu/kernels.hpp"
+#include "cpu/simd/vector.hpp"
+
+namespace ffe::FFE_ISA {
+
+template <class Stored, class Convert>
+FFE_SHARED void convert_each(const char* __restrict values, int64_t dim, float* __restrict out, Convert to_float) {
+  for (int64_t at = 0; at < dim; ++at) out[at] = to_float(load_unaligned<Stored>(values + at * sizeof(Stored)));
+}
+
+inline void convert(const char* values, Dtype dtype, int64_t dim, float* out) {
+  switch (dtype) {
+    case Dtype::float32: return convert_each<float>(values, dim, out, [](float value) { return value; });
+    case Dtype::float64: return convert_each<double>(values, dim, out, [](double value) { return float(value); });
+    case Dtype::float16:
+      return convert_each<std::uint16_t>(values, dim, out, [](auto bits) { return from_float16(bits); });
+    default: return convert_each<std::uint16_t>(values, dim, out, [](auto bits) { return from_bfloat16(bits); });
+  }
+}
+
+inline double sum_squares(const float* values, int64_t dim) {
+  double lanes[kSquareLanes] = {};
+  int64_t at = 0;
+  for (; at + kSquareLanes <= dim; at += kSquareLanes) {
+    for (int lane = 0; lane < kSquareLanes; ++lane) lanes[lane] += double{values[at + lane]} * values[at + lane];
+  }
+  for (int lane = 0; at + lane < dim; ++lane) lanes[lane] += double{values[at + lane]} * values[at + lane];
+  FFE_UNROLL
+  for (int level = 1; level <= 5; ++level) {
+    for (int lane = 0; lane < kSquareLanes >> level; ++lane) lanes[lane] += lanes[lane + (kSquareLanes >> level)];
+  }
+  return lanes[0];
+}
+
+inline bool plainly_usable(const float* values, int64_t dim) {
+  int32_t peak = 0;
+  for (int64_t at = 0; at < dim; ++at) peak = greater(peak, bits_as<int32_t>(values[at]) & INT32_MAX);
+  return peak >= bits_as<int32_t>(1e-12f) && peak <= bits_as<int32_t>(1e12f);
+}
+
+inline void add(const float* __restrict a, const float* __restrict b, int64_t dim, float* __restrict out) {
+  for (int64_t at = 0; at < dim; ++at) out[at] = a[at] + b[at];
+}
+
+inline void accumulate(const float* __restrict values, float weight, int64_t dim, double* __restrict sums) {
+  for (int64_t at = 0; at < dim; ++at) sums[at] += double{weight} * values[at];
+}
+
+}  // namespace ffe::FFE_ISA

@@ -1,0 +1,45 @@
+#pragma once
+
+// GCC 12 warns of the deliberately undefined registers in its own intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "core/portable.hpp"
+
+namespace ffe::avx512 {
+
+using F32 = float __attribute__((vector_size(64)));
+constexpr int kWidth = 16, kTileRows = 6, kTileColumns = 4, kListGroups = 2;
+
+FFE_SHARED F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+
+FFE_SHARED F32 sum_each(const F32 (&v)[kWidth]) {
+  F32 fours[4], twos[2];
+  for (int i = 0; i < 4; ++i) {
+    F32 eights[2];
+    for (int j = 0; j < 2; ++j) {
+      const F32 a = v[i + 8 * j], b = v[i + 8 * j + 4];
+      eights[j] = _mm512_shuffle_f32x4(a, b, 0x44) + _mm512_shuffle_f32x4(a, b, 0xee);
+    }
+    fours[i] = _mm512_shuffle_f32x4(eights[0], eights[1], 0x88) + _mm512_shuffle_f32x4(eights[0], eights[1], 0xdd);
+  }
+  for (int i = 0; i < 2; ++i) {
+    const F32 a = fours[2 * i], b = fours[2 * i + 1];
+    twos[i] = _mm512_shuffle_ps(a, b, 0x44) + _mm512_shuffle_ps(a, b, 0xee);
+  }
+  return _mm512_shuffle_ps(twos[0], twos[1], 0x88) + _mm512_shuffle_ps(twos[0], twos[1], 0xdd);
+}
+
+FFE_SHARED uint32_t at_least(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+
+FFE_SHARED uint64_t delimiter_mask(const char* text) {
+  const __m512i bytes = _mm512_loadu_si512(text);
+  return _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(',')) | _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(';'));
+}
+
+}  // namespace ffe::avx512

@@ -1,0 +1,308 @@
+// The file is cut into pieces at line ends. A piece whose lines all have one plain shape is parsed a
+// column at a time; any other goes line by line, which also words every message.
+#include "cpu/table.hpp"
+
+#include "core/buffer.hpp"
+#include "core/file.hpp"
+#include "cpu/fields.hpp"
+#include "cpu/kernels.hpp"
+
+namespace ffe {
+namespace {
+
+constexpr int64_t kPieceBytes = 128 << 10;
+constexpr int64_t kLongestLine = 4096;
+constexpr int64_t kMargin = 64;  // the kernels read a little outside the text
+
+int64_t value_bytes(ColumnKind kind) {
+  return kind == ColumnKind::skip                              ? 0
+         : kind == ColumnKind::label                           ? 1
+         : kind == ColumnKind::real || kind == ColumnKind::key ? 4
+                                                               : 8;
+}
+
+bool is_numeric(const Column& column) { return column.kind != ColumnKind::skip && column.kind != ColumnKind::name; }
+
+struct BadLine {
+  int64_t offset;
+  std::string cause;
+};
+
+// Calls visit(line) until it returns false.
+template <class Visit> void for_each_line(std::string_view text, Visit visit) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (!visit(line)) return;
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+}
+
+class Parser {
+ public:
+  explicit Parser(const Table& table) : table_(table) { find_start(); }
+
+  int64_t pieces() const { return ceil_div(table_.bytes - start_, kPieceBytes); }
+
+  struct Workspace {
+    Buffer<char> text;
+    Buffer<uint32_t> delimiters;
+    Buffer<int32_t> numbers;
+    std::vector<Buffer<char>> values;
+    std::string_view lines;  // the piece, ending with a newline
+    int64_t offset = 0;      // of `lines` in the file
+  };
+
+  // Fills space.values and returns the number of rows.
+  int64_t parse_piece(int64_t piece, Workspace& space) const {
+    read_piece(piece, space);
+    space.values.resize(table_.columns.size());
+    for (size_t at = 0; at < space.values.size(); ++at) {
+      space.values[at].reserve(kMostPieceRows * value_bytes(table_.columns[at].kind));
+    }
+    const int64_t rows = parse_plain(space);
+    return rows >= 0 ? rows : parse_lines(space);
+  }
+
+  int64_t offset_of_row(int64_t row) const {
+    Workspace space;
+    std::vector<std::string_view> fields;
+    for (int64_t piece = 0; piece < pieces(); ++piece) {
+      const int64_t rows = parse_piece(piece, space);
+      if (row >= rows) {
+        row -= rows;
+        continue;
+      }
+      int64_t offset = 0;
+      for_each_line(space.lines, [&](std::string_view line) {
+        offset = space.offset + (line.data() - space.lines.data());
+        split_fields(line, separator_, fields);
+        return fields.empty() || row-- > 0;
+      });
+      return offset;
+    }
+    return table_.bytes;
+  }
+
+  int64_t line_at(int64_t offset) const {
+    std::string text;
+    int64_t line = 1;
+    for (int64_t at = 0; at < offset; at += kPieceBytes) {
+      text.resize(std::min(kPieceBytes, offset - at));
+      read_exactly(table_.file, table_.name.c_str(), at, std::ssize(text), text.data());
+      line += std::count(text.begin(), text.end(), '\n');
+    }
+    return line;
+  }
+
+ private:
+  static constexpr int64_t kMostPieceBytes = kPieceBytes + kLongestLine + 2, kMostPieceRows = kMostPieceBytes / 2;
+
+  // Passes over a byte order mark, and over titles and headers: leading lines with no digit where a number belongs.
+  void find_start() {
+    std::string head(std::min(table_.bytes, kPieceBytes), '\0');
+    read_exactly(table_.file, table_.name.c_str(), 0, std::ssize(head), head.data());
+    require(head.find('\0') == head.npos, table_.name,
+            ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");
+    require(head.find('\n') != head.npos || head.find('\r') + 1 >= head.size() || head.find('\r') == head.npos,
+            table_.name, ": its lines end in a bare carriage return; save it with LF or CRLF line ends");
+    start_ = head.starts_with("\xef\xbb\xbf") ? 3 : 0;
+    std::vector<std::string_view> fields;
+    for_each_line(std::string_view(head).substr(start_), [&](std::string_view line) {
+      separator_ = find_separator(line);
+      split_fields(line, separator_, fields);
+      for (size_t at = 0; at < fields.size(); ++at) {
+        const bool leads_row = at == 0 || (at < table_.columns.size() && is_numeric(table_.columns[at]));
+        if (leads_row && !fields[at].empty() &&
+            (parse_real(fields[at]) || (fields[at][0] >= '0' && fields[at][0] <= '9'))) {
+          return false;
+        }
+        if (at == 0 && line.starts_with('#')) break;
+      }
+      if (std::ssize(line) > kLongestLine) return false;
+      start_ = std::min(start_ + std::ssize(line) + 1, table_.bytes);
+      return true;
+    });
+  }
+
+  // A piece owns the lines that start inside it.
+  void read_piece(int64_t piece, Workspace& space) const {
+    const int64_t begin = start_ + piece * kPieceBytes - (piece > 0), end = start_ + (piece + 1) * kPieceBytes;
+    int64_t size = std::min(end + kLongestLine, table_.bytes) - begin;
+    char* const text = space.text.reserve(kMostPieceBytes + 2 * kMargin) + kMargin;
+    std::fill_n(text - kMargin, kMargin, '\n');
+    read_exactly(table_.file, table_.name.c_str(), begin, size, text);
+    if (begin + size == table_.bytes && text[size - 1] != '\n') text[size++] = '\n';
+    const std::string_view all(text, size);
+    const size_t first = piece > 0 ? all.find('\n') + 1 : 0, last = all.find('\n', std::min(end - begin, size) - 1);
+    if (last == all.npos) throw BadLine{begin + size - 1, join("it is longer than ", kLongestLine, " bytes")};
+    space.lines = all.substr(first, last + 1 - first);
+    space.offset = begin + static_cast<int64_t>(first);
+    std::fill_n(text + last + 1, kMargin, 'x');
+  }
+
+  // -1 unless every line has the delimiters of the first, and every field is simple.
+  int64_t parse_plain(Workspace& space) const {
+    const Kernels& simd = kernels();
+    const char* const text = space.lines.data();
+    uint32_t* const ends = space.delimiters.reserve(kMostPieceBytes + 2 * kMargin) + 1;
+    ends[-1] = UINT32_MAX;
+    const int64_t count = simd.find_delimiters(text, std::ssize(space.lines), ends);
+    const int64_t columns = std::ssize(table_.columns);
+    if (count == 0) return 0;
+    int64_t step = 1;
+    while (text[ends[step - 1]] != '\n') ++step;
+    if (step < columns || count % step != 0 || count / step > kMostPieceRows) return -1;
+    const int64_t rows = count / step;
+
+    for (int64_t at = 0; at < step; ++at) {
+      const char delimiter = text[ends[at]];
+      const bool separates = delimiter == separator_ || (separator_ == ' ' && delimiter == '\t');
+      if (!separates && at != step - 1 && !(delimiter == '\r' && at == step - 2)) return -1;
+      uint32_t faults = 0;
+      for (int64_t row = 0; row < rows; ++row) faults |= text[ends[row * step + at]] ^ delimiter;
+      const bool must_be_empty = at >= columns && (!table_.more_columns || text[ends[at - 1]] == '\r');
+      if (must_be_empty || (at < columns && !is_numeric(table_.columns[at]))) {
+        for (int64_t row = 0; row < rows; ++row)
+          faults |= (ends[row * step + at] == ends[row * step + at - 1] + 1) != must_be_empty;
+      }
+      if (faults) return -1;
+    }
+    for (int64_t at = 0; at < columns; ++at) {
+      if (!parse_column(table_.columns[at], text, ends + at, step, rows, space, space.values[at].data())) return -1;
+    }
+    return rows;
+  }
+
+  bool parse_column(const Column& column, const char* text, const uint32_t* ends, int64_t step, int64_t rows,
+                    Workspace& space, char* out) const {
+    if (column.kind == ColumnKind::skip) return true;
+    int32_t* const numbers = space.numbers.reserve(kMostPieceRows);
+    if (is_numeric(column) && column.kind != ColumnKind::real &&
+        kernels().parse_digits(text, ends, step, rows, numbers)) {
+      if (column.kind == ColumnKind::key)
+        return table_.keys->find_all({numbers, rows}, reinterpret_cast<int32_t*>(out));
+      if (column.kind == ColumnKind::integer) return std::copy_n(numbers, rows, reinterpret_cast<int64_t*>(out)), true;
+      int32_t seen = 0;
+      for (int64_t row = 0; row < rows; ++row) seen |= numbers[row], out[row] = static_cast<char>(numbers[row]);
+      return seen <= 1;
+    }
+    for (int64_t row = 0; row < rows; ++row, ends += step) {
+      if (store(column, {text + (ends[-1] + 1), ends[0] - ends[-1] - 1}, out, row)) return false;
+    }
+    return true;
+  }
+
+  int64_t parse_lines(Workspace& space) const {
+    std::vector<std::string_view> fields;
+    const size_t columns = table_.columns.size();
+    int64_t rows = 0;
+    for_each_line(space.lines, [&](std::string_view line) {
+      const int64_t offset = space.offset + (line.data() - space.lines.data());
+      split_fields(line, separator_, fields);
+      if (fields.empty()) return true;
+      if (fields.size() < columns || (fields.size() > columns && !table_.more_columns)) {
+        throw BadLine{offset, join("expected ", columns, " fields (", titles(), ") but found ", fields.size(), ": ",
+                                   quoted(line))};
+      }
+      for (size_t at = 0; at < columns; ++at) {
+        const Column& column = table_.columns[at];
+        const char* cause = fields[at].empty() ? "is empty" : store(column, fields[at], space.values[at].data(), rows);
+        if (cause) throw BadLine{offset, join(column.title, " ", quoted(fields[at]), " ", cause)};
+      }
+      ++rows;
+      return true;
+    });
+    return rows;
+  }
+
+  // Returns what is wrong with the field, if anything.
+  const char* store(const Column& column, std::string_view field, char* out, int64_t row) const {
+    const auto put = [&](auto value) { return memcpy(out + row * sizeof value, &value, sizeof value), nullptr; };
+    if (column.kind == ColumnKind::skip) return nullptr;
+    if (column.kind == ColumnKind::name) return put(hash_name(field));
+    if (column.kind == ColumnKind::real) {
+      const std::optional<double> real = parse_real(field);
+      if (real && std::abs(*real) <= 1e38) return put(static_cast<float>(*real));
+      return field.find(',') != field.npos ? "has a comma: write decimals with a point" : "is not a finite number";
+    }
+    const std::optional<int64_t> integer = parse_integer(field);
+    if (column.kind == ColumnKind::label) {
+      return integer && *integer >= -1 && *integer <= 1 ? put(static_cast<std::int8_t>(*integer))
+                                                        : "is not 1 (genuine) or 0 (impostor)";
+    }
+    if (!integer) return "is not a whole number in plain digits";
+    if (column.kind == ColumnKind::integer) return put(*integer);
+    const int32_t place = table_.keys->find(*integer);
+    return place >= 0 ? put(place) : table_.unknown_key.c_str();
+  }
+
+  std::string titles() const {
+    std::string text;
+    for (const Column& column : table_.columns) text += join(text.empty() ? "" : ", ", column.title);
+    return text;
+  }
+
+  const Table& table_;
+  int64_t start_ = 0;
+  char separator_ = ' ';
+};
+
+// Hands each piece its place in the output, once the pieces before it have reported their sizes.
+class RowCounter {
+ public:
+  int64_t claim(int64_t piece, int64_t rows) {
+    // The wait is usually shorter than a sleep would be.
+    for (int spins = 0; next_.load(std::memory_order_acquire) != piece; ++spins) {
+      if (spins > 2000) std::this_thread::yield();
+    }
+    const int64_t first = total_;
+    total_ += rows;
+    next_.store(piece + 1, std::memory_order_release);
+    return first;
+  }
+
+  int64_t total() const { return total_; }
+
+ private:
+  std::atomic<int64_t> next_{0};
+  int64_t total_ = 0;
+};
+
+}  // namespace
+
+int64_t parse_table(Run& run, const Table& table) {
+  const Parser parser(table);
+  std::vector<Parser::Workspace> spaces(run.threads);
+  RowCounter counter;
+  try {
+    parallel_for(run, parser.pieces(), [&](int64_t piece, int worker) {
+      int64_t rows = 0;
+      try {
+        rows = parser.parse_piece(piece, spaces[worker]);
+      } catch (...) {
+        counter.claim(piece, 0);  // later pieces are waiting
+        throw;
+      }
+      const int64_t first = counter.claim(piece, rows);
+      require(first + rows <= table.most_rows(), table.name, ": it changed while it was being read");
+      for (size_t at = 0; at < table.columns.size(); ++at) {
+        const int64_t bytes = value_bytes(table.columns[at].kind);
+        if (bytes > 0) memcpy(table.columns[at].values + first * bytes, spaces[worker].values[at].data(), rows * bytes);
+      }
+    });
+  } catch (const BadLine& bad) {
+    refuse(table.name, ", line ", parser.line_at(bad.offset), ": ", bad.cause);
+  }
+  return counter.total();
+}
+
+int64_t line_of_row(const Table& table, int64_t row) {
+  const Parser parser(table);
+  try {
+    return parser.line_at(parser.offset_of_row(row));
+  } catch (const BadLine& bad) {
+    return parser.line_at(bad.offset);
+  }
+}
+
+}  // namespace ffe

@@ -1,0 +1,45 @@
+// A parallel parser for large text tables of numbers. docs/formats.md gives the grammar.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/ids.hpp"
+#include "core/run.hpp"
+
+namespace ffe {
+
+enum class ColumnKind {
+  skip,
+  name,     // uint64: a hash, to compare the names in two files
+  integer,  // int64
+  real,     // float32
+  label,    // int8: 1, 0 or -1
+  key,      // int32: the place of an integer among the table's keys
+};
+
+struct Column {
+  std::string title;
+  ColumnKind kind;
+  char* values;  // room for most_rows()
+};
+
+struct Table {
+  int file;
+  int64_t bytes;
+  std::string name;
+  std::vector<Column> columns;
+  bool more_columns = false;  // whether lines may go on past the last column
+  const IdIndex* keys = nullptr;
+  std::string unknown_key;  // what to say of an integer that is not among the keys
+
+  int64_t most_rows() const { return bytes / (2 * std::ssize(columns)) + 1; }
+};
+
+// Returns the number of rows.
+int64_t parse_table(Run& run, const Table& table);
+
+// The line, counted from 1, that holds a row.
+int64_t line_of_row(const Table& table, int64_t row);
+
+}  // namespace ffe

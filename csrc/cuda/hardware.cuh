@@ -1,0 +1,56 @@
+// Everything that only nvcc can build. tests/emulator has a host version of this file, under which
+// the rest of this folder runs unchanged without a GPU.
+#pragma once
+
+#include <cuda_pipeline.h>
+#include <cuda_runtime.h>
+
+#include "core/portable.hpp"
+
+#define FFE_UNROLL _Pragma("unroll")
+
+namespace ffe {
+
+template <class... Parameters, class... Arguments>
+cudaError_t start_kernel(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes,
+                         Arguments... arguments) {
+  if (shared_bytes > 48 * 1024) cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  kernel<<<grid, threads, shared_bytes>>>(arguments...);
+  return cudaGetLastError();
+}
+
+__device__ __forceinline__ uint4* dynamic_shared() {
+  extern __shared__ uint4 memory[];
+  return memory;
+}
+
+__device__ __forceinline__ void copy_async(uint4* shared, const uint4* global) {
+  __pipeline_memcpy_async(shared, global, sizeof(uint4));
+}
+__device__ __forceinline__ void commit_copies() { __pipeline_commit(); }
+template <int Pending> __device__ __forceinline__ void await_copies() { __pipeline_wait_prior(Pending); }
+
+// Reads, perhaps from a stale cache, a flag that other threads set atomically.
+__device__ __forceinline__ int32_t load_flag(const int32_t* flag) { return __ldca(flag); }
+
+// The warp's sums (16 x 8) += a (16 x 32) times b (8 x 32) transposed, in signed bytes, with operands
+// spread over the lanes as in PTX's mma.m16n8k32.
+__device__ __forceinline__ void multiply_bytes(int32_t (&sums)[4], uint4 a, uint32_t b_low, uint32_t b_high) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+               : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
+#else
+  const auto quarter = [](int32_t& first, int32_t& second, uint32_t a_part, uint32_t b_part) {
+    asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                 : "+r"(first), "+r"(second)
+                 : "r"(a_part), "r"(b_part));
+  };
+  quarter(sums[0], sums[1], a.x, b_low);
+  quarter(sums[2], sums[3], a.y, b_low);
+  quarter(sums[0], sums[1], a.z, b_high);
+  quarter(sums[2], sums[3], a.w, b_high);
+#endif
+}
+
+}  // namespace ffe

@@ -1,0 +1,86 @@
+"""Embeddings from a file or from memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, StoredMatrix, Vectors, gpu_of, numeric, to_numpy
+from ..errors import InputError
+from .files import is_path
+from .numpy_files import read_arrays
+
+LAYOUTS = ("auto", "single", "side-by-side")
+_KEYS = ("embs", "embs_f", "names")
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    plain: Vectors
+    mirrored: Vectors | None
+    names: list[str] | None
+
+
+def load_embeddings(source: Any, layout: str = "auto") -> Embeddings:
+    """From a .npy or .npz file, a matrix, or a mapping with the keys of such an .npz."""
+    if layout not in LAYOUTS:
+        raise InputError(f"layout must be one of {', '.join(LAYOUTS)}, not {layout!r}")
+    name = str(source) if is_path(source) else "embeddings"
+    if is_path(source):
+        arrays, keys = read_arrays(source, _KEYS)
+    elif isinstance(source, Mapping):
+        arrays, keys = {key: source[key] for key in _KEYS if key in source}, list(source)
+    else:
+        arrays, keys = {"": source}, [""]
+    if not arrays.keys() & {"", "embs"}:
+        raise InputError(f"{name}: it has no 'embs' array, only: {', '.join(map(repr, keys[:8])) or 'nothing'}")
+
+    plain = _matrix(arrays[""], name) if "" in arrays else _matrix(arrays["embs"], f"{name} (embs)")
+    mirrored = None if arrays.get("embs_f") is None else _matrix(arrays["embs_f"], f"{name} (embs_f)")
+    if mirrored and mirrored.values.shape != plain.values.shape:
+        shapes = tuple(plain.values.shape), tuple(mirrored.values.shape)
+        raise InputError(f"{name}: embs has the shape {shapes[0]} but embs_f has {shapes[1]}")
+    if layout == "side-by-side":
+        if mirrored or plain.dim % 2:
+            raise InputError(f"{name}: the side-by-side layout needs one array with an even number of columns")
+        both, half = _indexable(plain), plain.dim // 2
+        plain, mirrored = Vectors(both[:, :half], plain.name), Vectors(both[:, half:], f"{name} (right half)")
+    elif layout == "auto" and not mirrored and _halves_alike(plain):
+        raise InputError(
+            f"{name}: the two halves of each row look like an image and its mirror image. Choose the layout: "
+            "side-by-side to sum them as InsightFace does, or single to use the rows as they are (--layout)"
+        )
+    return Embeddings(plain, mirrored, _names(arrays.get("names"), name, plain.rows))
+
+
+def _matrix(array: Array, name: str) -> Vectors:
+    if not isinstance(array, StoredMatrix) and gpu_of(array) is None:
+        array = numeric(array, name)
+    if len(array.shape) != 2 or array.shape[1] <= 2:
+        raise InputError(
+            f"{name}: expected the shape (images, dimensions), with 3 or more dimensions, but found {tuple(array.shape)}"
+        )
+    return Vectors(array, name)
+
+
+def _indexable(vectors: Vectors) -> Array:
+    return vectors.values.mapped() if isinstance(vectors.values, StoredMatrix) else vectors.values
+
+
+def _halves_alike(vectors: Vectors) -> bool:
+    if vectors.dim % 2 or vectors.dim < 64 or vectors.rows < 16:
+        return False
+    sample = to_numpy(_indexable(vectors)[:: max(vectors.rows // 32, 1)], vectors.name).astype(np.float64)
+    with np.errstate(all="ignore"):
+        left, right = np.hsplit(sample - sample.mean(axis=0), 2)
+        return bool((left * right).sum() > 0.6 * np.sqrt((left**2).sum() * (right**2).sum()))
+
+
+def _names(names: Array, source: str, rows: int) -> list[str] | None:
+    if names is None:
+        return None
+    names = to_numpy(names, f"{source} (names)")
+    if names.shape != (rows,):
+        raise InputError(f"{source}: there are {rows} embeddings but names has the shape {names.shape}")
+    return [name.decode("utf-8", "replace") if isinstance(name, bytes) else str(name) for name in names.tolist()]

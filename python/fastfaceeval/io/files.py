@@ -1,0 +1,52 @@
+"""Opening inputs and writing outputs."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from ..errors import InputError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def open_input(path: PathLike) -> BinaryIO:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise InputError(f"{path}: expected a regular file, not a folder or pipe")
+        return open(path, "rb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def describe(source: Any) -> dict[str, Any]:
+    """What a Result records of an input."""
+    return {"path": os.fspath(source), "bytes": os.stat(source).st_size} if is_path(source) else {"path": None}
+
+
+@contextmanager
+def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
+    """The file appears whole when the block ends, or not at all."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or pipe must not be replaced
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                os.chmod(draft, stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)

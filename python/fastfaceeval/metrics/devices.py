@@ -1,0 +1,96 @@
+"""Chooses between the CPU and a GPU."""
+
+import functools
+import importlib
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..arrays import Array, Vectors, gpu_of
+from ..context import Context, Progress, cpu_context
+from ..errors import DeviceError, DeviceMemoryError, InputError
+
+CUDA_MODULE = "fastfaceeval._cuda"
+
+# Rough figures for deciding whether host data repays a GPU; docs/gpu.md gives the measurements.
+CPU_PRODUCTS_PER_SECOND = 4e10  # multiply-adds, for each thread
+UPLOAD_VALUES_PER_SECOND = 1e9
+GPU_START_SECONDS = 1.0
+
+
+@functools.cache
+def cuda_module() -> Any:
+    try:
+        return importlib.import_module(CUDA_MODULE)
+    except ImportError as error:
+        raise DeviceError(
+            f"this build has no CUDA back end; install it where nvcc 12 or later exists ({error})"
+        ) from None
+
+
+def choose(
+    device: Any,
+    threads: int | None,
+    progress: Progress | None,
+    inputs: Iterable[Array] = (),
+    *,
+    products: float = 0,
+    values: float = 0,
+) -> Context:
+    """`products` counts the work's multiply-adds and `values` the numbers that a GPU would have to be sent."""
+    context = cpu_context(threads, progress)
+    device = str(device)
+    if device == "cpu":
+        return context
+    found = (gpu_of(array.values if isinstance(array, Vectors) else array) for array in inputs)
+    resident = next((gpu for gpu in found if gpu is not None), None)
+    if device == "auto":
+        cpu_seconds = products / (CPU_PRODUCTS_PER_SECOND * context.threads)
+        repays = resident is not None or cpu_seconds > GPU_START_SECONDS + values / UPLOAD_VALUES_PER_SECOND
+        return _on_gpu(context, resident or 0) if repays and _trusted(resident or 0) else context
+    kind, colon, number = device.partition(":")
+    if kind != "cuda" or (colon and not (number.isdecimal() and len(number) < 5)):
+        raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
+    return _on_gpu(context, int(number) if colon else resident or 0)
+
+
+def _on_gpu(context: Context, gpu: int) -> Context:
+    gpu_name(gpu)
+    megabytes = os.environ.get("FASTFACEEVAL_GPU_MEMORY_MB") or "0"
+    if not megabytes.isdecimal() or len(megabytes) > 9:
+        raise InputError(f"FASTFACEEVAL_GPU_MEMORY_MB must be a whole number, not {megabytes!r}")
+    return replace(context, backend=cuda_module(), gpu=gpu, gpu_memory=int(megabytes) << 20)
+
+
+@functools.cache
+def gpu_name(gpu: int) -> str:
+    """Raises DeviceError if this GPU cannot be used."""
+    try:
+        return str(cuda_module().gpu_name(gpu))
+    except DeviceError as error:
+        raise type(error)(f"cannot use cuda:{gpu}: {error}") from None
+
+
+def _trusted(gpu: int) -> bool:
+    try:
+        return _agrees_with_cpu(gpu)
+    except DeviceMemoryError:
+        return False  # not remembered, since memory may be free next time
+
+
+@functools.cache
+def _agrees_with_cpu(gpu: int) -> bool:
+    from .selfcheck import first_difference
+
+    try:
+        gpu_name(gpu)
+        difference = first_difference(f"cuda:{gpu}")
+    except DeviceMemoryError:
+        raise
+    except DeviceError:
+        return False
+    if difference:
+        warnings.warn(f"cuda:{gpu} and the CPU disagree on {difference}; using the CPU", stacklevel=2)
+    return not difference

@@ -1,0 +1,80 @@
+"""Template pooling: many images of a person into one vector."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray, Vectors, as_vectors, contiguous, empty, flat, integers
+from ..context import Context, Progress
+from ..errors import InputError
+from .devices import choose
+
+
+class Pooling(NamedTuple):
+    """What happens to each image's embedding before pooling, in this order."""
+
+    flip: bool
+    normalize: bool
+    detector_score: bool
+
+
+def pool_templates(
+    embeddings: Array,
+    templates: Array,
+    media: Array = None,
+    *,
+    mirrored: Array = None,
+    normalize: bool = False,
+    detector_scores: Array = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[NumpyArray, Array]:
+    """The distinct template ids, ascending, and a unit vector for each.
+
+    A row has its `mirrored` row added, is scaled to unit length if `normalize`, and is multiplied by its
+    detector score. Within a template, rows of one media id are averaged and the averages are summed.
+    """
+    context = choose(device, threads, progress, (embeddings,))
+    ids, pooled = pool_variants(
+        context,
+        as_vectors(embeddings, "embeddings", context),
+        None if mirrored is None else as_vectors(mirrored, "mirrored", context),
+        templates,
+        media,
+        detector_scores,
+        [Pooling(mirrored is not None, normalize, detector_scores is not None)],
+    )
+    return ids, pooled[0]
+
+
+def pool_variants(
+    context: Context,
+    plain: Vectors,
+    mirrored: Vectors | None,
+    templates: Array,
+    media: Array,
+    detector_scores: Array,
+    variants: Sequence[Pooling],
+) -> tuple[NumpyArray, Array]:
+    """Pools in several ways from one pass over the rows: variants x templates x dimensions."""
+    templates = contiguous(integers(templates, "templates"), "int64")
+    media = np.zeros_like(templates) if media is None else contiguous(integers(media, "media"), "int64")
+    if detector_scores is not None:
+        detector_scores = contiguous(flat(detector_scores, "detector_scores"), "float32")
+        if not (np.isfinite(detector_scores) & (detector_scores >= 0)).all():
+            raise InputError("detector_scores must be finite and not negative")
+    for name, values in (("templates", templates), ("media", media), ("detector_scores", detector_scores)):
+        if values is not None and len(values) != plain.rows:
+            raise InputError(f"{name} has {len(values)} entries but {plain.name} has {plain.rows} rows")
+    return context.backend.pool_templates(
+        context.during("Pooling templates"),
+        plain,
+        mirrored,
+        templates,
+        media,
+        detector_scores,
+        variants,
+        lambda count: empty((len(variants), count, plain.dim), "float32", plain.values),
+    )

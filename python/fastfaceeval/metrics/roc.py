@@ -1,0 +1,180 @@
+"""The exact ROC curve of a set of scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray, contiguous, flat, joined, type_name
+from ..context import Context
+from ..errors import InputError
+from .devices import choose, cuda_module
+from .published import published_tars
+from .ranking import HostRanking, Ranking
+from .rates import OperatingPoint, allowed_errors, checked_rates, just_above, lowest_accepted, rate_name
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """A score at or above a threshold is accepted. The curve keeps its own copy of the scores."""
+
+    genuine: int
+    impostor: int
+    device: str
+    _ranking: Ranking = field(repr=False)
+    _dtype: "np.dtype[Any]" = field(repr=False)
+
+    @cached_property
+    def auc(self) -> float:
+        """The chance that a genuine score beats an impostor score, a tie counting one half."""
+        return self._ranking.doubled_wins() / (2 * self.genuine * self.impostor)
+
+    @cached_property
+    def eer(self) -> float:
+        """Where FAR equals FRR, with the curve's points joined by straight lines."""
+        low, high = 0, self.genuine - 1
+        while True:  # find the highest genuine score at which FAR has reached FRR
+            step = (high - low) // 256 + 1
+            ranks = np.append(np.arange(low, high, step), high)
+            counts = self._ranking.at_ranks(True, ranks)[1]
+            crossed = int(np.argmax(counts[3] * self.genuine >= (self.genuine - counts[1]) * self.impostor))
+            if step == 1 or crossed == 0:
+                break
+            low, high = int(ranks[crossed - 1]) + 1, int(ranks[crossed])
+        genuine_above, genuine_from, impostor_above, impostor_from = counts[:, crossed].tolist()
+        far, frr = impostor_above / self.impostor, (self.genuine - genuine_above) / self.genuine
+        if far >= frr:
+            return float(frr)
+        across, up = (impostor_from - impostor_above) / self.impostor, (genuine_from - genuine_above) / self.genuine
+        return float(far + across * (frr - far) / (across + up))
+
+    def operating_points(self, far: Iterable[float]) -> list[OperatingPoint]:
+        """For each target, the lowest threshold whose FAR does not exceed it. Faster than asking one by one."""
+        allowed = np.array([allowed_errors(rate, self.impostor) for rate in checked_rates(far, "far")], np.int64)
+        rejected, counts = self._ranking.at_ranks(False, np.minimum(allowed, self.impostor - 1))
+        return [
+            self._point(threshold, accepted, false_accepts)
+            if errors < self.impostor
+            else self._point(-np.inf, self.genuine, self.impostor)
+            for errors, threshold, accepted, false_accepts in zip(
+                allowed.tolist(), just_above(rejected).tolist(), counts[0].tolist(), counts[2].tolist(), strict=True
+            )
+        ]
+
+    def at_far(self, far: float) -> OperatingPoint:
+        """The lowest threshold whose FAR does not exceed the target."""
+        return self.operating_points([far])[0]
+
+    def at_frr(self, frr: float) -> OperatingPoint:
+        """The highest threshold whose FRR does not exceed the target."""
+        accepted = self.genuine - allowed_errors(checked_rates([frr], "frr")[0], self.genuine)
+        if accepted == 0:
+            return self._point(np.inf, 0, 0)
+        scores, counts = self._ranking.at_ranks(True, np.array([accepted - 1], np.int64))
+        return self._point(scores[0], counts[1, 0], counts[3, 0])
+
+    def at_threshold(self, threshold: float) -> OperatingPoint:
+        counts = self._ranking.count(lowest_accepted(threshold, self._dtype).reshape(1))
+        return self._point(threshold, counts[1, 0], counts[3, 0])
+
+    def tar_at_far(self, far: float) -> float:
+        """The best TAR whose FAR does not exceed the target."""
+        return self.at_far(far).tar
+
+    def threshold_at_far(self, far: float) -> float:
+        return self.at_far(far).threshold
+
+    def published_tar_at_far(self, far: float) -> float:
+        """The TAR that InsightFace's IJB scripts print. Its FAR may exceed the target."""
+        return published_tars(self._ranking, checked_rates([far], "far"))[0]
+
+    def metrics(self, far: Iterable[float], *, published: bool = False) -> dict[str, float]:
+        """AUC, EER and the operating points, under the names that a Result uses."""
+        targets, metrics = checked_rates(far, "far"), {}
+        if published:
+            for target, tar in zip(targets, published_tars(self._ranking, targets), strict=True):
+                metrics[f"published_tar_at_far_{rate_name(target)}"] = tar
+        for target, point in zip(targets, self.operating_points(targets), strict=True):
+            metrics |= point.metrics(target)
+        return metrics | {"auc": self.auc, "eer": self.eer}
+
+    def points(self, most: int | None = None) -> dict[str, NumpyArray]:
+        """`threshold`, `far` and `tar` at each distinct genuine score, highest first.
+
+        With `most`, at no more than that many, spread to suit both linear and logarithmic axes.
+        """
+        if most is None or self.genuine <= most:
+            ranks = np.arange(self.genuine)
+        else:
+            even, tail = np.linspace(1, self.genuine, most - most // 4), np.geomspace(1, self.genuine, most // 4)
+            ranks = np.sort(self.genuine - np.rint(np.concatenate([even, tail])).astype(np.int64))
+        scores, counts = self._ranking.at_ranks(True, ranks)
+        distinct = np.diff(counts[1], prepend=-1) > 0
+        return {
+            "threshold": scores[distinct],
+            "far": counts[3, distinct] / self.impostor,
+            "tar": counts[1, distinct] / self.genuine,
+        }
+
+    def _point(self, threshold: float, accepted: int, false_accepts: int) -> OperatingPoint:
+        return OperatingPoint(
+            float(threshold), int(false_accepts), self.genuine - int(accepted), self.genuine, self.impostor
+        )
+
+
+def roc(
+    *,
+    scores: Array = None,
+    labels: Array = None,
+    genuine: Array = None,
+    impostor: Array = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Roc:
+    """The curve of `scores` with `labels` (1 genuine; 0 or -1 impostor), or of `genuine` and `impostor` scores.
+
+    Higher scores mean more alike.
+    """
+    context = choose(device, threads, None, (scores, genuine, impostor))
+    given = [array is not None for array in (scores, labels, genuine, impostor)]
+    if given == [False, False, True, True]:
+        genuine, impostor = flat(genuine, "genuine", context), flat(impostor, "impostor", context)
+        scores, labels = joined(genuine, impostor), np.zeros(len(genuine) + len(impostor), np.int8)
+        labels[: len(genuine)] = 1
+    elif given != [True, True, False, False]:
+        raise InputError("give either scores and labels, or genuine and impostor")
+    return build_roc(context, scores, labels)
+
+
+def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
+    scores, labels = flat(scores, "scores", context), flat(labels, "labels", context)
+    if len(scores) != len(labels):
+        raise InputError(f"there are {len(scores)} scores but {len(labels)} labels")
+    dtype = "float32" if type_name(scores) in ("float32", "float16", "bfloat16") else "float64"
+    scores = contiguous(scores, dtype)
+    if type_name(labels) in ("bool", "int8"):
+        labels = contiguous(labels, type_name(labels))
+    else:
+        labels = _narrowed(labels)
+    ranking: Ranking
+    if context.gpu < 0:
+        ranking = HostRanking(context.during("Ranking scores"), scores, labels)
+    else:
+        ranking = (cuda_module().Ranking32 if dtype == "float32" else cuda_module().Ranking64)(context, scores, labels)
+    if ranking.genuine == 0 or ranking.impostor == 0:
+        raise InputError(
+            f"a curve needs both classes, but there are {ranking.genuine} genuine and {ranking.impostor} impostor scores"
+        )
+    return Roc(ranking.genuine, ranking.impostor, context.device, ranking, np.dtype(dtype))
+
+
+def _narrowed(labels: Array) -> Array:
+    """As int8, with anything that the cast would change turned into a label that the kernels refuse."""
+    with np.errstate(invalid="ignore"):
+        narrow = contiguous(labels, "int8")
+    changed = (narrow != labels) | (labels > 1) if type_name(labels) == "uint8" else narrow != labels
+    if changed.any():
+        narrow[changed] = 2
+    return narrow

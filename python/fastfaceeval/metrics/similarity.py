@@ -1,0 +1,35 @@
+"""Cosines of listed pairs."""
+
+from ..arrays import Array, Vectors, as_vectors, contiguous, empty, integers, type_name
+from ..context import Context, Progress
+from ..errors import InputError
+from .devices import choose
+
+
+def pair_scores(
+    embeddings: Array,
+    left: Array,
+    right: Array,
+    *,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Array:
+    """The float32 cosine of rows `left[i]` and `right[i]`, for every i.
+
+    The pairs may be in any order and may repeat. Rows need not be of unit length.
+    """
+    context = choose(device, threads, progress, (embeddings, left, right))
+    return score_pairs(context, as_vectors(embeddings, "embeddings", context), left, right)
+
+
+def score_pairs(context: Context, vectors: Vectors, left: Array, right: Array) -> Array:
+    left, right = integers(left, "left", context), integers(right, "right", context)
+    if len(left) != len(right):
+        raise InputError(f"left lists {len(left)} rows but right lists {len(right)}")
+    dtype = "int32" if type_name(left) == type_name(right) == "int32" else "int64"
+    scores = empty((len(left),), "float32", vectors.values, left, right)
+    context.backend.pair_scores(
+        context.during("Scoring pairs"), vectors, contiguous(left, dtype), contiguous(right, dtype), scores
+    )
+    return scores

@@ -1,0 +1,1 @@
+"""Each protocol joins files and metrics into a Result."""

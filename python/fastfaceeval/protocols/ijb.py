@@ -1,0 +1,209 @@
+"""IJB-B and IJB-C."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray, Vectors, as_vectors, flat, to_numpy
+from ..context import Context, Progress
+from ..errors import InputError
+from ..io.embeddings import load_embeddings
+from ..io.files import PathLike, describe, is_path
+from ..io.ijb import Release, read_scores
+from ..metrics.devices import choose
+from ..metrics.pooling import Pooling, pool_variants
+from ..metrics.rates import checked_rates, unresolved
+from ..metrics.roc import build_roc
+from ..metrics.similarity import score_pairs
+from ..result import Result, timed
+from .common import CURVE_POINTS, chance_notes, machine_settings
+from .ijb_search import GALLERIES, identify, read_search_lists
+
+TASKS = ("verify", "identify", "both")
+FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_DEFAULT_POOLING = Pooling(flip=True, normalize=False, detector_score=True)
+
+
+def evaluate_ijb(
+    root: PathLike,
+    embeddings: Any = None,
+    *,
+    scores: Any = None,
+    distance: bool = False,
+    task: str = "verify",
+    flip: bool = True,
+    normalize: bool = False,
+    detector_score: bool = True,
+    layout: str = "auto",
+    far: Any = FARS,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Evaluates on the release in `root`, the IJBB or IJBC folder.
+
+    `embeddings` is a .npy or .npz file, a matrix, or a mapping with `embs` and optionally `embs_f`, with a
+    row for each image. Or give `scores`, a .npy file or array with one for each listed pair; `distance`
+    says that lower ones mean more alike. The pooling defaults are InsightFace's.
+    """
+    if (embeddings is None) == (scores is None):
+        raise InputError("give either embeddings or scores")
+    pooling, fars = Pooling(bool(flip), bool(normalize), bool(detector_score)), checked_rates(far, "far")
+    if scores is None:
+        if distance:
+            raise InputError("distance applies to ready-made scores only")
+        return next(_from_embeddings(root, embeddings, task, pooling, layout, fars, device, threads, progress))
+    if task != "verify" or pooling != _DEFAULT_POOLING or layout != "auto":
+        raise InputError("ready-made scores give the verify task only, and cannot be pooled anew")
+    return _from_scores(choose(device, threads, progress, (scores,)), root, scores, distance, fars)
+
+
+def ablate_ijb(
+    root: PathLike,
+    embeddings: Any,
+    *,
+    task: str = "verify",
+    layout: str = "auto",
+    far: Any = FARS,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """`evaluate_ijb` for all eight pooling options from one read; four if there are no mirrored embeddings.
+
+    The results hold no scores.
+    """
+    results = _from_embeddings(
+        root, embeddings, task, None, layout, checked_rates(far, "far"), device, threads, progress
+    )
+    return [replace(result, scores=None) for result in results]
+
+
+def _from_embeddings(
+    root: PathLike,
+    embeddings: Any,
+    task: str,
+    pooling: Pooling | None,
+    layout: str,
+    fars: list[float],
+    device: str,
+    threads: int | None,
+    progress: Progress | None,
+) -> Iterator[Result]:
+    if task not in TASKS:
+        raise InputError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
+    roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score)
+    roles += ["pairs"] * (task != "identify") + [*GALLERIES, "probes"] * (task != "verify")
+    timings: dict[str, float] = {}
+    with timed(timings, "read"):
+        release, source = Release(root, roles), load_embeddings(embeddings, layout)
+        context = choose(device, threads, progress, (source.plain,))
+        images = release.read_images(context)
+        if source.plain.rows != len(images.templates):
+            raise InputError(
+                f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "
+                f"{release.paths['images']} needs ({len(images.templates)}, dimensions): a row for each image"
+            )
+        if source.names is not None:
+            images = release.in_order_of(images, source.names, source.plain.name)
+        pairs = release.read_pairs(context, images.templates) if task != "identify" else None
+        lists = read_search_lists(context, release, images.templates) if task != "verify" else None
+
+    variants = _variants(pooling, can_flip=source.mirrored is not None)
+    with timed(timings, "pool"):
+        plain = as_vectors(source.plain, "", context, streamed=True)
+        mirrored = source.mirrored and as_vectors(source.mirrored, "", context, streamed=True)
+        ids, pooled = pool_variants(
+            context, plain, mirrored, images.templates, images.media, images.detector_scores, variants
+        )
+    lacks_flip = source.mirrored is None and (pooling is None or pooling.flip)
+    for variant, values in zip(variants, pooled, strict=True):
+        vectors = Vectors(values, "the pooled templates")
+        result = Result(
+            protocol="ijb",
+            metrics={},
+            settings={"dataset": release.name, "task": task, **variant._asdict(), "layout": layout}
+            | machine_settings(context),
+            inputs=_inputs(release) | {"embeddings": describe(embeddings)},
+            timings=dict(timings),
+            counts={"images": plain.rows, "templates": len(ids), "dimensions": plain.dim},
+            notes=("There are no mirrored embeddings (embs_f), so there is no flip; most papers use one.",)
+            * lacks_flip,
+        )
+        if pairs is not None:
+            with timed(result.timings, "score"):
+                scores = score_pairs(context, vectors, pairs[0], pairs[1])
+            result = _with_verification(context, result, scores, pairs[2], fars)
+        if lists is not None:
+            with timed(result.timings, "search"):
+                metrics, curves = identify(context, vectors, lists)
+            result = replace(
+                result,
+                metrics=result.metrics | metrics,
+                curves=result.curves | curves,
+                counts=result.counts | lists.counts,
+                unresolved=result.unresolved + lists.unresolved,
+            )
+        yield result
+
+
+def _variants(pooling: Pooling | None, can_flip: bool) -> list[Pooling]:
+    if pooling is not None:
+        return [pooling._replace(flip=pooling.flip and can_flip)]
+    options = itertools.product((False, True), repeat=3)
+    return [Pooling(flip, normalize, weigh) for normalize, weigh, flip in options if can_flip or not flip]
+
+
+def _inputs(release: Release) -> dict[str, Any]:
+    return {role: describe(path) for role, path in release.paths.items()}
+
+
+def _with_verification(
+    context: Context, result: Result, scores: Array, labels: NumpyArray, fars: list[float]
+) -> Result:
+    with timed(result.timings, "roc"):
+        curve = build_roc(context, scores, labels)
+        metrics, points = curve.metrics(fars, published=True), curve.points(CURVE_POINTS)
+    return replace(
+        result,
+        metrics=metrics,
+        settings=result.settings | {"far": fars},
+        curves={"roc": points},
+        counts=result.counts | {"genuine": curve.genuine, "impostor": curve.impostor},
+        unresolved=unresolved("far", fars, curve.impostor),
+        notes=result.notes + chance_notes(curve.auc),
+        scores=to_numpy(scores, "scores"),
+    )
+
+
+def _from_scores(context: Context, root: PathLike, source: Any, distance: bool, fars: list[float]) -> Result:
+    name = str(source) if is_path(source) else "scores"
+    timings: dict[str, float] = {}
+    with timed(timings, "read"):
+        release = Release(root, ["pairs"])
+        scores, labels = flat(read_scores(source) if is_path(source) else source, name), release.read_labels(context)
+    if len(scores) != len(labels):
+        raise InputError(f"{name}: it has {len(scores)} scores but {release.paths['pairs']} lists {len(labels)} pairs")
+    settings = {"dataset": release.name, "task": "verify", "distance": bool(distance)} | machine_settings(context)
+    result = Result("ijb", {}, settings, _inputs(release) | {"scores": describe(source)}, timings)
+    try:
+        result = _with_verification(
+            context, result, np.negative(scores, dtype=float) if distance else scores, labels, fars
+        )
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if result.metrics["auc"] < 0.3:
+        advice = "they are similarities, so drop --distance" if distance else "if they are distances, use --distance"
+        raise InputError(f"{name}: impostor pairs rank above genuine ones (AUC {result.metrics['auc']:.3f}); {advice}")
+    if not distance:
+        return result
+    points = result.curves["roc"]
+    return replace(
+        result,
+        metrics={key: -value if key.startswith("threshold") else value for key, value in result.metrics.items()},
+        curves={"roc": points | {"threshold": -points["threshold"]}},
+        scores=scores,
+    )

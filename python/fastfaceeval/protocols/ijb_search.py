@@ -1,0 +1,127 @@
+"""The two 1:N protocols of IJB-B and IJB-C."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import NumpyArray, Vectors, to_numpy
+from ..context import Context
+from ..errors import InputError
+from ..io.ijb import Release
+from ..metrics.identification import Searches, closed_set_thresholds, search_gallery
+from ..metrics.rates import rate_name, unresolved
+from ..metrics.similarity import score_pairs
+
+GALLERIES = ("gallery_1", "gallery_2")
+RANKS = (1, 5, 10)
+CMC_RANKS = 100
+FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
+FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
+CLOSED_SET_FARS = (1e-2, 1e-1)
+
+
+@dataclass(frozen=True)
+class SearchLists:
+    """Places among all templates. The gallery is the first one followed by the second."""
+
+    probes: NumpyArray
+    gallery: NumpyArray
+    first_size: int
+    mates: NumpyArray  # each probe's row in the gallery, or -1
+
+    @property
+    def parts(self) -> tuple[slice, slice]:
+        return slice(0, self.first_size), slice(self.first_size, len(self.gallery))
+
+    @property
+    def mated_counts(self) -> list[int]:
+        return [int(np.count_nonzero((self.mates >= part.start) & (self.mates < part.stop))) for part in self.parts]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = {"probes": len(self.probes)}
+        for name, part, mated in zip(GALLERIES, self.parts, self.mated_counts, strict=True):
+            counts |= {name: part.stop - part.start, f"{name}_mated_probes": mated}
+        return counts
+
+    @property
+    def unresolved(self) -> tuple[str, ...]:
+        return unresolved("fpir", FPIRS, len(self.probes) - max(self.mated_counts))
+
+
+def read_search_lists(context: Context, release: Release, templates: NumpyArray) -> SearchLists:
+    first, second, probes = (release.read_roster(context, role, templates) for role in (*GALLERIES, "probes"))
+    subjects = np.concatenate([first.subjects, second.subjects])
+    order = np.argsort(subjects)
+    if len(twice := np.flatnonzero(np.diff(subjects[order]) == 0)):
+        files = " and ".join(str(release.paths[role]) for role in GALLERIES)
+        raise InputError(f"{files}: subject {subjects[order[twice[0]]]} has more than one gallery template")
+    nearest = order[np.minimum(np.searchsorted(subjects, probes.subjects, sorter=order), len(order) - 1)]
+    mates = np.where(subjects[nearest] == probes.subjects, nearest, -1)
+    lists = SearchLists(
+        probes.templates, np.concatenate([first.templates, second.templates]), len(first.templates), mates
+    )
+    for role, mated in zip(GALLERIES, lists.mated_counts, strict=True):
+        if mated == 0:
+            raise InputError(
+                f"{release.paths[role]}: none of its subjects has a probe in {release.paths['probes'].name}"
+            )
+    return lists
+
+
+def identify(
+    context: Context, vectors: Vectors, lists: SearchLists
+) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]]]:
+    """The metrics and curves of the open set for each gallery, and of the merged closed set."""
+    mated = lists.mates >= 0
+    mate_scores = np.full(len(mated), np.inf, np.float32)
+    listed = score_pairs(context, vectors, lists.probes[mated], lists.gallery[lists.mates[mated]])
+    mate_scores[mated] = to_numpy(listed, "scores")
+    context = context.during("Searching the galleries")
+    probes, gallery = _rows(vectors, lists.probes), _rows(vectors, lists.gallery)
+    searches = [
+        search_gallery(
+            context, probes, Vectors(gallery.values[part], gallery.name), lists.mates - part.start, mate_scores
+        )
+        for part in lists.parts
+    ]
+    merged = Searches(
+        mated,
+        mate_scores,
+        searches[0].ahead + searches[1].ahead,
+        np.maximum(searches[0].best_impostor, searches[1].best_impostor),
+    )
+
+    hits = [search.cmc(CMC_RANKS) for search in searches]
+    cmc = {"": (hits[0] + hits[1]) / mated.sum(), "closed_set_": merged.cmc(CMC_RANKS) / mated.sum()}
+    cmc |= {f"{name}_": found / count for name, found, count in zip(GALLERIES, hits, lists.mated_counts, strict=True)}
+    metrics = {f"{prefix}rank_{rank}": float(rates[rank - 1]) for prefix, rates in cmc.items() for rank in RANKS}
+    for name, values in _open_set_rates(searches, FPIRS).items():
+        metrics |= {
+            f"{name}_at_fpir_{rate_name(fpir)}": float(value) for fpir, value in zip(FPIRS, values, strict=True)
+        }
+    thresholds = closed_set_thresholds(context, probes, gallery, lists.mates, merged, CLOSED_SET_FARS)
+    for far, threshold in zip(CLOSED_SET_FARS, thresholds, strict=True):
+        metrics[f"closed_set_pr_at_far_{rate_name(far)}"] = float((mate_scores[mated] > threshold).mean())
+        metrics[f"closed_set_highest_rejected_at_far_{rate_name(far)}"] = float(threshold)
+    return metrics, {
+        "cmc": {"rank": np.arange(1, CMC_RANKS + 1)} | {f"{prefix}rate": rates for prefix, rates in cmc.items()},
+        "tpir": {"fpir": np.array(FPIR_GRID)} | _open_set_rates(searches, FPIR_GRID),
+    }
+
+
+def _rows(vectors: Vectors, rows: NumpyArray) -> Vectors:
+    adjoining = (np.diff(rows) == 1).all()
+    return Vectors(
+        vectors.values[int(rows[0]) : int(rows[-1]) + 1] if adjoining else vectors.values[rows], vectors.name
+    )
+
+
+def _open_set_rates(searches: list[Searches], fpirs: tuple[float, ...]) -> dict[str, NumpyArray]:
+    rates = {}
+    for rule in ("published_", ""):
+        each = [search.tpir(fpirs, published=bool(rule)) for search in searches]
+        rates[f"{rule}tpir"] = (each[0]["tpir"] + each[1]["tpir"]) / 2
+        for gallery, columns in zip(GALLERIES, each, strict=True):
+            rates |= {f"{gallery}_{rule}{name}": values for name, values in columns.items()}
+    return rates

@@ -1,0 +1,1 @@
+"""A Result in; tables, files and plots out."""

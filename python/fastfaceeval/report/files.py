@@ -1,0 +1,29 @@
+"""Results as files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..io.files import atomic_output
+from ..result import Result
+
+
+def to_json(results: Sequence[Result]) -> str:
+    """One result as an object, several as a list."""
+    documents = [result.to_dict() for result in results]
+    return json.dumps(documents[0] if len(documents) == 1 else documents, allow_nan=False) + "\n"
+
+
+def write_folder(results: Sequence[Result], folder: Path) -> list[Path]:
+    """Writes result.json and a picture of each curve, and returns their paths."""
+    from .plots import AXES, draw
+
+    paths = [folder / "result.json"]
+    with atomic_output(paths[0]) as file:
+        file.write(to_json(results).encode())
+    for curve in AXES:
+        if curve in results[0].curves:
+            paths.append(folder / f"{curve}.png")
+            with atomic_output(paths[-1]) as file:
+                draw(results, curve, file)
+    return paths

@@ -1,0 +1,83 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+
+import fastfaceeval as ffe
+from fastfaceeval import _core, synthetic
+from fastfaceeval.metrics import devices
+
+SMALL = synthetic.Shape(subjects=30, probes=90, images=500, impostors=1500, dim=24)
+
+
+def gpu_problem():
+    try:
+        devices.gpu_name(0)
+    except ffe.DeviceError as error:
+        return str(error)
+    return None
+
+
+def forget_gpu():
+    for cached in (devices.cuda_module, devices.gpu_name, devices._agrees_with_cpu):
+        cached.cache_clear()
+
+
+@pytest.fixture
+def gpu():
+    """A real GPU. FASTFACEEVAL_REQUIRE_GPU=1 turns its absence from a skip into a failure."""
+    if problem := gpu_problem():
+        (pytest.fail if os.environ.get("FASTFACEEVAL_REQUIRE_GPU") else pytest.skip)(problem)
+    return "cuda"
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    """Makes "cuda" mean the CUDA kernels built for the host."""
+    if importlib.util.find_spec("fastfaceeval._emulator") is None:
+        (pytest.fail if os.environ.get("FASTFACEEVAL_EMULATOR") == "ON" else pytest.skip)("built without the emulator")
+    monkeypatch.setattr(devices, "CUDA_MODULE", "fastfaceeval._emulator._cuda")
+    forget_gpu()
+    yield "cuda"
+    forget_gpu()
+
+
+@pytest.fixture(params=_core.instruction_sets())
+def instruction_set(request):
+    yield from using_instruction_set(request.param)
+
+
+def using_instruction_set(name):
+    usual = _core.instruction_set()
+    _core.use_instruction_set(name)
+    yield "cpu"
+    _core.use_instruction_set(usual)
+
+
+@pytest.fixture(params=[*_core.instruction_sets(), "emulator", "gpu"])
+def device(request):
+    """Every way that this machine can run the kernels."""
+    if request.param in ("emulator", "gpu"):
+        yield request.getfixturevalue(request.param)
+    else:
+        yield from using_instruction_set(request.param)
+
+
+@pytest.fixture(params=["emulator", "gpu"])
+def cuda(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def release(tmp_path):
+    """A small synthetic IJB-C: its folder and its embeddings file."""
+    return synthetic.write_release(tmp_path, SMALL)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real test data, which has `expected` and `tools` beside it."""
+    if not os.environ.get("FASTFACEEVAL_TEST_DATA"):
+        pytest.skip("FASTFACEEVAL_TEST_DATA is not set")
+    return Path(os.environ["FASTFACEEVAL_TEST_DATA"]).resolve()

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import fastfaceeval as ffe
+from conftest import gpu_problem
+from fastfaceeval.cli import main
+from fastfaceeval.metrics import devices, selfcheck
+
+HEAVY = {"products": 1e15, "values": 1e6}
+
+
+def test_auto_takes_the_gpu_only_where_it_repays(cuda):
+    assert devices.choose("auto", 2, None, products=1e6, values=1e3).device == "cpu"
+    assert devices.choose("auto", 2, None, products=1e12, values=1e12).device == "cpu"
+    assert devices.choose("auto", 2, None, **HEAVY).device == "cuda:0"
+
+
+def test_auto_avoids_a_gpu_that_disagrees_with_the_cpu(emulator, monkeypatch):
+    def faulty(*arguments, device):
+        return ffe.topk(*arguments, device="cpu")[0] + (device != "cpu") * np.float32(1e-6)
+
+    monkeypatch.setattr(selfcheck, "topk", faulty)
+    with pytest.warns(UserWarning, match="disagree on search"):
+        assert devices.choose("auto", 2, None, **HEAVY).device == "cpu"
+
+
+def test_a_missing_gpu_is_an_error_with_the_reason(cuda, release, capsys):
+    assert main(["ijb", str(release[0]), "--embeddings", str(release[1]), "--device", "cuda:99"]) == 2
+    assert "cannot use cuda:99: CUDA: invalid device ordinal" in capsys.readouterr().err
+    assert ffe.pair_scores(np.eye(2), [0], [0], device="cuda") == 1
+
+
+def test_without_a_driver_cuda_fails_and_auto_works():
+    if not gpu_problem():
+        pytest.skip("this machine has a GPU")
+    assert devices.choose("auto", 2, None, **HEAVY).device == "cpu"
+    with pytest.raises(ffe.DeviceError, match=r"cannot use cuda:0: (CUDA: |this build has no CUDA)"):
+        ffe.pair_scores(np.eye(2), [0], [1], device="cuda")
+
+
+def test_out_of_memory_leaves_the_gpu_usable(cuda):
+    endless = np.broadcast_to(np.ones(65536, np.float32), (1 << 24, 65536))
+    with pytest.raises(ffe.DeviceMemoryError, match="out of memory"):
+        ffe.pair_scores(endless, [0], [1], device=cuda)
+    assert ffe.pair_scores(np.eye(2), [0], [0], device=cuda) == 1
+
+
+def test_a_whole_protocol_gives_the_cpus_figures(cuda, release):
+    on_cpu, on_gpu = (ffe.evaluate_ijb(*release, task="both", device=device) for device in ("cpu", cuda))
+    assert on_gpu.metrics == on_cpu.metrics
+    assert (on_cpu.settings["device"], on_gpu.settings["device"]) == ("cpu", "cuda:0")
+
+
+@pytest.mark.parametrize("options", [{"device": "gpu"}, {"device": "cuda:"}, {"device": "cuda:-1"}, {"threads": 0}])
+def test_bad_options(options):
+    with pytest.raises(ffe.InputError, match="must be"):
+        ffe.pair_scores(np.eye(2), [0], [1], **options)
