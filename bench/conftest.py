@@ -67,3 +67,6 @@ def pytest_terminal_summary(terminalreporter):
     for name, ours, rival, target in ROWS:
         verdict = "" if target is None else f"  {target:.3g}" + "  SHORT" * (rival / ours < target)
         terminalreporter.write_line(f"{name:52}{1e3 * ours:10.2f}{1e3 * rival:11.2f}{rival / ours:8.2f}{verdict}")
+    for report in terminalreporter.stats.get("passed", []):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{name}: {value}")

@@ -35,65 +35,59 @@ __device__ __forceinline__ void load_packed(const float4* packed, int64_t slot, 
 
 // What warp_sum would make of these 32 values, in one thread.
 __device__ __forceinline__ float sum_partials(const float4* partials) {
-  float sums[kLanes];
-  FFE_UNROLL
-  for (int quad = 0; quad < kLanes / 4; ++quad) {
-    const float4 a = partials[quad], b = partials[quad + kLanes / 4];
-    unpack_quad(make_float4(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w), sums + 4 * quad);
-  }
-  FFE_UNROLL
-  for (int level = 1; level <= 4; ++level) {
-    FFE_UNROLL
-    for (int lane = 0; lane < kLanes >> level; ++lane) sums[lane] += sums[lane + (kLanes >> level)];
-  }
-  return sums[0];
+  const auto add = [](float4 a, float4 b) { return make_float4(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w); };
+  const auto eights = [&](int quad) {
+    return add(add(partials[quad], partials[quad + 4]), add(partials[quad + 2], partials[quad + 6]));
+  };
+  const float4 fours = add(eights(0), eights(1));
+  return (fours.x + fours.z) + (fours.y + fours.w);
 }
 
 // A warp keeps a band of rows in registers and walks a strip of columns, so one load of a column
 // serves every pair wanted of it. The lanes' partial sums queue in shared memory until there are
 // enough for each lane to add up one pair, which costs less than five shuffles a pair.
 __global__ void __launch_bounds__(kWarps* kWarp, 3)
-    block_dots_kernel(const float4* __restrict__ rows, int64_t row_count, const float4* __restrict__ columns,
-                      int64_t column_count, const uint8_t* __restrict__ wanted, bool accumulate, float* dots) {
+    block_dots_kernel(const float4* __restrict__ rows, int row_count, const float4* __restrict__ columns,
+                      int column_count, const uint8_t* __restrict__ wanted, bool accumulate, float* dots) {
   __shared__ float4 all_partials[kWarps][kWarp][kPartialPitch / 4];
-  const int64_t band_groups = ceil_div(row_count, kBand * kWarps);
+  const unsigned band_groups = (row_count + kBand * kWarps - 1) / (kBand * kWarps);
   const int warp = static_cast<int>(threadIdx.x / kWarp), lane = lane_index();
-  const int64_t band = blockIdx.x % band_groups * kWarps + warp, strip = blockIdx.x / band_groups * kStrip;
+  const int band = blockIdx.x % band_groups * kWarps + warp, strip = blockIdx.x / band_groups * kStrip;
   if (band * kBand >= row_count) return;
-  float* const partials = reinterpret_cast<float*>(all_partials[warp]);
-  const unsigned real_rows = (1u << lesser<int64_t>(kBand, row_count - band * kBand)) - 1;
-  const int width = static_cast<int>(lesser<int64_t>(kStrip, column_count - strip));
+  float* const partials = reinterpret_cast<float*>(all_partials[warp]) + lane;
 
   float held[kBand][kSteps];
   FFE_UNROLL
   for (int row = 0; row < kBand; ++row) load_packed(rows, band * kBand + row, held[row]);
 
-  int queued = 0, my_pair = 0;  // the pair in this lane's place of the queue, as column * kBand + row
+  int queued = 0, my_cell = 0;  // the cell of the pair in this lane's place of the queue
   const auto drain = [&] {
     __syncwarp();
     if (lane < queued) {
-      float& dot = dots[(band * kBand + my_pair % kBand) * column_count + strip + my_pair / kBand];
       const float sum = sum_partials(all_partials[warp][lane]);
-      dot = accumulate ? dot + sum : sum;
+      dots[my_cell] = accumulate ? dots[my_cell] + sum : sum;
     }
     __syncwarp();
     queued = 0;
   };
 
-  for (int first = 0; first < width; first += kWarp) {
+  for (int first = strip; first < lesser(strip + kStrip, column_count); first += kWarp) {
     unsigned my_rows = 0;
-    if (first + lane < width) my_rows = wanted ? wanted[band * column_count + strip + first + lane] : real_rows;
+    if (first + lane < column_count) {
+      my_rows = wanted ? wanted[band * column_count + first + lane] : (1u << lesser(+kBand, row_count - band * kBand)) - 1;
+    }
     for (unsigned busy = __ballot_sync(kAllLanes, my_rows != 0); busy; busy &= busy - 1) {
       const int offset = __ffs(static_cast<int>(busy)) - 1;
-      float column[kSteps];
-      load_packed(columns, strip + first + offset, column);
       const unsigned these_rows = __shfl_sync(kAllLanes, my_rows, offset);
       if (queued + __popc(these_rows) > kWarp) drain();
+      float column[kSteps];
+      load_packed(columns, first + offset, column);
+      const int cell = band * kBand * column_count + first + offset;
       FFE_UNROLL
       for (int row = 0; row < kBand; ++row) {
         if (!(these_rows >> row & 1)) continue;
-        partials[queued * kPartialPitch + lane] = lane_dot(held[row], column);
-        if (lane == queued) my_pair = (first + offset) * kBand + row;
+        partials[queued * kPartialPitch] = lane_dot(held[row], column);
+        if (lane == queued) my_cell = cell + row * column_count;
         ++queued;
       }
     }
@@ -113,7 +107,7 @@ void block_dots(const PackedVectors& rows, const PackedVectors& columns, const u
   const int64_t blocks = ceil_div(rows.count(), kBand * kWarps) * ceil_div(columns.count(), kStrip);
   for (int64_t chunk = 0; chunk < rows.chunks(); ++chunk) {
     launch_grid(block_dots_kernel, dim3(static_cast<unsigned>(blocks)), kWarps * kWarp, 0, rows.chunk(chunk),
-                rows.count(), columns.chunk(chunk), columns.count(), wanted, chunk > 0, dots);
+                static_cast<int>(rows.count()), columns.chunk(chunk), static_cast<int>(columns.count()), wanted, chunk > 0, dots);
   }
 }
 

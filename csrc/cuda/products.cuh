@@ -24,7 +24,7 @@ class PackedVectors {
 };
 
 // dots[row * columns + column], where bit row % 8 of wanted[row / 8 * columns + column] is set.
-// With no `wanted`, all of them.
+// With no `wanted`, all of them. The block has fewer than 2^31 cells.
 void block_dots(const PackedVectors& rows, const PackedVectors& columns, const uint8_t* wanted, float* dots);
 
 }  // namespace ffe

@@ -1,0 +1,127 @@
+"""Against NumPy, BLAS, SciPy and pyarrow on the same cores."""
+
+import functools
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastfaceeval as ffe
+import rivals
+from fastfaceeval.arrays import Vectors
+from fastfaceeval.context import cpu_context
+from fastfaceeval.io.ijb import Release
+from fastfaceeval.protocols.ijb_search import identify, read_search_lists
+
+BLAS_REST = 0.15  # BLAS threads spin for a while after a product, and would slow whoever runs next
+
+
+@pytest.fixture(scope="module")
+def loaded(release):
+    """loaded(name) gives the pooled templates, the pair columns and the 1:N lists."""
+
+    @functools.cache
+    def load(name):
+        root, archive = release(name)
+        context, files = cpu_context(), Release(root, ["images", "pairs", "gallery_1", "gallery_2", "probes"])
+        images = files.read_images(context)
+        with np.load(archive) as arrays:
+            unit = ffe.pool_templates(arrays["embs"], images.templates, images.media, device="cpu")[1]
+        return unit, files.read_pairs(context, images.templates), read_search_lists(context, files, images.templates)
+
+    return load
+
+
+def output(*command):
+    return subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(("name", "target"), [("IJBC", 3), ("IJBB", None)])
+def test_whole_command(race, release, request, name, target):
+    root, archive = release(name)
+    command = "-m", "fastfaceeval", "ijb", root, "--embeddings", archive, "--device", "cpu", "--json", "-"
+    yardstick = request.config.getoption("--yardstick") or Path(rivals.__file__)
+    ours, rival = race(lambda: output(*command), lambda: output(yardstick, root, archive), target, rounds=15)
+    metrics = json.loads(ours)["metrics"]
+    figures = [metrics[f"tar_at_far_1e-{power}"] for power in range(6, 0, -1)] + [metrics["auc"]]
+    assert figures == pytest.approx([float(text) for text in re.findall(r"\d\.\d{6}", rival)], abs=2e-4)
+
+
+def test_peak_memory(release, record_property):
+    root, archive = release("IJBC")
+    script = "import sys, fastfaceeval.cli as cli; cli.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    status = output("-c", script, "ijb", root, "--embeddings", archive, "--device", "cpu", "--quiet")
+    megabytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+    record_property("peak MB of the IJB-C command", round(megabytes))
+    assert megabytes < 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "order", "target"), [("IJBC", "listed", 2), ("IJBC", "shuffled", None), ("IJBB", "listed", 1.3)]
+)
+def test_dense_pairs(race, loaded, name, order, target):
+    unit, (left, right, _), _ = loaded(name)
+    if order == "shuffled":
+        shuffle = np.random.default_rng(0).permutation(len(left))
+        left, right = left[shuffle], right[shuffle]
+    ours = functools.partial(ffe.pair_scores, unit, left, right, device="cpu")
+    np.testing.assert_allclose(*race(ours, lambda: rivals.block_scores(unit, left, right), target, rest=BLAS_REST), atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "dim", "pairs", "target"),
+    [(23_124, 512, 1_000_000, 10), (300_000, 512, 1_000_000, None), (100_000, 128, 1_000_000, None), (13_233, 512, 6000, None)],
+)
+def test_sparse_pairs(race, rows, dim, pairs, target):
+    rng = np.random.default_rng(0)
+    unit = rng.standard_normal((rows, dim), dtype=np.float32)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    left, right = rng.integers(rows, size=(2, pairs))
+    ours = functools.partial(ffe.pair_scores, unit, left, right, device="cpu")
+    np.testing.assert_allclose(*race(ours, lambda: rivals.gathered_scores(unit, left, right), target), atol=2e-6)
+
+
+def curve_figures(scores, labels):
+    metrics = ffe.roc(scores=scores, labels=labels, device="cpu").metrics(rivals.FARS)
+    return [metrics[f"tar_at_far_1e-{power}"] for power in range(6, 0, -1)] + [metrics["auc"]]
+
+
+def test_roc_of_ijbc(race, loaded):
+    unit, (left, right, labels), _ = loaded("IJBC")
+    scores = ffe.pair_scores(unit, left, right, device="cpu")
+    answers = race(lambda: curve_figures(scores, labels), lambda: rivals.sorted_metrics(scores, labels), 3, rounds=21)
+    np.testing.assert_allclose(*answers, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("size", "share", "target"), [(15_658_489, 0.5, 1), (15_658_489, 0.02, None), (300_000, 0.5, None), (6000, 0.5, None)]
+)
+def test_roc(race, size, share, target):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(size) < share).astype(np.int8)
+    scores = rng.standard_normal(size, dtype=np.float32) + 2 * labels
+    answers = race(lambda: curve_figures(scores, labels), lambda: rivals.sorted_metrics(scores, labels), target)
+    np.testing.assert_allclose(*answers, atol=1e-12)
+
+
+def test_ijbc_identification(race, loaded):
+    unit, _, lists = loaded("IJBC")
+    probes, galleries = unit[lists.probes], [unit[lists.gallery[part]] for part in lists.parts]
+    ours, rival = race(
+        lambda: identify(cpu_context(), Vectors(unit, ""), lists)[0],
+        lambda: rivals.partitioned_ranks(probes, galleries, lists.mates),
+        1.5,
+        rest=BLAS_REST,
+    )
+    assert [ours[f"rank_{rank}"] for rank in (1, 5, 10)] == pytest.approx(rival, abs=1e-4)
+
+
+def test_import(race):
+    script = "import sys, {}; print(*sys.modules)"
+    ours, rival = race(*(functools.partial(output, "-c", script.format(name)) for name in ("fastfaceeval", "numpy")), None, rounds=31)
+    extra = {name.partition(".")[0] for name in set(ours.split()) - set(rival.split())}
+    assert extra - sys.stdlib_module_names == {"fastfaceeval"}
