@@ -46,7 +46,7 @@ void bind_curves(py::module_& module) {
     return with_scores(context, values, [&]<class T>(Call& call, Span<const T> scores) {
       const CellGrid<T> cells = read_grid<T>(grid);
       const auto wanted = call.span<const std::int8_t>(wanted_cells, cells.cells);
-      const auto counts = call.span<int64_t>(counts_out, cells.cells);
+      const auto counts = counts_out.is_none() ? Span<int64_t>{} : call.span<int64_t>(counts_out, cells.cells);
       const auto picked = call.span<T>(picked_out, scores.size);
       return call.compute([&] { return sift_scores(call.run, scores, cells, wanted, counts, picked); });
     });

@@ -34,8 +34,13 @@ int32_t IdIndex::search(int64_t id) const {
 }
 
 bool IdIndex::find_all(Span<const int32_t> ids, int32_t* __restrict places) const {
+  const int32_t* const table = table_.data();
+  const uint64_t size = table_.size(), lowest = size ? distinct_.front() : 0;
   int32_t signs = 0;
-  for (int64_t at = 0; at < ids.size; ++at) signs |= places[at] = find(ids[at]);
+  for (int64_t at = 0; at < ids.size; ++at) {
+    const uint64_t slot = static_cast<uint64_t>(ids[at]) - lowest;
+    signs |= places[at] = slot < size ? table[slot] : search(ids[at]);
+  }
   return signs >= 0;
 }
 

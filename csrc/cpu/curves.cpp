@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kGrain = 1 << 17;
 constexpr int64_t kPiece = 1 << 12;
+constexpr int kMostRanges = 16;  // comparing with more is slower than looking each cell up
 
 }  // namespace
 
@@ -54,14 +55,24 @@ int64_t split_scores(Run& run, Span<const T> scores, Span<const std::int8_t> lab
 template <class T>
 int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const std::int8_t> wanted,
                     Span<int64_t> counts, Span<T> picked) {
-  const auto sift = kernels().of<T>().sift;
+  const auto& simd = kernels().of<T>();
+  std::vector<uint32_t> ranges;
+  for (const auto* at = wanted.begin(); counts.size == 0 && (at = std::find(at, wanted.end(), 1)) != wanted.end();) {
+    const auto* const end = std::find(at + 1, wanted.end(), 0);
+    ranges.insert(ranges.end(), {static_cast<uint32_t>(at - wanted.begin()), static_cast<uint32_t>(end - at)});
+    at = end;
+  }
+  const int range_count = static_cast<int>(ranges.size() / 2);
+  const bool by_ranges = counts.size == 0 && range_count <= kMostRanges;
   std::vector<Buffer<uint32_t>> tables(run.threads);
   std::atomic<int64_t> picked_count{0};
   parallel_ranges(run, scores.size, kGrain, [&](int64_t first, int64_t last, int worker) {
-    if (!tables[worker].data()) std::copy(wanted.begin(), wanted.end(), tables[worker].reserve(wanted.size));
+    if (!by_ranges && !tables[worker].data()) std::copy(wanted.begin(), wanted.end(), tables[worker].reserve(wanted.size));
     for (; first < last; first += kPiece) {
-      T found[kPiece + 1];
-      const int64_t count = sift(&scores[first], std::min(kPiece, last - first), grid, tables[worker].data(), found);
+      T found[kPiece];
+      const int64_t size = std::min(kPiece, last - first);
+      const int64_t count = by_ranges ? simd.pick(&scores[first], size, grid, ranges.data(), range_count, found)
+                                      : simd.sift(&scores[first], size, grid, tables[worker].data(), found);
       std::copy_n(found, count, picked.data + picked_count.fetch_add(count));
     }
   });

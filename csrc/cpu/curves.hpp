@@ -10,7 +10,8 @@ namespace ffe {
 // how many are impostors.
 template <class T> int64_t split_scores(Run& run, Span<const T> scores, Span<const std::int8_t> labels, Span<T> parted);
 
-// Counts the scores in each cell, and copies those in wanted cells to `picked` in no order. Returns how many.
+// Copies the scores in wanted cells to `picked`, in no order, and returns how many. Unless `counts` is
+// empty, it also counts the scores in each cell.
 template <class T>
 int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const std::int8_t> wanted,
                     Span<int64_t> counts, Span<T> picked);

@@ -2,6 +2,7 @@
 #include "cpu/kernels.hpp"
 
 #include "cpu/kernels/boxes.hpp"
+#include "cpu/kernels/lists.hpp"
 #include "cpu/kernels/products.hpp"
 #include "cpu/kernels/scores.hpp"
 #include "cpu/kernels/text.hpp"
@@ -20,12 +21,14 @@ extern const Kernels kKernels{
     .strip_dots = strip_dots,
     .select = select,
     .listed_dots = listed_dots,
+    .number_words = number_words,
     .find_delimiters = find_delimiters,
+    .count_bytes = count_bytes,
     .parse_digits = parse_digits,
-    .float32 = {split<float>, sift<float>, iou_row<float>},
-    .float64 = {split<double>, sift<double>, iou_row<double>},
-    .int32 = {gather_scores<int32_t>},
-    .int64 = {gather_scores<int64_t>},
+    .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>},
+    .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>},
+    .int32 = {mark_pairs<int32_t>, gather_scores<int32_t>},
+    .int64 = {mark_pairs<int64_t>, gather_scores<int64_t>},
 };
 
 }  // namespace ffe::FFE_ISA

@@ -18,8 +18,8 @@ constexpr int kPanelColumns = 192;
 // which of the 32 it meets, and where their dot products start. Those are padded to whole groups.
 constexpr int kListPanel = 32;
 constexpr int kListGroup = 4;
-constexpr int kListBatch = 128;  // words for each call of listed_dots
-constexpr int kListScratch = kListBatch * kListPanel * kLanes + 2 * kLanes * kLanes;
+constexpr int kListBatch = 64;  // walked vectors for each call of listed_dots
+constexpr int kListScratch = (kListBatch * kListPanel + 2 * kLanes) * (kLanes + 1);
 
 struct PanelWord {
   uint32_t members, start;
@@ -33,9 +33,9 @@ struct RowPlace {
 
 struct ListLayout {
   const RowPlace *walked, *panelled;  // by row, for the two sides
-  const PanelWord* words;             // [panel][walked slot]
-  int64_t walked_count;
-  const float* const* panel_dots;
+  PanelWord* words;                   // [walked slot][panel]
+  int64_t panels;
+  float* const* dots;  // by walked slot; words count from here
 };
 
 // Equal steps of score. Scores off either end fall in the end cells, so order is always kept.
@@ -53,11 +53,14 @@ template <class T> struct FloatKernels {
   int64_t (*split)(const T* scores, const std::int8_t* labels, int64_t size, T* genuine, T* impostor);
   // Adds 2 to each score's cell, and copies out the scores of cells whose low bit is set.
   int64_t (*sift)(const T* scores, int64_t size, CellGrid<T> grid, uint32_t* cells, T* picked);
+  // Copies out the scores whose cells lie in any of the ranges, each given as first cell and length.
+  int64_t (*pick)(const T* scores, int64_t size, CellGrid<T> grid, const uint32_t* ranges, int count, T* picked);
   // `corners` holds all x1, then all y1, x2 and y2, each `pitch` long.
   void (*iou_row)(Box<T> box, const T* corners, int64_t pitch, int64_t count, T pixel, T* out);
 };
 
 template <class Index> struct IndexKernels {
+  void (*mark_pairs)(ListLayout layout, const Index* walked, const Index* panelled, int64_t count, uint32_t* bitmap);
   void (*gather_scores)(ListLayout layout, const Index* walked, const Index* panelled, int64_t count, float* scores);
 };
 
@@ -76,11 +79,15 @@ struct Kernels {
   void (*strip_dots)(const float* rows, const float* columns, int count, int64_t dim, float* dots);
   // The places of the scores that reach the cut-off. Reads whole registers past `count`.
   int (*select)(const float* dots, float inverse, const float* inverses, int count, float cutoff, int* places);
-  void (*listed_dots)(const float* walked, const PanelWord* words, int count, const float* panel, int64_t dim,
-                      float* scratch, float* panel_dots);
+  // The dot products that `count` walked vectors, from slot `first` on, have with one packed panel.
+  void (*listed_dots)(ListLayout layout, const float* walked, int64_t first, int count, int64_t panel_index,
+                      const float* panel, int64_t dim, float* scratch);
+  // Merges one walked vector's rows of the bitmaps into words, and returns the room that its dots need.
+  uint32_t (*number_words)(const uint32_t* const* bitmaps, int count, int64_t first, int64_t panels, PanelWord* words);
 
   // The offsets of the delimiters in text padded to a multiple of 64; writes up to 64 entries too many.
   int64_t (*find_delimiters)(const char* text, int64_t size, uint32_t* offsets);
+  int64_t (*count_bytes)(const char* text, int64_t size, char wanted);
   // Field i lies between delimiters ends[i * step - 1] and ends[i * step]. False unless all have 1 to 8 digits.
   bool (*parse_digits)(const char* text, const uint32_t* ends, int64_t step, int64_t count, int32_t* out);
 

@@ -1,6 +1,5 @@
 // Cosines of listed pairs. A dense list is turned into a bitmap, so that its order does not matter
 // and vectors are reused from the cache; a sparse one is scored pair by pair.
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -13,7 +12,7 @@ namespace {
 constexpr int64_t kGrain = 1 << 16;
 constexpr int64_t kCellsPerPair = 128;  // an emptier bitmap costs more than it saves
 constexpr int kMostBitmaps = 4;
-constexpr int kTaskPanels = 4;
+constexpr int kTaskPanels = 8;
 
 // The rows that one side of the list names.
 struct Side {
@@ -80,9 +79,8 @@ template <class Index> class DenseList {
   void score(Span<float> scores) {
     lay_out();
     multiply();
-    const ListLayout layout{left_.places.data(), right_.places.data(), words_.data(), walked_, panel_dots_.data()};
     parallel_ranges(run_, scores.size, kGrain, [&](int64_t first, int64_t last, int) {
-      simd_.of<Index>().gather_scores(layout, &pairs_.left[first], &pairs_.right[first], last - first, &scores[first]);
+      simd_.of<Index>().gather_scores(layout_, &pairs_.left[first], &pairs_.right[first], last - first, &scores[first]);
     });
   }
 
@@ -93,32 +91,21 @@ template <class Index> class DenseList {
     std::vector<Buffer<uint32_t>> bitmaps(few.threads);
     parallel_ranges(few, size, kGrain, [&](int64_t first, int64_t last, int worker) {
       if (!bitmaps[worker].data()) std::fill_n(bitmaps[worker].reserve(cells), cells, 0);
-      uint32_t* const bitmap = bitmaps[worker].data();
-      const RowPlace *rows = left_.places.data(), *members = right_.places.data();
-      const PairList<Index> pairs = pairs_;
-      const int64_t walked = walked_;
-      for (int64_t pair = first; pair < last; ++pair) {
-        const uint32_t slot = members[pairs.right[pair]].slot;
-        bitmap[slot / kListPanel * walked + rows[pairs.left[pair]].slot] |= 1u << slot % kListPanel;
-      }
+      simd_.of<Index>().mark_pairs(layout_, &pairs_.left[first], &pairs_.right[first], last - first, bitmaps[worker].data());
     });
-    std::erase_if(bitmaps, [](const Buffer<uint32_t>& bitmap) { return !bitmap.data(); });
+    std::vector<const uint32_t*> filled;
+    for (const Buffer<uint32_t>& bitmap : bitmaps) {
+      if (bitmap.data()) filled.push_back(bitmap.data());
+    }
 
-    std::vector<int64_t> sizes(panels_);
-    parallel_ranges(run_, panels_, ceil_div(kGrain, walked_), [&](int64_t first, int64_t last, int) {
-      for (int64_t panel = first; panel < last; ++panel) {
-        uint32_t start = 0;
-        for (int64_t cell = panel * walked_; cell < (panel + 1) * walked_; ++cell) {
-          uint32_t members = 0;
-          for (const Buffer<uint32_t>& bitmap : bitmaps) members |= bitmap[cell];
-          words_[cell] = {members, start};
-          start += (std::popcount(members) + kListGroup - 1) / kListGroup * kListGroup;
-        }
-        sizes[panel] = start;
+    std::vector<int64_t> sizes(walked_);
+    parallel_ranges(run_, walked_, ceil_div(kGrain, panels_), [&](int64_t first, int64_t last, int) {
+      for (int64_t row = first; row < last; ++row) {
+        sizes[row] = simd_.number_words(filled.data(), static_cast<int>(filled.size()), row * panels_, panels_, words_.data());
       }
     });
     float* next = dots_.reserve(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}));
-    for (const int64_t panel_size : sizes) panel_dots_.push_back(std::exchange(next, next + panel_size));
+    for (int64_t row = 0; row < walked_; ++row) row_dots_[row] = std::exchange(next, next + sizes[row]);
   }
 
   void multiply() {
@@ -129,20 +116,20 @@ template <class Index> class DenseList {
         pack_row(simd_, vectors_, left_.rows[slot], &walked[slot * stride]);
     });
     std::vector<Buffer<float>> workspaces(run_.threads);
-    parallel_ranges(run_, panels_, kTaskPanels, [&](int64_t first, int64_t last, int worker) {
+    const int64_t grain = std::clamp<int64_t>(panels_ / (4 * run_.threads), 1, kTaskPanels);
+    parallel_ranges(run_, panels_, grain, [&](int64_t first, int64_t last, int worker) {
       const bool fresh = !workspaces[worker].data();
-      float* const scratch = workspaces[worker].reserve(kListScratch + kTaskPanels * kListPanel * stride);
+      float* const scratch = workspaces[worker].reserve(round_up(kListScratch, kLanes) + grain * kListPanel * stride);
       if (fresh) std::fill_n(scratch, kListScratch, 0.0f);
-      float* const packed = scratch + kListScratch;
+      float* const packed = scratch + round_up(kListScratch, kLanes);
       for (int64_t slot = first * kListPanel; slot < last * kListPanel; ++slot) {
         pack_row(simd_, vectors_, right_.rows[std::min(slot, columns - 1)],
                  packed + (slot - first * kListPanel) * stride);
       }
       for (int64_t row = 0; row < walked_; row += kListBatch) {
         for (int64_t panel = first; panel < last; ++panel) {
-          simd_.listed_dots(&walked[row * stride], &words_[panel * walked_ + row],
-                            static_cast<int>(std::min<int64_t>(kListBatch, walked_ - row)),
-                            packed + (panel - first) * kListPanel * stride, vectors_.dim, scratch, panel_dots_[panel]);
+          simd_.listed_dots(layout_, &walked[row * stride], row, static_cast<int>(std::min<int64_t>(kListBatch, walked_ - row)),
+                            panel, packed + (panel - first) * kListPanel * stride, vectors_.dim, scratch);
         }
       }
     });
@@ -156,7 +143,8 @@ template <class Index> class DenseList {
   const int64_t walked_ = std::ssize(left_.rows), panels_ = ceil_div(std::ssize(right_.rows), kListPanel);
   Buffer<PanelWord> words_{panels_ * walked_};
   Buffer<float> dots_;
-  std::vector<float*> panel_dots_;
+  Buffer<float*> row_dots_{walked_};
+  const ListLayout layout_{left_.places.data(), right_.places.data(), words_.data(), panels_, row_dots_.data()};
 };
 
 }  // namespace

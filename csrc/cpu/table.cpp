@@ -154,12 +154,17 @@ class Parser {
     if (step < columns || count % step != 0 || count / step > kMostPieceRows) return -1;
     const int64_t rows = count / step;
 
+    // If the line ends are in place and the separators are enough for all other delimiters, the shape holds.
+    const char separator = text[ends[0]];
+    const int64_t separators = step - 1 - (step > 1 && text[ends[step - 2]] == '\r');
+    if ((separator != separator_ && (separator_ != ' ' || separator != '\t')) || separators < columns - 1 ||
+        simd.count_bytes(text, std::ssize(space.lines), separator) != rows * separators) {
+      return -1;
+    }
     for (int64_t at = 0; at < step; ++at) {
-      const char delimiter = text[ends[at]];
-      const bool separates = delimiter == separator_ || (separator_ == ' ' && delimiter == '\t');
-      if (!separates && at != step - 1 && !(delimiter == '\r' && at == step - 2)) return -1;
       uint32_t faults = 0;
-      for (int64_t row = 0; row < rows; ++row) faults |= text[ends[row * step + at]] ^ delimiter;
+      const char line_end = text[ends[at]];
+      for (int64_t row = 0; at >= separators && row < rows; ++row) faults |= text[ends[row * step + at]] ^ line_end;
       const bool must_be_empty = at >= columns && (!table_.more_columns || text[ends[at - 1]] == '\r');
       if (must_be_empty || (at < columns && !is_numeric(table_.columns[at]))) {
         for (int64_t row = 0; row < rows; ++row)

@@ -6,6 +6,7 @@ namespace ffe {
 namespace {
 
 constexpr int64_t kTaskRows = 128 * kStripRows;  // repays packing a panel, and ends soon enough for Ctrl-C
+constexpr int64_t kMostTaskPanels = 10;
 constexpr int64_t kHitBatch = 4096;
 
 std::vector<float> inverse_lengths(Run& run, const Matrix& matrix) {
@@ -21,25 +22,17 @@ void pack_rows(const Kernels& simd, const Matrix& matrix, int64_t first, int64_t
   }
 }
 
-}  // namespace
+struct TileWork {
+  const Comparison& comparison;
+  Reducer& reducer;
+  const std::vector<float> row_inverses, column_inverses;
 
-void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
-  const Kernels& simd = kernels();
-  const Matrix &rows = comparison.rows, &columns = comparison.columns;
-  const std::vector<float> row_inverses = inverse_lengths(run, rows), column_inverses = inverse_lengths(run, columns);
-  const int64_t stride = packed_stride(rows.dim), bands = ceil_div(rows.rows, kTaskRows);
-  std::vector<Buffer<float>> workspaces(run.threads);
-
-  parallel_for(run, bands * ceil_div(columns.rows, kPanelColumns), [&](int64_t task, int worker) {
-    const int64_t first_row = task % bands * kTaskRows, first_column = task / bands * kPanelColumns;
-    const int width = static_cast<int>(std::min<int64_t>(kPanelColumns, columns.rows - first_column));
-    int64_t last_row = std::min(first_row + kTaskRows, rows.rows);
-    if (comparison.filter.upper_triangle) last_row = std::min(last_row, first_column + width);
-    if (last_row <= first_row) return;
-
-    float* const panel = workspaces[worker].reserve((kPanelColumns + kStripRows) * stride);
-    float* const strip = panel + kPanelColumns * stride;
-    pack_rows(simd, columns, first_column, round_up(width, kLanes), panel);
+  // One panel of columns stays in the second-level cache while strips of rows pass over it.
+  void cover(int64_t first_row, int64_t last_row, int64_t first_column, int width, float* panel) const {
+    const Kernels& simd = kernels();
+    const Matrix& rows = comparison.rows;
+    float* const strip = panel + kPanelColumns * packed_stride(rows.dim);
+    pack_rows(simd, comparison.columns, first_column, round_up(width, kLanes), panel);
     float cutoffs[kTaskRows];
     reducer.cutoffs(first_row, {cutoffs, last_row - first_row});
     std::vector<Hit> hits;
@@ -61,6 +54,27 @@ void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
       if (std::ssize(hits) < kHitBatch && top + kStripRows < last_row) continue;
       if (!hits.empty()) reducer.add({hits.data(), std::ssize(hits)});
       hits.clear();
+    }
+  }
+};
+
+}  // namespace
+
+void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
+  const TileWork work{comparison, reducer, inverse_lengths(run, comparison.rows), inverse_lengths(run, comparison.columns)};
+  const int64_t rows = comparison.rows.rows, columns = comparison.columns.rows, bands = ceil_div(rows, kTaskRows);
+  const int64_t panels = bands * ceil_div(columns, kPanelColumns);
+  const int64_t span = kPanelColumns * std::clamp<int64_t>(panels / (8 * run.threads), 1, kMostTaskPanels);
+  std::vector<Buffer<float>> workspaces(run.threads);
+
+  parallel_for(run, bands * ceil_div(columns, span), [&](int64_t task, int worker) {
+    float* const packed = workspaces[worker].reserve((kPanelColumns + kStripRows) * packed_stride(comparison.rows.dim));
+    const int64_t first_row = task % bands * kTaskRows, last_column = std::min(columns, (task / bands + 1) * span);
+    for (int64_t column = task / bands * span, width; column < last_column; column += width) {
+      // A narrow first panel sets the cut-offs at the price of few hits.
+      width = std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column);
+      const int64_t last_row = std::min({first_row + kTaskRows, rows, comparison.filter.upper_triangle ? column + width : rows});
+      if (first_row < last_row) work.cover(first_row, last_row, column, static_cast<int>(width), packed);
     }
   });
 }

@@ -21,7 +21,7 @@ def sift_scores(
     scores: NumpyArray,
     grid: tuple[float, float, int],
     wanted: NumpyArray,
-    counts: NumpyArray,
+    counts: NumpyArray | None,
     picked: NumpyArray,
     /,
 ) -> int: ...

@@ -1,4 +1,4 @@
-// Dot products in the order of core/score.hpp: of single pairs, of tiles, and of dense lists.
+// Dot products in the order of core/score.hpp: of single pairs and of tiles.
 #pragma once
 
 #include "cpu/kernels.hpp"
@@ -125,83 +125,6 @@ inline int select(const float* dots, float inverse, const float* inverses, int c
     }
   }
   return found;
-}
-
-// Pairs go in groups that share their walked vector. One half of the panel stays in the first-level
-// cache while every group passes over it.
-inline void listed_dots(const float* walked, const PanelWord* words, int count, const float* panel, int64_t dim,
-                        float* scratch, float* panel_dots) {
-  struct Group {
-    uint8_t walked, members[kListGroup];
-  };
-  Group groups[kListBatch * kListPanel / kListGroup + kListGroups];
-  int group_count = 0;
-  for (int word = 0; word < count; ++word) {
-    for (uint32_t members = words[word].members; members; ++group_count) {
-      groups[group_count].walked = static_cast<uint8_t>(word);
-      FFE_UNROLL
-      for (int i = 0; i < kListGroup; ++i, members &= members - 1) {
-        groups[group_count].members[i] = static_cast<uint8_t>(__builtin_ctz(members | 1u << 31));
-      }
-    }
-  }
-  for (int spare = 0; spare < kListGroups; ++spare) groups[group_count + spare] = {};
-
-  const int64_t stride = packed_stride(dim);
-  const auto half = [&](int64_t begin, int64_t end, bool second) __attribute__((always_inline)) {
-    for (int first = 0; first < group_count; first += kListGroups) {
-      const float *shared[kListGroups], *members[kListGroups * kListGroup];
-      FFE_UNROLL
-      for (int i = 0; i < kListGroups * kListGroup; ++i) {
-        shared[i / kListGroup] = walked + groups[first + i / kListGroup].walked * stride;
-        members[i] = panel + groups[first + i / kListGroup].members[i % kListGroup] * stride;
-      }
-      Lanes sums[kListGroups * kListGroup] = {};
-      for (int64_t at = begin; at < end; at += kLanes) {
-        FFE_UNROLL
-        for (int i = 0; i < kListGroups * kListGroup * kParts; ++i) {
-          const int part = i / (kListGroups * kListGroup), pair = i % (kListGroups * kListGroup);
-          const int64_t offset = at + part * kWidth;
-          sums[pair][part] =
-              fma(load(shared[pair / kListGroup] + offset), load(members[pair] + offset), sums[pair][part]);
-        }
-      }
-      FFE_UNROLL
-      for (int i = 0; i < kListGroups * kListGroup; ++i)
-        keep_half(scratch + (first * kListGroup + i) * kLanes, sums[i], second);
-    }
-  };
-  for_each_half(dim, half, [&](bool later) {
-    float* const dots = panel_dots + words[0].start;
-    // The last register would spill into the next batch's place, so it goes through a copy.
-    const int pairs = group_count * kListGroup, whole = pairs / kWidth * kWidth;
-    sum_lanes(scratch, whole, later, dots);
-    float last[kWidth];
-    sum_lanes(scratch + whole * kLanes, kWidth, false, last);
-    for (int pair = whole; pair < pairs; ++pair)
-      dots[pair] = later ? dots[pair] + last[pair - whole] : last[pair - whole];
-  });
-}
-
-template <class Index>
-void gather_scores(ListLayout layout, const Index* walked, const Index* panelled, int64_t count, float* scores) {
-  constexpr int kBatch = 256;
-  float dots[kBatch], walked_inverses[kBatch], member_inverses[kBatch];
-  for (int64_t first = 0; first < count; first += kBatch) {
-    const int size = static_cast<int>(lesser<int64_t>(kBatch, count - first));
-    const float* sources[kBatch];
-    for (int i = 0; i < size; ++i) {
-      const RowPlace row = layout.walked[walked[first + i]], member = layout.panelled[panelled[first + i]];
-      const uint32_t slot = member.slot, panel = slot / kListPanel;
-      const PanelWord word = layout.words[panel * layout.walked_count + row.slot];
-      sources[i] =
-          layout.panel_dots[panel] + word.start + __builtin_popcount(word.members & ((1u << slot % kListPanel) - 1));
-      __builtin_prefetch(sources[i]);
-      walked_inverses[i] = row.inverse, member_inverses[i] = member.inverse;
-    }
-    for (int i = 0; i < size; ++i) dots[i] = *sources[i];
-    for (int i = 0; i < size; ++i) scores[first + i] = cosine(dots[i], walked_inverses[i], member_inverses[i]);
-  }
 }
 
 }  // namespace ffe::FFE_ISA

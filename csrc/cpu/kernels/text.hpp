@@ -1,4 +1,4 @@
-// The two inner loops of the table parser.
+// The inner loops of the table parser.
 #pragma once
 
 #include "cpu/simd/vector.hpp"
@@ -8,16 +8,25 @@ namespace ffe::FFE_ISA {
 inline int64_t find_delimiters(const char* text, int64_t size, uint32_t* offsets) {
   uint32_t* next = offsets;
   for (uint32_t first = 0; first < size; first += 64) {
-    uint64_t mask = delimiter_mask(text + first);
-    uint32_t* const end = next + __builtin_popcountll(mask);
-    // Eight at a time regardless, since a loop that ends on the count would mispredict.
-    for (; next < end; next += 8) {
-      FFE_UNROLL
-      for (int i = 0; i < 8; ++i, mask &= mask - 1) next[i] = first + __builtin_ctzll(mask | uint64_t{1} << 63);
-    }
-    next = end;
+    const uint64_t mask = delimiter_mask(text + first);
+    list_bits(mask, first, next);
+    next += __builtin_popcountll(mask);
   }
   return next - offsets;
+}
+
+inline int64_t count_bytes(const char* text, int64_t size, char wanted) {
+  constexpr int kRun = 64;
+  int64_t total = 0, at = 0;
+  while (at + kRun <= size) {
+    uint8_t counts[kRun] = {};
+    for (int round = 0; round < 255 && at + kRun <= size; ++round, at += kRun) {
+      for (int i = 0; i < kRun; ++i) counts[i] += text[at + i] == wanted;
+    }
+    for (const uint8_t count : counts) total += count;
+  }
+  for (; at < size; ++at) total += text[at] == wanted;
+  return total;
 }
 
 // Reads the eight bytes before each field's end.
@@ -29,6 +38,7 @@ inline bool parse_digits(const char* text, const uint32_t* ends, int64_t step, i
   uint32_t unused[kBatch];
   for (int64_t first = 0; first < count; first += kBatch) {
     const int size = static_cast<int>(lesser<int64_t>(kBatch, count - first));
+    _Pragma("GCC unroll 4")
     for (int i = 0; i < size; ++i, ends += step) {
       words[i] = load_unaligned<uint64_t>(text + ends[0] - 8);
       unused[i] = 9 - (ends[0] - ends[-1]);

@@ -42,4 +42,18 @@ FFE_SHARED uint64_t delimiter_mask(const char* text) {
   return _mm512_cmple_epu8_mask(bytes, _mm512_set1_epi8(',')) | _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(';'));
 }
 
+FFE_SHARED uint64_t odd_mask(const uint8_t* bytes) {
+  return _mm512_test_epi8_mask(_mm512_loadu_si512(bytes), _mm512_set1_epi8(1));
+}
+
+FFE_SHARED void list_bits(uint64_t mask, uint32_t base, uint32_t* out) {
+  const __m512i lanes = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+  for (int at = 0; at < 64; at += 16) {
+    const auto part = static_cast<std::uint16_t>(mask >> at);
+    const __m512i offsets = _mm512_add_epi32(lanes, _mm512_set1_epi32(static_cast<int>(base + at)));
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi32(offsets, part, offsets));
+    out += __builtin_popcount(part);
+  }
+}
+
 }  // namespace ffe::avx512

@@ -5,6 +5,8 @@
 //   sum_each(v)            lane i is the sum of v[i]'s lanes, added kWidth / 2, ..., 2, 1 apart
 //   at_least(a, b)         a bit for each lane where a >= b
 //   delimiter_mask(text)   a bit for each of 64 bytes that is at most ',' or is ';'
+//   odd_mask(bytes)        a bit for each of 64 bytes that is odd
+//   list_bits(mask, base, out)   writes base + i for each set bit i, and up to 16 entries more
 //   kTileRows, kTileColumns, kListGroups    how many sums fit in the registers
 #pragma once
 
@@ -29,5 +31,23 @@ constexpr int kParts = kLanes / kWidth;  // registers for the 16 lanes of a dot 
 FFE_SHARED F32 load(const float* from) { return load_unaligned<F32>(from); }
 FFE_SHARED void store(float* to, F32 values) { memcpy(to, &values, sizeof values); }
 FFE_SHARED F32 broadcast(float value) { return value - F32{}; }
+
+#ifndef FFE_ISA_avx512
+FFE_SHARED uint64_t odd_mask(const uint8_t* bytes) {
+  uint64_t mask = 0;
+  for (int at = 0; at < 64; at += 8) {
+    mask |= (load_unaligned<uint64_t>(bytes + at) & 0x0101010101010101) * 0x0102040810204080 >> 56 << at;
+  }
+  return mask;
+}
+
+FFE_SHARED void list_bits(uint64_t mask, uint32_t base, uint32_t* out) {
+  // Eight at a time regardless, since a loop that ends on the count would mispredict.
+  for (; mask; out += 8) {
+    FFE_UNROLL
+    for (int i = 0; i < 8; ++i, mask &= mask - 1) out[i] = base + __builtin_ctzll(mask | uint64_t{1} << 63);
+  }
+}
+#endif
 
 }  // namespace ffe::FFE_ISA

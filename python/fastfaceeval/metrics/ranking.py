@@ -44,7 +44,8 @@ class HostRanking:
         # For each cell, which of the sorted runs holds its scores; -1 if none does yet.
         self._run_of = np.full(self._grid[2], -1, np.int8)
         self._runs: list[NumpyArray] = []
-        self._ends = np.array([self.impostor])  # impostors in each cell and those below it
+        self._counts = np.array([self.impostor])
+        self._ends = self._counts  # impostors in each cell and those below it
         self._lacking = np.zeros(self._grid[2], np.int64)  # those of them that the cell's run does not hold
         self._lock = threading.Lock()
         if self._grid[2] == 1:
@@ -55,7 +56,7 @@ class HostRanking:
 
     def _choose_grid(self) -> tuple[float, float, int]:
         cells = min(MOST_CELLS, self.impostor // 64)
-        if cells >= 256 and 0 < self.genuine < 2 * cells:
+        if cells >= 256 and 0 < self.genuine < self.impostor // 16:
             sample = np.sort(self._impostor[:: self.impostor // 4096])
             low, high = float(sample[2]), float(sample[-3])
             low, high = low - (high - low) / 8, high + (high - low) / 2
@@ -86,13 +87,13 @@ class HostRanking:
             return
         wanted = (self._run_of < 0) & (len(self._runs) >= MOST_PASSES)
         wanted[cells] = True
-        counts, picked = np.empty(len(wanted), np.int64), np.empty_like(self._impostor)
+        counts, picked = None if self._runs else np.empty(len(wanted), np.int64), np.empty_like(self._impostor)
         run = picked[: _core.sift_scores(self._context, self._impostor, self._grid, wanted, counts, picked)]
         run.sort()
-        if not self._runs:
-            self._ends = np.cumsum(counts)
+        if counts is not None:
+            self._counts, self._ends = counts, np.cumsum(counts)
         cells = np.flatnonzero(wanted)
-        self._lacking[cells] = self._ends[cells] - np.cumsum(counts[cells])
+        self._lacking[cells] = self._ends[cells] - np.cumsum(self._counts[cells])
         self._runs.append(run)
         self._run_of[cells] = len(self._runs) - 1
 
