@@ -69,12 +69,19 @@ def test_dense_pairs(race, loaded, name, order, target):
         shuffle = np.random.default_rng(0).permutation(len(left))
         left, right = left[shuffle], right[shuffle]
     ours = functools.partial(ffe.pair_scores, unit, left, right, device="cpu")
-    np.testing.assert_allclose(*race(ours, lambda: rivals.block_scores(unit, left, right), target, rest=BLAS_REST), atol=2e-6)
+    np.testing.assert_allclose(
+        *race(ours, lambda: rivals.block_scores(unit, left, right), target, rest=BLAS_REST), atol=2e-6
+    )
 
 
 @pytest.mark.parametrize(
     ("rows", "dim", "pairs", "target"),
-    [(23_124, 512, 1_000_000, 10), (300_000, 512, 1_000_000, None), (100_000, 128, 1_000_000, None), (13_233, 512, 6000, None)],
+    [
+        (23_124, 512, 1_000_000, 10),
+        (300_000, 512, 1_000_000, None),
+        (100_000, 128, 1_000_000, None),
+        (13_233, 512, 6000, None),
+    ],
 )
 def test_sparse_pairs(race, rows, dim, pairs, target):
     rng = np.random.default_rng(0)
@@ -98,7 +105,8 @@ def test_roc_of_ijbc(race, loaded):
 
 
 @pytest.mark.parametrize(
-    ("size", "share", "target"), [(15_658_489, 0.5, 1), (15_658_489, 0.02, None), (300_000, 0.5, None), (6000, 0.5, None)]
+    ("size", "share", "target"),
+    [(15_658_489, 0.5, 1), (15_658_489, 0.02, None), (300_000, 0.5, None), (6000, 0.5, None)],
 )
 def test_roc(race, size, share, target):
     rng = np.random.default_rng(0)
@@ -122,6 +130,8 @@ def test_ijbc_identification(race, loaded):
 
 def test_import(race):
     script = "import sys, {}; print(*sys.modules)"
-    ours, rival = race(*(functools.partial(output, "-c", script.format(name)) for name in ("fastfaceeval", "numpy")), None, rounds=31)
+    ours, rival = race(
+        *(functools.partial(output, "-c", script.format(name)) for name in ("fastfaceeval", "numpy")), None, rounds=31
+    )
     extra = {name.partition(".")[0] for name in set(ours.split()) - set(rival.split())}
     assert extra - sys.stdlib_module_names == {"fastfaceeval"}

@@ -34,12 +34,12 @@ def check_range(probes, gallery, threshold, **options):
 
 @pytest.mark.parametrize("kind", oracles.KINDS)
 def test_topk_on_adverse_data(device, kind):
-    check_topk(*split(kind, 11, 700, 40), 3, device=device)
+    check_topk(*split(kind, 41, 700, 40), 3, device=device)
 
 
-@pytest.mark.parametrize("dim", [1, 3, 64, 65, 300, 512, 1100])
+@pytest.mark.parametrize("dim", [1, 3, 64, 65, 300, 512, 1100, 4096])
 def test_topk_in_any_dimension(device, dim):
-    check_topk(*split("gaussian", 5, 400, dim), 1, device=device)
+    check_topk(*split("gaussian", 37, 400, dim), 1, device=device)
 
 
 @pytest.mark.parametrize(("probes", "gallery", "k"), [(0, 5, 2), (1, 1, 1), (3, 300, 300), (2, 600, 290), (270, 20, 2)])
@@ -54,7 +54,7 @@ def test_threads_change_nothing(instruction_set, threads):
 
 @pytest.mark.parametrize("kind", oracles.KINDS)
 def test_range_includes_scores_exactly_at_the_threshold(device, kind):
-    probes, gallery = split(kind, 20, 250, 70)
+    probes, gallery = split(kind, 40, 250, 70)
     threshold = float(np.sort(oracles.kernel_cosines(probes, gallery), axis=None)[-30])
     assert check_range(probes, gallery, threshold, device=device) >= 30
     assert check_range(probes, gallery, np.nextafter(threshold, 2), device=device) < 30
@@ -69,14 +69,26 @@ def test_range_with_every_pair_or_none(device):
 
 def test_screen_keeps_pairs_whose_rounding_errors_all_point_one_way(device):
     # Each small component rounds to level 0, so the integer product misses the whole score.
-    probe = np.r_[0, np.ones(255)].astype(np.float32)[None]
+    probe = np.r_[0, np.ones(255)].astype(np.float32)[None].repeat(40, axis=0)
     gallery = np.tile(np.r_[127, np.full(255, -0.49)].astype(np.float32), (64, 1))
     gallery[40, 1:] *= -1
     gallery[:40, 1:] *= 9
     gallery[41:, 1:] *= 9
     threshold = float(oracles.kernel_cosines(probe, gallery)[0, 40])
     assert threshold > 0.06
-    assert check_range(probe, gallery, threshold, device=device) == 1
+    assert check_range(probe, gallery, threshold, device=device) == 40
+
+
+@pytest.mark.parametrize("dim", [16, 256, 1000, 4096])
+@pytest.mark.parametrize("crowded", [np.s_[:], np.s_[:200], np.s_[::4]], ids=["everywhere", "one chunk", "one lane"])
+def test_screen_sums_cannot_overflow(instruction_set, dim, crowded):
+    # Equal magnitudes make the levels, and so each vector's product with itself, as large as they can be.
+    signs = np.random.default_rng(0).choice([-1, 1], (70, dim))
+    signs[0], signs[1] = 1, -1
+    vectors = np.zeros((70, dim), np.float32)
+    vectors[:, crowded] = signs[:, crowded]
+    assert check_range(vectors, vectors, 0.999) >= 70
+    assert check_range(vectors.astype(np.float16), vectors, 0.1) >= 70
 
 
 def test_mates_are_ranked_with_ties_to_the_lower_index(device):

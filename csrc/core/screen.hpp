@@ -11,13 +11,20 @@ namespace ffe {
 
 constexpr float kLargestLevel = 127;
 
-// What a group of quantised vectors shares.
+// Of one vector, or of a group that shares a step.
 struct Quantisation {
-  float peak;     // the largest magnitude of any component, at unit length
+  float step;
   float residue;  // at least the length of any member's residue
-
-  FFE_SHARED float step() const { return peak / kLargestLevel; }
 };
+
+// The level nearest to a component of a unit vector. Adds the square of what is left over to `residue`.
+FFE_SHARED int32_t nearest_level(float unit, float step, float per_step, float largest, float& residue) {
+  constexpr float kRounder = 0x1.8p23f;  // adding it leaves no bits for a fraction
+  const float level = lesser(greater(unit * per_step, -largest), largest) + kRounder - kRounder;
+  const float error = unit - level * step;
+  residue += error * error;
+  return static_cast<int32_t>(level);
+}
 
 // The margins cover float32 rounding in the unit vector and in a sum of up to 65,536 squares.
 FFE_SHARED float residue_bound(float sum_squares) { return sqrtf(sum_squares) * 1.01f + 1e-6f; }
@@ -28,9 +35,14 @@ struct ScoreCeiling {
 
   FFE_SHARED ScoreCeiling(Quantisation a, Quantisation b)
       // A score goes through at most 153 roundings of 2^-24, and this expression through a few more.
-      : scale(a.step() * b.step()), margin(a.residue + b.residue + a.residue * b.residue + 2e-5f) {}
+      : scale(a.step * b.step), margin(a.residue + b.residue + a.residue * b.residue + 2e-5f) {}
 
   FFE_SHARED float operator()(int32_t product) const { return static_cast<float>(product) * scale + margin; }
+
+  // No product below this can reach the cut-off.
+  FFE_SHARED int32_t lowest_passing(float cutoff) const {
+    return static_cast<int32_t>(lesser(greater((cutoff - margin) / scale - 1, -2e9f), 2e9f));
+  }
 };
 
 }  // namespace ffe

@@ -67,7 +67,8 @@ int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const
   std::vector<Buffer<uint32_t>> tables(run.threads);
   std::atomic<int64_t> picked_count{0};
   parallel_ranges(run, scores.size, kGrain, [&](int64_t first, int64_t last, int worker) {
-    if (!by_ranges && !tables[worker].data()) std::copy(wanted.begin(), wanted.end(), tables[worker].reserve(wanted.size));
+    if (!by_ranges && !tables[worker].data())
+      std::copy(wanted.begin(), wanted.end(), tables[worker].reserve(wanted.size));
     for (; first < last; first += kPiece) {
       T found[kPiece];
       const int64_t size = std::min(kPiece, last - first);

@@ -2,6 +2,10 @@
 
 #include <cstdlib>
 
+#if __has_include(<sys/auxv.h>)
+#include <sys/auxv.h>
+#endif
+
 #include "core/backend.hpp"
 #include "core/errors.hpp"
 #include "cpu/kernels.hpp"
@@ -12,6 +16,7 @@ namespace ffe {
 namespace scalar { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
+namespace neon_dot { extern const Kernels kKernels; }
 namespace neon { extern const Kernels kKernels; }
 // clang-format on
 
@@ -24,11 +29,15 @@ std::vector<const Kernels*> runnable() {
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return sets;
   sets.push_back(&avx2::kKernels);
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512vnni")) {
     sets.push_back(&avx512::kKernels);
   }
 #elif defined(__aarch64__)
   sets.push_back(&neon::kKernels);
+#ifdef HWCAP_ASIMDDP
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) sets.push_back(&neon_dot::kKernels);
+#endif
 #endif
   return sets;
 }

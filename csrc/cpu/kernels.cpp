@@ -5,6 +5,7 @@
 #include "cpu/kernels/lists.hpp"
 #include "cpu/kernels/products.hpp"
 #include "cpu/kernels/scores.hpp"
+#include "cpu/kernels/screen.hpp"
 #include "cpu/kernels/text.hpp"
 #include "cpu/kernels/vectors.hpp"
 
@@ -25,6 +26,7 @@ extern const Kernels kKernels{
     .find_delimiters = find_delimiters,
     .count_bytes = count_bytes,
     .parse_digits = parse_digits,
+    .screen = kScreenKernels,
     .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>},
     .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>},
     .int32 = {mark_pairs<int32_t>, gather_scores<int32_t>},

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/boxes.hpp"
-#include "core/score.hpp"
+#include "core/screen.hpp"
 
 namespace ffe {
 
@@ -64,6 +64,27 @@ template <class Index> struct IndexKernels {
   void (*gather_scores)(ListLayout layout, const Index* walked, const Index* panelled, int64_t count, float* scores);
 };
 
+// The 8-bit screen of core/screen.hpp. Vectors are padded with zeros to a multiple of 16.
+constexpr int kScreenChunk = 256;
+
+// A quantised row: its levels, then for each chunk the value that its sums start from.
+FFE_SHARED int64_t record_words(int64_t dim) { return round_up(dim, kLanes) / 4 + ceil_div(dim, kScreenChunk); }
+
+struct Candidate {
+  uint8_t row, column;
+};
+
+struct ScreenKernels {
+  // The least step at which no level and no sum can overflow.
+  float (*finest_step)(const float* values, float inverse, int64_t dim);
+  // Both return the bound on the residue.
+  float (*quantise_row)(const float* values, float inverse, float step, int64_t dim, int32_t* record);
+  float (*quantise_column)(const float* values, float inverse, float step, int64_t dim, int column, int32_t* panel);
+  // Lists the cells of kStripRows records against a panel whose product reaches the row's floor.
+  int (*screen_strip)(const int32_t* records, const int32_t* panel, int width, int64_t dim, const int32_t* floors,
+                      Candidate* candidates);
+};
+
 struct Kernels {
   const char* name;
 
@@ -91,6 +112,7 @@ struct Kernels {
   // Field i lies between delimiters ends[i * step - 1] and ends[i * step]. False unless all have 1 to 8 digits.
   bool (*parse_digits)(const char* text, const uint32_t* ends, int64_t step, int64_t count, int32_t* out);
 
+  ScreenKernels screen;  // all null where bytes cannot be multiplied quickly
   FloatKernels<float> float32;
   FloatKernels<double> float64;
   IndexKernels<int32_t> int32;

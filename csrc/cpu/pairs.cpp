@@ -91,7 +91,8 @@ template <class Index> class DenseList {
     std::vector<Buffer<uint32_t>> bitmaps(few.threads);
     parallel_ranges(few, size, kGrain, [&](int64_t first, int64_t last, int worker) {
       if (!bitmaps[worker].data()) std::fill_n(bitmaps[worker].reserve(cells), cells, 0);
-      simd_.of<Index>().mark_pairs(layout_, &pairs_.left[first], &pairs_.right[first], last - first, bitmaps[worker].data());
+      simd_.of<Index>().mark_pairs(layout_, &pairs_.left[first], &pairs_.right[first], last - first,
+                                   bitmaps[worker].data());
     });
     std::vector<const uint32_t*> filled;
     for (const Buffer<uint32_t>& bitmap : bitmaps) {
@@ -101,7 +102,8 @@ template <class Index> class DenseList {
     std::vector<int64_t> sizes(walked_);
     parallel_ranges(run_, walked_, ceil_div(kGrain, panels_), [&](int64_t first, int64_t last, int) {
       for (int64_t row = first; row < last; ++row) {
-        sizes[row] = simd_.number_words(filled.data(), static_cast<int>(filled.size()), row * panels_, panels_, words_.data());
+        sizes[row] =
+            simd_.number_words(filled.data(), static_cast<int>(filled.size()), row * panels_, panels_, words_.data());
       }
     });
     float* next = dots_.reserve(std::accumulate(sizes.begin(), sizes.end(), int64_t{0}));
@@ -128,8 +130,9 @@ template <class Index> class DenseList {
       }
       for (int64_t row = 0; row < walked_; row += kListBatch) {
         for (int64_t panel = first; panel < last; ++panel) {
-          simd_.listed_dots(layout_, &walked[row * stride], row, static_cast<int>(std::min<int64_t>(kListBatch, walked_ - row)),
-                            panel, packed + (panel - first) * kListPanel * stride, vectors_.dim, scratch);
+          simd_.listed_dots(layout_, &walked[row * stride], row,
+                            static_cast<int>(std::min<int64_t>(kListBatch, walked_ - row)), panel,
+                            packed + (panel - first) * kListPanel * stride, vectors_.dim, scratch);
         }
       }
     });

@@ -1,81 +1,202 @@
-// The tile driver: feeds a reducer every score that reaches the reducer's cut-offs.
+// The tile driver: feeds a reducer every exact score that reaches the reducer's cut-offs.
+//
+// A task takes a band of rows across some panels of columns. A panel stays in the second-level cache
+// while strips of rows pass over it. Each strip is screened in 8 bits and its candidates rescored,
+// or, where too many pass the screen, multiplied in float32.
 #include "core/backend.hpp"
 #include "cpu/vectors.hpp"
 
 namespace ffe {
 namespace {
 
-constexpr int64_t kTaskRows = 128 * kStripRows;  // repays packing a panel, and ends soon enough for Ctrl-C
-constexpr int64_t kMostTaskPanels = 10;
+constexpr int64_t kMostBandRows = 4096;
+constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds, so that Ctrl-C is soon heard
+constexpr int64_t kLeastScreenedSide = 32;           // quantising a vector costs about this many products
+constexpr int kRescoreCost = 4;                      // of a candidate, in cells of the float32 product
+constexpr int kStripsAfterFailure = 7;               // multiplied unscreened before the next try
 constexpr int64_t kHitBatch = 4096;
 
-std::vector<float> inverse_lengths(Run& run, const Matrix& matrix) {
-  std::vector<float> inverses(matrix.rows + kLanes);
-  measure_rows(run, matrix, [](int64_t) { return true; }, [&](int64_t row, float inverse) { inverses[row] = inverse; });
-  return inverses;
-}
+class TileWorker {
+ public:
+  TileWorker(const Comparison& comparison, Reducer& reducer)
+      : rows_(comparison.rows), columns_(comparison.columns), filter_(comparison.filter), reducer_(reducer) {}
 
-// Packs `slots` rows from `first` on, repeating the last row where the matrix ends.
-void pack_rows(const Kernels& simd, const Matrix& matrix, int64_t first, int64_t slots, float* out) {
-  for (int64_t slot = 0; slot < slots; ++slot) {
-    pack_row(simd, matrix, std::min(first + slot, matrix.rows - 1), out + slot * packed_stride(matrix.dim));
-  }
-}
-
-struct TileWork {
-  const Comparison& comparison;
-  Reducer& reducer;
-  const std::vector<float> row_inverses, column_inverses;
-
-  // One panel of columns stays in the second-level cache while strips of rows pass over it.
-  void cover(int64_t first_row, int64_t last_row, int64_t first_column, int width, float* panel) const {
-    const Kernels& simd = kernels();
-    const Matrix& rows = comparison.rows;
-    float* const strip = panel + kPanelColumns * packed_stride(rows.dim);
-    pack_rows(simd, comparison.columns, first_column, round_up(width, kLanes), panel);
-    float cutoffs[kTaskRows];
-    reducer.cutoffs(first_row, {cutoffs, last_row - first_row});
-    std::vector<Hit> hits;
-    for (int64_t top = first_row; top < last_row; top += kStripRows) {
-      alignas(64) float strip_dots[kStripRows * kPanelColumns];
-      pack_rows(simd, rows, top, kStripRows, strip);
-      simd.strip_dots(strip, panel, width, rows.dim, strip_dots);
-      for (int64_t row = top; row < std::min(top + kStripRows, last_row); ++row) {
-        const float *dots = strip_dots + (row - top) * kPanelColumns, *inverses = &column_inverses[first_column];
-        const float cutoff = cutoffs[row - first_row];
-        int places[kPanelColumns];
-        const int found = simd.select(dots, row_inverses[row], inverses, width, cutoff, places);
-        for (const int place : Span<int>{places, found}) {
-          const Hit hit{static_cast<int32_t>(row), static_cast<int32_t>(first_column + place),
-                        cosine(dots[place], row_inverses[row], inverses[place])};
-          if (hit.score >= cutoff && comparison.filter.admits(hit.row, hit.column)) hits.push_back(hit);
+  void cover(int64_t first_row, int64_t last_row, int64_t first_column, int64_t last_column) {
+    if (filter_.upper_triangle) {
+      last_row = std::min(last_row, last_column);
+      first_column = std::max(first_column, first_row);
+    }
+    if (first_row >= last_row) return;
+    screens_ =
+        simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
+    load_band(first_row, last_row);
+    for (int64_t column = first_column; column < last_column; column += width_) {
+      // A narrow first panel sets the cut-offs at the price of few hits.
+      load_panel(column, std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column));
+      const int64_t height = (filter_.upper_triangle ? std::min(last_row, column + width_) : last_row) - first_row;
+      reducer_.cutoffs(first_row, {cutoffs_.data(), height});
+      for (int64_t top = 0, unscreened = 0; top < height; top += kStripRows) {
+        const int count = static_cast<int>(std::min<int64_t>(kStripRows, height - top));
+        if (!screens_ || unscreened-- > 0) {
+          multiply(top, count);
+        } else if (!screen(top, count)) {
+          multiply(top, count);
+          unscreened = kStripsAfterFailure;
         }
+        if (std::ssize(hits_) >= kHitBatch) pass_on();
       }
-      if (std::ssize(hits) < kHitBatch && top + kStripRows < last_row) continue;
-      if (!hits.empty()) reducer.add({hits.data(), std::ssize(hits)});
-      hits.clear();
+      rescore();
+      pass_on();
     }
   }
+
+ private:
+  void load_band(int64_t first, int64_t last) {
+    first_row_ = first;
+    const int64_t height = last - first;
+    cutoffs_.resize(height), row_inverses_.resize(height), row_levels_.resize(height);
+    if (screens_) records_.resize(round_up(height, kStripRows) * record_words(dim_));
+    for (int64_t row = 0; row < height; ++row) {
+      const float* const values = float_row(simd_, rows_, first + row, spare_.data());
+      const float inverse = row_inverses_[row] = checked_inverse(simd_, values, dim_, rows_.name, first + row);
+      if (!screens_) continue;
+      const float step = simd_.screen.finest_step(values, inverse, dim_);
+      row_levels_[row] = {step,
+                          simd_.screen.quantise_row(values, inverse, step, dim_, &records_[row * record_words(dim_)])};
+    }
+  }
+
+  void load_panel(int64_t first, int64_t width) {
+    first_column_ = first, width_ = static_cast<int>(width), panel_levels_ = {};
+    for (int column = 0; column < width_; ++column) {
+      float* const values = &panel_[column * stride_];
+      pack_row(simd_, columns_, first + column, values);
+      column_inverses_[column] = checked_inverse(simd_, values, dim_, columns_.name, first + column);
+      if (!screens_) continue;
+      panel_levels_.step =
+          std::max(panel_levels_.step, simd_.screen.finest_step(values, column_inverses_[column], dim_));
+    }
+    std::fill(&panel_[width * stride_], &panel_[round_up(width, kLanes) * stride_], 0.0f);
+    if (!screens_) return;
+    for (int column = 0; column < width_; ++column) {
+      const float residue = simd_.screen.quantise_column(&panel_[column * stride_], column_inverses_[column],
+                                                         panel_levels_.step, dim_, column, levels_.data());
+      panel_levels_.residue = std::max(panel_levels_.residue, residue);
+    }
+  }
+
+  // False, with nothing done, if rescoring would cost more than multiplying.
+  bool screen(int64_t top, int count) {
+    int32_t floors[kStripRows];
+    for (int row = 0; row < kStripRows; ++row) {
+      floors[row] = row < count
+                        ? ScoreCeiling(row_levels_[top + row], panel_levels_).lowest_passing(cutoffs_[top + row])
+                        : INT32_MAX;
+    }
+    Candidate candidates[kStripRows * kPanelColumns];
+    const int found = simd_.screen.screen_strip(&records_[top * record_words(dim_)], levels_.data(), width_, dim_,
+                                                floors, candidates);
+    if (found * kRescoreCost > kStripRows * width_) return false;
+    const float* values[kStripRows] = {};
+    for (const Candidate candidate : Span<Candidate>{candidates, found}) {
+      const int64_t row = top + candidate.row;
+      if (!filter_.admits(first_row_ + row, first_column_ + candidate.column)) continue;
+      if (!values[candidate.row]) {
+        // Converted rows take turns in a ring that outlasts the queue.
+        values[candidate.row] =
+            float_row(simd_, rows_, first_row_ + row, &spare_[next_spare_++ % kSpareRows * stride_]);
+      }
+      queue_[queued_] = {static_cast<int32_t>(row), candidate.column, 0};
+      queued_rows_[queued_] = values[candidate.row];
+      queued_columns_[queued_] = &panel_[candidate.column * stride_];
+      if (++queued_ == kLanes) rescore();
+    }
+    return true;
+  }
+
+  void rescore() {
+    float dots[kLanes];
+    if (queued_ > 0) simd_.pair_dots(queued_rows_, queued_columns_, queued_, round_up(dim_, kLanes), dots);
+    for (int at = 0; at < queued_; ++at) offer(queue_[at].row, queue_[at].column, dots[at]);
+    queued_ = 0;
+  }
+
+  void multiply(int64_t top, int count) {
+    alignas(64) float dots[kStripRows * kPanelColumns];
+    for (int row = 0; row < kStripRows; ++row) {
+      pack_row(simd_, rows_, first_row_ + top + std::min(row, count - 1), &strip_[row * stride_]);
+    }
+    simd_.strip_dots(strip_.data(), panel_.data(), width_, dim_, dots);
+    for (int row = 0; row < count; ++row) {
+      int places[kPanelColumns];
+      const float* const row_dots = dots + row * kPanelColumns;
+      const int found =
+          simd_.select(row_dots, row_inverses_[top + row], column_inverses_, width_, cutoffs_[top + row], places);
+      for (const int column : Span<int>{places, found}) {
+        if (filter_.admits(first_row_ + top + row, first_column_ + column)) offer(top + row, column, row_dots[column]);
+      }
+    }
+  }
+
+  void offer(int64_t row, int column, float dot) {
+    const float score = cosine(dot, row_inverses_[row], column_inverses_[column]);
+    if (score < cutoffs_[row]) return;
+    hits_.push_back({static_cast<int32_t>(first_row_ + row), static_cast<int32_t>(first_column_ + column), score});
+  }
+
+  void pass_on() {
+    if (!hits_.empty()) reducer_.add({hits_.data(), std::ssize(hits_)});
+    hits_.clear();
+  }
+
+  static constexpr int kSpareRows = kLanes + 2 * kStripRows;
+
+  const Kernels& simd_ = kernels();
+  const Matrix &rows_, &columns_;
+  const PairFilter filter_;
+  Reducer& reducer_;
+  const int64_t dim_ = rows_.dim, stride_ = packed_stride(dim_);
+  bool screens_ = false;
+
+  int64_t first_row_ = 0;
+  std::vector<float> cutoffs_, row_inverses_;
+  std::vector<Quantisation> row_levels_;
+  std::vector<int32_t> records_;
+  Buffer<float> strip_{kStripRows * stride_}, spare_{kSpareRows * stride_};
+  int64_t next_spare_ = 0;
+
+  int64_t first_column_ = 0;
+  int width_ = 0;
+  Buffer<float> panel_{kPanelColumns * stride_};
+  float column_inverses_[kPanelColumns] = {};
+  Quantisation panel_levels_{};
+  Buffer<int32_t> levels_{kPanelColumns * stride_ / 4};
+
+  int queued_ = 0;
+  Hit queue_[kLanes];
+  const float *queued_rows_[kLanes], *queued_columns_[kLanes];
+  std::vector<Hit> hits_;
 };
 
 }  // namespace
 
 void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
-  const TileWork work{comparison, reducer, inverse_lengths(run, comparison.rows), inverse_lengths(run, comparison.columns)};
-  const int64_t rows = comparison.rows.rows, columns = comparison.columns.rows, bands = ceil_div(rows, kTaskRows);
-  const int64_t panels = bands * ceil_div(columns, kPanelColumns);
-  const int64_t span = kPanelColumns * std::clamp<int64_t>(panels / (8 * run.threads), 1, kMostTaskPanels);
-  std::vector<Buffer<float>> workspaces(run.threads);
+  const int64_t rows = comparison.rows.rows, columns = comparison.columns.rows,
+                dim = round_up(comparison.rows.dim, 128);
+  if (rows == 0 || columns == 0) return;
+  // Tasks as square as the shape allows, and enough of them to keep every thread busy to the end.
+  const int64_t share = rows * columns / (run.threads > 1 ? 8 * run.threads : 1);
+  const int64_t cells = std::min(kMostTaskWork / dim, std::max(share, (1 << 24) / dim));
+  const int64_t side = std::max<int64_t>(static_cast<int64_t>(std::sqrt(cells)), cells / columns);
+  const int64_t band = ceil_div(rows, ceil_div(rows, std::min(side, kMostBandRows))), bands = ceil_div(rows, band);
+  const int64_t span =
+      round_up(ceil_div(columns, ceil_div(columns, cells / std::max(band, kLeastScreenedSide))), kPanelColumns);
 
+  std::vector<std::unique_ptr<TileWorker>> workers(run.threads);
   parallel_for(run, bands * ceil_div(columns, span), [&](int64_t task, int worker) {
-    float* const packed = workspaces[worker].reserve((kPanelColumns + kStripRows) * packed_stride(comparison.rows.dim));
-    const int64_t first_row = task % bands * kTaskRows, last_column = std::min(columns, (task / bands + 1) * span);
-    for (int64_t column = task / bands * span, width; column < last_column; column += width) {
-      // A narrow first panel sets the cut-offs at the price of few hits.
-      width = std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column);
-      const int64_t last_row = std::min({first_row + kTaskRows, rows, comparison.filter.upper_triangle ? column + width : rows});
-      if (first_row < last_row) work.cover(first_row, last_row, column, static_cast<int>(width), packed);
-    }
+    if (!workers[worker]) workers[worker] = std::make_unique<TileWorker>(comparison, reducer);
+    const int64_t row = task % bands * band, column = task / bands * span;
+    workers[worker]->cover(row, std::min(rows, row + band), column, std::min(columns, column + span));
   });
 }
 

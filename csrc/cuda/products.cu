@@ -74,7 +74,8 @@ __global__ void __launch_bounds__(kWarps* kWarp, 3)
   for (int first = strip; first < lesser(strip + kStrip, column_count); first += kWarp) {
     unsigned my_rows = 0;
     if (first + lane < column_count) {
-      my_rows = wanted ? wanted[band * column_count + first + lane] : (1u << lesser(+kBand, row_count - band * kBand)) - 1;
+      my_rows =
+          wanted ? wanted[band * column_count + first + lane] : (1u << lesser(+kBand, row_count - band * kBand)) - 1;
     }
     for (unsigned busy = __ballot_sync(kAllLanes, my_rows != 0); busy; busy &= busy - 1) {
       const int offset = __ffs(static_cast<int>(busy)) - 1;
@@ -107,7 +108,8 @@ void block_dots(const PackedVectors& rows, const PackedVectors& columns, const u
   const int64_t blocks = ceil_div(rows.count(), kBand * kWarps) * ceil_div(columns.count(), kStrip);
   for (int64_t chunk = 0; chunk < rows.chunks(); ++chunk) {
     launch_grid(block_dots_kernel, dim3(static_cast<unsigned>(blocks)), kWarps * kWarp, 0, rows.chunk(chunk),
-                static_cast<int>(rows.count()), columns.chunk(chunk), static_cast<int>(columns.count()), wanted, chunk > 0, dots);
+                static_cast<int>(rows.count()), columns.chunk(chunk), static_cast<int>(columns.count()), wanted,
+                chunk > 0, dots);
   }
 }
 

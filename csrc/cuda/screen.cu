@@ -34,7 +34,7 @@ __global__ void measure_kernel(Matrix vectors, float* inverse, Quantisation* gro
   for (int apart = kWarp / 2; apart > 0; apart /= 2) peak = fmaxf(peak, __shfl_xor_sync(kAllLanes, peak, apart));
   if (lane_index() != 0) return;
   inverse[row] = inverse_length(sum_squares);
-  raise_to(&groups[row / kGroup].peak, peak * inverse[row]);
+  raise_to(&groups[row / kGroup].step, peak * inverse[row] / kLargestLevel);
 }
 
 __global__ void quantise_kernel(Matrix vectors, const float* inverse, Slab::Side side, Quantisation* groups,
@@ -42,7 +42,7 @@ __global__ void quantise_kernel(Matrix vectors, const float* inverse, Slab::Side
   const int64_t row = warp_index();
   if (row >= vectors.rows) return;
   const int stages = stage_count(vectors.dim), member = static_cast<int>(row % kGroup);
-  const float step = Quantisation{groups[row / kGroup].peak, 0}.step(), per_step = 1 / step, scale = inverse[row];
+  const float step = groups[row / kGroup].step, per_step = 1 / step, scale = inverse[row];
   float residue = 0;
   for (int start = 4 * lane_index(); start < vectors.dim; start += 4 * kWarp) {
     float values[4];
@@ -50,11 +50,8 @@ __global__ void quantise_kernel(Matrix vectors, const float* inverse, Slab::Side
     uint32_t word = 0;
     FFE_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const float unit = values[i] * scale;
-      const float level = lesser(greater(rintf(unit * per_step), -kLargestLevel), kLargestLevel);
-      const float error = fmaf(-level, step, unit);
-      residue = fmaf(error, error, residue);
-      word |= (static_cast<uint32_t>(static_cast<int32_t>(level)) & 0xff) << 8 * i;
+      word |= (static_cast<uint32_t>(nearest_level(values[i] * scale, step, per_step, kLargestLevel, residue)) & 0xff)
+              << 8 * i;
     }
     const int lane = member % 8 * 4 + start % 16 / 4, upper = member / 8 % 2, later = start / 16 % 2;
     const int64_t fragment = (row / kGroup * stages + start / kStageDimensions) * kGroupStage +

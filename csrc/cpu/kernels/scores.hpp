@@ -55,8 +55,7 @@ FFE_SHARED int64_t copy_flagged(const T* scores, int64_t size, CellGrid<T> grid,
 
 template <class T> int64_t sift(const T* scores, int64_t size, CellGrid<T> grid, uint32_t* counts, T* picked) {
   return copy_flagged(scores, size, grid, picked, [=](const uint32_t* cells, int batch, uint8_t* flags) {
-    _Pragma("GCC unroll 4")
-    for (int i = 0; i < batch; ++i) flags[i] = static_cast<uint8_t>(counts[cells[i]] += 2);
+    _Pragma("GCC unroll 4") for (int i = 0; i < batch; ++i) flags[i] = static_cast<uint8_t>(counts[cells[i]] += 2);
   });
 }
 

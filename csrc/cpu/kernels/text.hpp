@@ -38,8 +38,7 @@ inline bool parse_digits(const char* text, const uint32_t* ends, int64_t step, i
   uint32_t unused[kBatch];
   for (int64_t first = 0; first < count; first += kBatch) {
     const int size = static_cast<int>(lesser<int64_t>(kBatch, count - first));
-    _Pragma("GCC unroll 4")
-    for (int i = 0; i < size; ++i, ends += step) {
+    _Pragma("GCC unroll 4") for (int i = 0; i < size; ++i, ends += step) {
       words[i] = load_unaligned<uint64_t>(text + ends[0] - 8);
       unused[i] = 9 - (ends[0] - ends[-1]);
     }

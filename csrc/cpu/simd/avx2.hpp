@@ -36,4 +36,19 @@ FFE_SHARED uint64_t delimiter_mask(const char* text) {
   return mask;
 }
 
+#define FFE_SCREENS
+using I32 = int32_t __attribute__((vector_size(32)));
+// Two products of 127 and 63 cannot saturate the 16 bits of maddubs.
+constexpr int kLargest = 63, kLevelOffset = 64, kScreenVectors = 2;
+constexpr bool kWrapping = true;
+
+FFE_SHARED I32 dot_bytes(I32 sums, I32 u, I32 s) {
+  // As intrinsics, GCC 12 forms all the products first and spills them.
+  I32 products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(u), "x"(s));
+  return sums;
+}
+FFE_SHARED I32 widen(I32 sums) { return I32(_mm256_madd_epi16(__m256i(sums), _mm256_set1_epi16(1))); }
+FFE_SHARED uint32_t at_least(I32 a, I32 b) { return _mm256_movemask_ps(__m256(a < b)) ^ 0xff; }
+
 }  // namespace ffe::avx2

@@ -56,4 +56,17 @@ FFE_SHARED void list_bits(uint64_t mask, uint32_t base, uint32_t* out) {
   }
 }
 
+#define FFE_SCREENS
+using I32 = int32_t __attribute__((vector_size(64)));
+constexpr int kLargest = 127, kLevelOffset = 128, kScreenVectors = 4;
+constexpr bool kWrapping = false;
+
+FFE_SHARED I32 dot_bytes(I32 sums, I32 u, I32 s) {
+  // As an intrinsic, GCC 12 copies every sum to another register and back.
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(u), "v"(s));
+  return sums;
+}
+FFE_SHARED I32 widen(I32 sums) { return sums; }
+FFE_SHARED uint32_t at_least(I32 a, I32 b) { return _mm512_cmpge_epi32_mask(__m512i(a), __m512i(b)); }
+
 }  // namespace ffe::avx512

@@ -4,7 +4,7 @@
 
 #include "core/portable.hpp"
 
-namespace ffe::neon {
+namespace ffe::FFE_ISA {
 
 using F32 = float32x4_t;
 constexpr int kWidth = 4, kTileRows = 3, kTileColumns = 2, kListGroups = 1;
@@ -33,4 +33,17 @@ FFE_SHARED uint64_t delimiter_mask(const char* text) {
   return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(folded, folded)), 0);
 }
 
-}  // namespace ffe::neon
+#ifdef FFE_ISA_neon_dot
+#define FFE_SCREENS
+using I32 = int32x4_t;
+constexpr int kLargest = 127, kLevelOffset = 0, kScreenVectors = 4;
+constexpr bool kWrapping = false;
+
+FFE_SHARED I32 dot_bytes(I32 sums, I32 u, I32 s) {
+  return vdotq_s32(sums, vreinterpretq_s8_s32(u), vreinterpretq_s8_s32(s));
+}
+FFE_SHARED I32 widen(I32 sums) { return sums; }
+FFE_SHARED uint32_t at_least(I32 a, I32 b) { return vaddvq_u32(vcgeq_s32(a, b) & uint32x4_t{1, 2, 4, 8}); }
+#endif
+
+}  // namespace ffe::FFE_ISA

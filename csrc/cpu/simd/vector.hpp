@@ -8,6 +8,14 @@
 //   odd_mask(bytes)        a bit for each of 64 bytes that is odd
 //   list_bits(mask, base, out)   writes base + i for each set bit i, and up to 16 entries more
 //   kTileRows, kTileColumns, kListGroups    how many sums fit in the registers
+//
+// Those that define FFE_SCREENS can also multiply bytes:
+//
+//   I32                      a register of 32-bit integers
+//   dot_bytes(sums, u, s)    adds to each lane the products of its four bytes in u and in s
+//   kLevelOffset             what is added to the levels in u, where the instruction takes them unsigned
+//   kWrapping                whether a lane is really two 16-bit sums, which widen(sums) adds up
+//   kLargest, kScreenVectors the largest level; registers across a tile
 #pragma once
 
 #include "core/score.hpp"
@@ -16,7 +24,7 @@
 #include "cpu/simd/avx512.hpp"
 #elif defined(FFE_ISA_avx2)
 #include "cpu/simd/avx2.hpp"
-#elif defined(FFE_ISA_neon)
+#elif defined(FFE_ISA_neon) || defined(FFE_ISA_neon_dot)
 #include "cpu/simd/neon.hpp"
 #else
 #include "cpu/simd/scalar.hpp"
