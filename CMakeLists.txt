@@ -3,7 +3,7 @@ project(fastfaceeval LANGUAGES CXX)
 
 set(FASTFACEEVAL_CUDA AUTO CACHE STRING "Build _cuda: AUTO (where nvcc exists), ON or OFF")
 option(FASTFACEEVAL_WERROR "Treat compiler warnings as errors" OFF)
-option(FASTFACEEVAL_EMULATOR "Also build the CUDA kernels for the host, for the tests" OFF)
+set(FASTFACEEVAL_EMULATOR OFF CACHE STRING "Also build the CUDA kernels for the host, for the tests: OFF, ON or TSAN")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

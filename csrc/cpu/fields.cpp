@@ -25,6 +25,7 @@ template <class T> std::optional<T> parse_whole_field(std::string_view field) {
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields) {
   fields.clear();
   const auto ends_field = [&](char c) { return c == separator || (separator == ' ' && c == '\t'); };
+  if (line.starts_with('#')) return;
   for (line = trimmed(line); !line.empty();) {
     size_t end = line[0] == '"' ? line.find('"', 1) : 0;
     if (end == line.npos) end = 0;

@@ -11,7 +11,7 @@
 namespace ffe {
 
 // A separator of ' ' stands for any run of spaces and tabs. Blanks around a field, double quotes
-// around it, and empty fields at the end of the line are dropped.
+// around it, and empty fields at the end of the line are dropped. A comment, from '#', has no fields.
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields);
 
 // ';' if the line has one, else ',' if it has one that could be a separator, else ' '.

@@ -116,7 +116,6 @@ class Parser {
             (parse_real(fields[at]) || (fields[at][0] >= '0' && fields[at][0] <= '9'))) {
           return false;
         }
-        if (at == 0 && line.starts_with('#')) break;
       }
       if (std::ssize(line) > kLongestLine) return false;
       start_ = std::min(start_ + std::ssize(line) + 1, table_.bytes);

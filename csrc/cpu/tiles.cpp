@@ -10,7 +10,7 @@ namespace ffe {
 namespace {
 
 constexpr int64_t kMostBandRows = 4096;
-constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds, so that Ctrl-C is soon heard
+constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds
 constexpr int64_t kLeastScreenedSide = 32;           // quantising a vector costs about this many products
 constexpr int kRescoreCost = 4;                      // of a candidate, in cells of the float32 product
 constexpr int kStripsAfterFailure = 7;               // multiplied unscreened before the next try
@@ -21,7 +21,8 @@ class TileWorker {
   TileWorker(const Comparison& comparison, Reducer& reducer)
       : rows_(comparison.rows), columns_(comparison.columns), filter_(comparison.filter), reducer_(reducer) {}
 
-  void cover(int64_t first_row, int64_t last_row, int64_t first_column, int64_t last_column) {
+  // Asks go_on() between panels.
+  template <class GoOn> void cover(int64_t first_row, int64_t last_row, int64_t first_column, int64_t last_column, GoOn go_on) {
     if (filter_.upper_triangle) {
       last_row = std::min(last_row, last_column);
       first_column = std::max(first_column, first_row);
@@ -30,7 +31,7 @@ class TileWorker {
     screens_ =
         simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
     load_band(first_row, last_row);
-    for (int64_t column = first_column; column < last_column; column += width_) {
+    for (int64_t column = first_column; column < last_column && go_on(); column += width_) {
       // A narrow first panel sets the cut-offs at the price of few hits.
       load_panel(column, std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column));
       const int64_t height = (filter_.upper_triangle ? std::min(last_row, column + width_) : last_row) - first_row;
@@ -182,7 +183,7 @@ class TileWorker {
 
 void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
   const int64_t rows = comparison.rows.rows, columns = comparison.columns.rows,
-                dim = round_up(comparison.rows.dim, 128);
+                dim = round_up(comparison.rows.dim, kHalf);
   if (rows == 0 || columns == 0) return;
   // Tasks as square as the shape allows, and enough of them to keep every thread busy to the end.
   const int64_t share = rows * columns / (run.threads > 1 ? 8 * run.threads : 1);
@@ -193,10 +194,21 @@ void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
       round_up(ceil_div(columns, ceil_div(columns, cells / std::max(band, kLeastScreenedSide))), kPanelColumns);
 
   std::vector<std::unique_ptr<TileWorker>> workers(run.threads);
-  parallel_for(run, bands * ceil_div(columns, span), [&](int64_t task, int worker) {
+  const int64_t tasks = bands * ceil_div(columns, span);
+  std::atomic<bool> interrupted{false};
+  parallel_for(run, tasks, [&](int64_t task, int worker) {
     if (!workers[worker]) workers[worker] = std::make_unique<TileWorker>(comparison, reducer);
     const int64_t row = task % bands * band, column = task / bands * span;
-    workers[worker]->cover(row, std::min(rows, row + band), column, std::min(columns, column + span));
+    // A task full of ties can take seconds, too long to wait for after Ctrl-C.
+    workers[worker]->cover(row, std::min(rows, row + band), column, std::min(columns, column + span), [&] {
+      try {
+        if (worker == 0) run.tick(static_cast<double>(task) / static_cast<double>(tasks));
+      } catch (...) {
+        interrupted = true;
+        throw;
+      }
+      return !interrupted;
+    });
   });
 }
 

@@ -1,16 +1,40 @@
 """Fast, exact evaluation of face recognition and face detection models."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from .errors import DeviceError, DeviceMemoryError, InputError
 from .metrics.boxes import best_boxes, box_iou
 from .metrics.pooling import pool_templates
-from .metrics.roc import OperatingPoint, Roc, roc
+from .metrics.rates import OperatingPoint
+from .metrics.roc import Roc, roc
 from .metrics.search import range_search, topk
 from .metrics.similarity import pair_scores
-from .protocols.all_pairs import evaluate_all_pairs
-from .protocols.ijb import ablate_ijb, evaluate_ijb
-from .protocols.pairs import evaluate_pairs
-from .result import Result
 from .version import __version__
+
+if TYPE_CHECKING:
+    from .protocols.all_pairs import evaluate_all_pairs
+    from .protocols.ijb import ablate_ijb, evaluate_ijb
+    from .protocols.pairs import evaluate_pairs
+    from .result import Result
+else:
+    # Loaded on first use, which keeps the import short for callers who want only the kernels.
+    _HOMES = {
+        "Result": "result",
+        "ablate_ijb": "protocols.ijb",
+        "evaluate_all_pairs": "protocols.all_pairs",
+        "evaluate_ijb": "protocols.ijb",
+        "evaluate_pairs": "protocols.pairs",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "DeviceError",

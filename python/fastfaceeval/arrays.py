@@ -116,12 +116,13 @@ def empty(shape: tuple[int, ...], dtype: str, *like: Array) -> Array:
     tensor = next((array for array in like if gpu_of(array) is not None), None)
     if tensor is None:
         return np.empty(shape, dtype)
+    exhausted: type[Exception] = sys.modules["torch"].cuda.OutOfMemoryError if _is_torch(tensor) else MemoryError
     try:
         if _is_torch(tensor):
             return tensor.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
         with tensor.device:
             return sys.modules["cupy"].empty(shape, dtype)
-    except sys.modules["torch"].OutOfMemoryError if _is_torch(tensor) else MemoryError as error:
+    except exhausted as error:
         raise DeviceMemoryError(str(error)) from None
 
 

@@ -58,9 +58,8 @@ def _matrix(array: Array, name: str) -> Vectors:
     if not isinstance(array, StoredMatrix) and gpu_of(array) is None:
         array = numeric(array, name)
     if len(array.shape) != 2 or array.shape[1] <= 2:
-        raise InputError(
-            f"{name}: expected the shape (images, dimensions), with 3 or more dimensions, but found {tuple(array.shape)}"
-        )
+        shape = tuple(array.shape)
+        raise InputError(f"{name}: expected the shape (images, dimensions), with 3 or more dimensions, not {shape}")
     return Vectors(array, name)
 
 

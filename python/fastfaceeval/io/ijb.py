@@ -58,7 +58,7 @@ class Release:
                 f"{root}: expected meta/ijbb_*.txt or meta/ijbc_*.txt, but found {'both' if present else 'neither'}. "
                 f"Name the IJBB or IJBC folder itself. {_SOURCE}"
             )
-        prefix = (named or present)[0]
+        prefix = self._prefix = (named or present)[0]
         self.name = f"IJB-{prefix[-1].upper()}"
         letter = "S" if prefix == "ijbb" else "G"
         self.paths = {role: meta / f"{prefix}_{_FILES[role].format(letter=letter)}" for role in roles}
@@ -103,7 +103,7 @@ class Release:
         return Images(hashes, images.templates[rows], images.media[rows], scores)
 
     def _keyed(self, role: str, columns: list[tuple[str, Kind]], templates: NumpyArray, more: bool = False) -> Table:
-        return Table(self.paths[role], columns, more, templates, f"has no images in {self.paths['images'].name}")
+        return Table(self.paths[role], columns, more, templates, f"has no images in {self._prefix}_{_FILES['images']}")
 
     def read_pairs(self, context: Context, templates: NumpyArray) -> list[NumpyArray]:
         """Both sides as places among the distinct templates, and the labels."""

@@ -51,7 +51,8 @@ def read_pairs(path: PathLike) -> PairList:
         except UnicodeDecodeError:
             raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
     header: list[int] = []
-    images, lines, labels = [], [], []
+    labels: list[bool] = []
+    images, lines = [], []
     for number, line in enumerate(text.splitlines(), 1):
         fields = [field.strip('"') for field in line.replace(",", " ").replace(";", " ").split()]
         fields = [field for field in fields if field]

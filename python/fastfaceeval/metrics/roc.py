@@ -154,24 +154,22 @@ def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
         raise InputError(f"there are {len(scores)} scores but {len(labels)} labels")
     dtype = "float32" if type_name(scores) in ("float32", "float16", "bfloat16") else "float64"
     scores = contiguous(scores, dtype)
-    if type_name(labels) in ("bool", "int8"):
-        labels = contiguous(labels, type_name(labels))
-    else:
-        labels = _narrowed(labels)
+    labels = _as_bytes(labels)
     ranking: Ranking
     if context.gpu < 0:
         ranking = HostRanking(context.during("Ranking scores"), scores, labels)
     else:
         ranking = (cuda_module().Ranking32 if dtype == "float32" else cuda_module().Ranking64)(context, scores, labels)
     if ranking.genuine == 0 or ranking.impostor == 0:
-        raise InputError(
-            f"a curve needs both classes, but there are {ranking.genuine} genuine and {ranking.impostor} impostor scores"
-        )
+        sizes = f"{ranking.genuine} genuine and {ranking.impostor} impostor scores"
+        raise InputError(f"a curve needs both classes, but there are {sizes}")
     return Roc(ranking.genuine, ranking.impostor, context.device, ranking, np.dtype(dtype))
 
 
-def _narrowed(labels: Array) -> Array:
+def _as_bytes(labels: Array) -> Array:
     """As int8, with anything that the cast would change turned into a label that the kernels refuse."""
+    if type_name(labels) in ("bool", "int8"):
+        return contiguous(labels, type_name(labels))
     with np.errstate(invalid="ignore"):
         narrow = contiguous(labels, "int8")
     changed = (narrow != labels) | (labels > 1) if type_name(labels) == "uint8" else narrow != labels
