@@ -14,7 +14,6 @@ build() { # architectures, folder
   CUDAARCHS=$1 python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --target "$work/$2" .
 }
 run_tests() { python3 -m pytest -q --tb=short -p no:cacheprovider "$@"; }
-kernel_tests="(gpu or cuda) and not emulator and not avx and not scalar"
 
 if [[ $steps == *turing* ]]; then build 75-virtual turing & fi
 build native current
@@ -25,13 +24,13 @@ python3 -m fastfaceeval info
 for step in $steps; do
   echo "== $step (at $SECONDS s)"
   case $step in
-    test) run_tests -k "$kernel_tests" ;;
+    test) run_tests -m gpu ;;
     bench) run_tests bench/test_gpu_speed.py --benchmark-quiet --benchmark-columns=median ;;
     sanitize)
       # The tests that provoke CUDA errors on purpose, and the large ones, stay out.
       for tool in memcheck racecheck initcheck synccheck; do
         compute-sanitizer --tool $tool --error-exitcode 1 python3 -m pytest -q -p no:cacheprovider \
-          --ignore tests/test_gpu.py -k "$kernel_tests and not out_of_memory and not missing_gpu" >"$work/$tool" 2>&1 &
+          --ignore tests/test_gpu.py -m gpu -k "not out_of_memory and not missing_gpu and not ctrl_c" >"$work/$tool" 2>&1 &
       done
       failed=0
       for job in $(jobs -p); do wait "$job" || failed=1; done
@@ -39,7 +38,7 @@ for step in $steps; do
       ((!failed))
       ;;
     # The sm_75 instructions, compiled from PTX for whatever card this is.
-    turing) PYTHONPATH=$work/turing run_tests -k "$kernel_tests and search and not 24" ;;
+    turing) PYTHONPATH=$work/turing run_tests -m gpu -k "search and not 24" ;;
     *) echo "unknown step: $step" >&2 && exit 2 ;;
   esac
 done

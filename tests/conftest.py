@@ -11,6 +11,16 @@ from fastfaceeval.metrics import devices
 SMALL = synthetic.Shape(subjects=30, probes=90, images=500, impostors=1500, dim=24)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Lets `-m gpu` and `-m emulator` select the tests that run there."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        for place in ("gpu", "emulator"):
+            if place in (*item.fixturenames, parameters.get("device"), parameters.get("cuda")):
+                item.add_marker(place)
+
+
 def gpu_problem():
     try:
         devices.gpu_name(0)
