@@ -3,7 +3,6 @@
 import functools
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from fastfaceeval.arrays import Vectors
 from fastfaceeval.context import cpu_context
 from fastfaceeval.io.ijb import Release
 from fastfaceeval.protocols.ijb_search import identify, read_search_lists
+from processes import output, peak_megabytes
 
 BLAS_REST = 0.15  # BLAS threads spin for a while after a product, and would slow whoever runs next
 
@@ -36,10 +36,6 @@ def loaded(release):
     return load
 
 
-def output(*command):
-    return subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True, check=True).stdout
-
-
 @pytest.mark.parametrize(("name", "target"), [("IJBC", 3), ("IJBB", None)])
 def test_whole_command(race, release, request, name, target):
     root, archive = release(name)
@@ -53,10 +49,8 @@ def test_whole_command(race, release, request, name, target):
 
 def test_peak_memory(release, record_property):
     root, archive = release("IJBC")
-    script = "import sys, fastfaceeval.cli as cli; cli.main(sys.argv[1:]); print(open('/proc/self/status').read())"
-    status = output("-c", script, "ijb", root, "--embeddings", archive, "--device", "cpu", "--quiet")
-    megabytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
-    record_property("peak MB of the IJB-C command", round(megabytes))
+    megabytes = peak_megabytes("ijb", root, "--embeddings", archive)
+    record_property("peak MB of the IJB-C command", megabytes)
     assert megabytes < 1000
 
 

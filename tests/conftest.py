@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import fastfaceeval as ffe
+import scenes as sc
 from fastfaceeval import _core, synthetic
 from fastfaceeval.metrics import devices
 
@@ -46,7 +47,9 @@ def gpu():
 def emulator(monkeypatch):
     """Makes "cuda" mean the CUDA kernels built for the host."""
     if importlib.util.find_spec("fastfaceeval._emulator") is None:
-        (pytest.fail if os.environ.get("FASTFACEEVAL_EMULATOR") in ("ON", "TSAN") else pytest.skip)("built without the emulator")
+        (pytest.fail if os.environ.get("FASTFACEEVAL_EMULATOR") in ("ON", "TSAN") else pytest.skip)(
+            "built without the emulator"
+        )
     monkeypatch.setattr(devices, "CUDA_MODULE", "fastfaceeval._emulator._cuda")
     forget_gpu()
     yield "cuda"
@@ -91,3 +94,13 @@ def data():
     if not os.environ.get("FASTFACEEVAL_TEST_DATA"):
         pytest.skip("FASTFACEEVAL_TEST_DATA is not set")
     return Path(os.environ["FASTFACEEVAL_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def scenes():
+    return sc.make()
+
+
+@pytest.fixture
+def truth(scenes, tmp_path):
+    return ffe.load_ground_truth(sc.write_mats(tmp_path / "gt", scenes))

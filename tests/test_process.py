@@ -91,7 +91,9 @@ def test_no_array_can_crash_the_core():
         return Comparison(vectors(), vectors(), bool(rng.integers(2)), *labels)
 
     def batch():
-        return BoxBatch(array("f4", axes=2), array("f4", axes=2), array("i8")[None][:, :2], np.array([0, 4]), True)
+        return BoxBatch(
+            array("f4", axes=2), array("f4", axes=2), np.array([0, rng.integers(5)]), np.array([0, 4]), True
+        )
 
     calls = [
         lambda: _core.pair_scores(context, vectors(), array("i4", "i8"), array("i4", "i8"), array("f4")),
@@ -106,6 +108,10 @@ def test_no_array_can_crash_the_core():
         lambda: _core.split_scores(context, array("f4"), array("i1"), array("f4")),
         lambda: _core.sift_scores(context, array("f4"), (np.nan, 1e300, 4), array("i1"), array("i8"), array("f4")),
         lambda: _core.doubled_wins(context, array("f4"), array("f4")),
+        lambda: _core.small_iou(array("f4", "f8", axes=2), array("f4", "f8", axes=2), True),
+        lambda: _core.best_boxes(context, batch(), array("i8"), array("f4")),
+        lambda: _core.claim_faces(context, np.array([0, 4]), array("i8"), array("i8"), array("f8"), array("f8"), 0),
+        lambda: _core.bin_scores(context, array("f8"), array("i4"), array("u1"), rng.choice([np.nan, 0]), 1, True),
         lambda: _core.group_rows(context, array("i8")),
     ]
     for _ in range(400):
@@ -113,6 +119,6 @@ def test_no_array_can_crash_the_core():
             try:
                 call()
                 outcomes.add("done")
-            except (ffe.InputError, IndexError):
+            except ffe.InputError:
                 outcomes.add("refused")
     assert outcomes == {"done", "refused"}

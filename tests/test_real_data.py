@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fastfaceeval as ffe
+from fastfaceeval.compat.widerface import get_preds
 from fastfaceeval.context import Context
 from fastfaceeval.io.ijb import Release
 
@@ -74,3 +75,55 @@ def test_ijb(data, tmp_path, options):
     for variant, wanted in zip(ablation, reference.get("ablation", []), strict=True):
         assert all(variant.settings[key] == wanted[key] for key in ("flip", "normalize", "detector_score"))
         check_figures(variant, wanted, reference["genuine"])
+
+
+def unpacked(archive, folder):
+    subprocess.run(["tar", "-xzf", archive, "-C", folder], check=True)
+    return folder / archive.name.removesuffix(".tar.gz")
+
+
+@pytest.fixture(scope="module")
+def wider(data):
+    return ffe.load_ground_truth(data / "wider/ground_truth")
+
+
+@pytest.mark.parametrize("name", ["charrin_r50_cpp", "charrin_mnet_cpp", "yolov7face", "retinaface_ajmalrasi"])
+def test_wider(data, wider, tmp_path, name):
+    folder, reference = unpacked(data / f"wider/predictions/{name}.tar.gz", tmp_path), expected(data, "wider")[name]
+    rng = np.random.default_rng(0)
+    shuffled = {
+        event: {image: rng.permutation(rows) for image, rows in images.items()}
+        for event, images in get_preds(folder).items()
+    }
+    for rule in ("python", "matlab"):
+        result = ffe.evaluate_wider(folder, wider, rule=rule)
+        assert result.counts["detections"] == reference["boxes"]
+        assert [result.metrics[f"ap_{subset}"] for subset in wider.subsets] == pytest.approx(
+            reference[f"{rule}_ap"], abs=1e-12, rel=0
+        )
+        assert ffe.evaluate_wider(shuffled, wider, rule=rule).metrics == result.metrics
+    if name.startswith("charrin"):
+        (official,) = ffe.read_wider_curves(data / "wider/curves" / name)
+        for curve, columns in official.curves.items():
+            for column, values in columns.items():
+                np.testing.assert_array_equal(result.curves[curve][column], values)
+    with pytest.raises(ffe.InputError, match="Use --boxes xywh"):
+        ffe.evaluate_wider(folder, wider, boxes="xyxy")
+
+
+def test_leaderboard_curves(data):
+    found = {
+        result.settings["name"]: result.metrics["ap_hard"] for result in ffe.read_wider_curves(data / "wider/curves")
+    }
+    assert (found["RetinaFace"], found["Faceness-WIDER"]) == pytest.approx((0.918, 0.345), abs=1e-3)
+
+
+def test_wider_label_files(data, wider, tmp_path):
+    folder = unpacked(data / "wider/labels.tar.gz", tmp_path)
+    text, retinaface, scrfd = (
+        ffe.load_ground_truth(folder / name) for name in ("wider_face_val_bbx_gt.txt", "label.txt", "labelv2.txt")
+    )
+    np.testing.assert_array_equal(retinaface.boxes, wider.boxes)
+    assert (np.count_nonzero(text.boxes != wider.boxes), np.count_nonzero(text.membership == 0)) == (1, 585)
+    assert all(np.array_equal(text.attributes[name], values) for name, values in wider.attributes.items())
+    assert (len(scrfd.boxes), len(scrfd.names), scrfd.sizes[0].tolist()) == (39_697, 3226, [1024, 678])

@@ -18,6 +18,7 @@ def read(tmp_path, text, columns=COLUMNS, threads=2, **options):
 SAVED = {
     "clean": CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
+    "bare carriage returns": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 1),
     "no last newline": CLEAN.strip(),
     "byte order mark": "\ufeff" + CLEAN,
@@ -122,7 +123,6 @@ def test_a_bad_first_row_is_not_taken_for_a_header(tmp_path, first):
         (b"", "no rows"),
         (b"\n\n", "no rows"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.replace("\n", "\r"), "carriage"),
     ],
 )
 def test_bad_files(tmp_path, text, cause):

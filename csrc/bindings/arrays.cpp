@@ -71,6 +71,14 @@ Call::Array Call::view_device(py::handle object) {
   return array;
 }
 
+Span<const int64_t> Call::offsets(py::handle object) {
+  const auto values = host_span<const int64_t>(object);
+  require(values.size > 0 && values[0] == 0 && std::is_sorted(values.begin(), values.end()),
+          "offsets must rise from 0");
+  require(values[values.size - 1] <= kMaxRows, "more than ", kMaxRows, " rows");
+  return values;
+}
+
 Matrix Call::matrix(py::handle vectors, bool may_be_in_file) {
   const py::object values = vectors.attr("values");
   Matrix matrix;

@@ -24,8 +24,7 @@ class Call {
   template <class T> Span<T> span(py::handle object) {
     using Element = std::remove_const_t<T>;
     const Array array = view(object, !std::is_const_v<T>);
-    require(array.holds<Element>() && array.contiguous() &&
-                reinterpret_cast<std::uintptr_t>(array.data) % alignof(Element) == 0,
+    require(array.holds<Element>() && array.contiguous() && is_aligned<Element>(array.data),
             "an array has the wrong type, or is not contiguous");
     return {reinterpret_cast<T*>(array.data), array.size(), array.on_device};
   }
@@ -41,6 +40,9 @@ class Call {
     require(!values.on_device, "an array must be in host memory");
     return values;
   }
+
+  // The bounds of ragged rows: rising from 0.
+  Span<const int64_t> offsets(py::handle object);
 
   // `vectors` is a fastfaceeval.arrays.Vectors.
   Matrix matrix(py::handle vectors, bool may_be_in_file = false);

@@ -4,19 +4,15 @@ namespace ffe {
 namespace {
 
 template <class T> Span<const Box<T>> read_boxes(Call& call, py::handle boxes, Span<const int64_t> offsets) {
-  const auto corners = call.span<const T>(boxes);
-  require(corners.size % 4 == 0 && offsets.size > 0 && offsets[0] == 0 &&
-              offsets[offsets.size - 1] == corners.size / 4 && std::is_sorted(offsets.begin(), offsets.end()),
-          "offsets must rise from 0 to the number of boxes");
-  require(corners.size / 4 <= kMaxRows, "more than ", kMaxRows, " boxes");
+  const auto corners = call.span<const T>(boxes, 4 * offsets[offsets.size - 1]);
   return {reinterpret_cast<const Box<T>*>(corners.data), corners.size / 4, corners.on_device};
 }
 
 // Calls work(call, batch) in the boxes' precision. `object` is a fastfaceeval.metrics.boxes.BoxBatch.
 template <class Work> void with_batch(py::handle context, py::handle object, Work work) {
   Call call(context);
-  const auto a_offsets = call.host_span<const int64_t>(object.attr("a_offsets"));
-  const auto b_offsets = call.host_span<const int64_t>(object.attr("b_offsets"), a_offsets.size);
+  const auto a_offsets = call.offsets(object.attr("a_offsets")), b_offsets = call.offsets(object.attr("b_offsets"));
+  require(a_offsets.size == b_offsets.size, "a and b must cover the same images");
   const auto run = [&]<class T>(T) {
     const auto a = read_boxes<T>(call, object.attr("a"), a_offsets),
                b = read_boxes<T>(call, object.attr("b"), b_offsets);
@@ -25,7 +21,9 @@ template <class Work> void with_batch(py::handle context, py::handle object, Wor
       tables[end] = tables[end - 1] + (a_offsets[end] - a_offsets[end - 1]) * (b_offsets[end] - b_offsets[end - 1]);
     }
     const T pixel = object.attr("plus_one").cast<bool>() ? 1 : 0;
-    work(call, BoxBatch<T>{a, b, a_offsets, b_offsets, {tables.data(), a_offsets.size}, pixel});
+    work(call,
+         BoxBatch<T>{
+             a, b, a_offsets, b_offsets, {tables.data(), a_offsets.size}, pixel, object.attr("matlab").cast<bool>()});
   };
   call.holds<float>(object.attr("a")) ? run(float{}) : run(double{});
 }

@@ -1,6 +1,8 @@
 // Intersection over union, in the operation order of the WIDER FACE script.
 #pragma once
 
+#include <cmath>
+
 #include "core/views.hpp"
 
 namespace ffe {
@@ -26,12 +28,36 @@ template <class T> FFE_SHARED T iou(Box<T> a, Box<T> b, T pixel) {
   return shared / (shared > 0 ? area_a + area_b - shared : T{1});
 }
 
+// What WIDER FACE's MATLAB tool takes for the IoU of a detection and a face. Its faces are int32, which
+// makes the whole expression integer: the result is normally 1 where the IoU is about 0.5 or more, else 0.
+template <class T> FFE_SHARED T matlab_overlap(Box<T> detection, Box<T> face) {
+  const auto rounded = [](T value) { return static_cast<T>(round(static_cast<double>(value))); };
+  const T width = lesser(rounded(detection.x2), face.x2) - greater(rounded(detection.x1), face.x1) + 1;
+  const T height = lesser(rounded(detection.y2), face.y2) - greater(rounded(detection.y1), face.y1) + 1;
+  if (width <= 0 || height <= 0) return 0;
+  const T areas = (face.x2 - face.x1 + 1) * (face.y2 - face.y1 + 1) +
+                  (detection.x2 - detection.x1 + 1) * (detection.y2 - detection.y1 + 1);
+  return lesser(rounded(width * height / (rounded(areas) - width * height)), static_cast<T>(INT32_MAX));
+}
+
+// Follows the box that one box overlaps most; the first on a tie.
+template <class T> struct BestBox {
+  int64_t index;  // starts at 0, or at -1 if there is nothing to compare with
+  T overlap = 0;
+
+  FFE_SHARED void offer(int64_t candidate, Box<T> box, Box<T> other, T pixel, bool matlab) {
+    const T value = matlab ? matlab_overlap(box, other) : iou(box, other, pixel);
+    if (value > overlap) overlap = value, index = candidate;
+  }
+};
+
 // Boxes of many images. Image i owns a[a_offsets[i]:a_offsets[i + 1]], likewise b, and its
 // IoU table starts at table_offsets[i].
 template <class T> struct BoxBatch {
   Span<const Box<T>> a, b;
   Span<const int64_t> a_offsets, b_offsets, table_offsets;
   T pixel;
+  bool matlab;  // for best_boxes only
 
   // The boxes of b that share an image with a[index].
   struct Row {
@@ -42,19 +68,6 @@ template <class T> struct BoxBatch {
     const int64_t image = count_below(a_offsets.data, a_offsets.size, index, true) - 1;
     const int64_t count = b_offsets[image + 1] - b_offsets[image];
     return {b_offsets[image], count, table_offsets[image] + (index - a_offsets[image]) * count};
-  }
-
-  // The box of b that a[index] overlaps most, counted within the image; the first on a tie, -1 if none.
-  FFE_SHARED void best_match(int64_t index, int64_t& best, T& best_overlap) const {
-    const Row others = row(index);
-    int64_t found = -1;
-    T highest = -1;
-    for (int64_t other = 0; other < others.count; ++other) {
-      const T overlap = iou(a[index], b[others.first + other], pixel);
-      if (overlap > highest) highest = overlap, found = other;
-    }
-    best = found;
-    best_overlap = greater(highest, T{0});
   }
 };
 

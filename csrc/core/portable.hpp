@@ -37,6 +37,10 @@ template <class To, class From> FFE_SHARED To bits_as(From value) {
   return load_unaligned<To>(&value);
 }
 
+template <class T> FFE_SHARED bool is_aligned(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % alignof(T) == 0;
+}
+
 // How many of the ascending values are below `bound`, or with `inclusive` not above it.
 template <class T> FFE_SHARED int64_t count_below(const T* sorted, int64_t size, T bound, bool inclusive) {
   int64_t low = 0;

@@ -53,6 +53,10 @@ std::optional<double> parse_real(std::string_view field) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
+const char* real_fault(std::string_view field) {
+  return field.find(',') != field.npos ? "has a comma: write decimals with a point" : "is not a finite number";
+}
+
 std::optional<int64_t> parse_integer(std::string_view field) {
   if (const auto value = parse_whole_field<int64_t>(field)) return value;
   const std::optional<double> real = parse_real(field);

@@ -27,8 +27,8 @@ extern const Kernels kKernels{
     .count_bytes = count_bytes,
     .parse_digits = parse_digits,
     .screen = kScreenKernels,
-    .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>},
-    .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>},
+    .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>, best_of_rows<float>},
+    .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>, best_of_rows<double>},
     .int32 = {mark_pairs<int32_t>, gather_scores<int32_t>},
     .int64 = {mark_pairs<int64_t>, gather_scores<int64_t>},
 };

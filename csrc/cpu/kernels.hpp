@@ -48,6 +48,16 @@ template <class T> struct CellGrid {
   }
 };
 
+constexpr int kBoxRun = 64;
+
+// Lays boxes out as all x1, then all y1, x2 and y2, each `pitch` long.
+template <class T> FFE_SHARED void spread_corners(Span<const Box<T>> boxes, int64_t pitch, T* corners) {
+  for (const Box<T>& box : boxes) {
+    corners[0] = box.x1, corners[pitch] = box.y1, corners[2 * pitch] = box.x2, corners[3 * pitch] = box.y2;
+    ++corners;
+  }
+}
+
 template <class T> struct FloatKernels {
   // The number of genuine scores, or -1 if a score or label is unusable.
   int64_t (*split)(const T* scores, const std::int8_t* labels, int64_t size, T* genuine, T* impostor);
@@ -55,8 +65,10 @@ template <class T> struct FloatKernels {
   int64_t (*sift)(const T* scores, int64_t size, CellGrid<T> grid, uint32_t* cells, T* picked);
   // Copies out the scores whose cells lie in any of the ranges, each given as first cell and length.
   int64_t (*pick)(const T* scores, int64_t size, CellGrid<T> grid, const uint32_t* ranges, int count, T* picked);
-  // `corners` holds all x1, then all y1, x2 and y2, each `pitch` long.
   void (*iou_row)(Box<T> box, const T* corners, int64_t pitch, int64_t count, T pixel, T* out);
+  // For several boxes of one image. Reads `corners` in whole runs of kBoxRun.
+  void (*best_of_rows)(Span<const Box<T>> boxes, const T* corners, int64_t pitch, int64_t count, T pixel, bool matlab,
+                       int64_t* best, T* overlaps);
 };
 
 template <class Index> struct IndexKernels {

@@ -6,6 +6,7 @@
 #include "core/file.hpp"
 #include "cpu/fields.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/row_counter.hpp"
 
 namespace ffe {
 namespace {
@@ -27,15 +28,6 @@ struct BadLine {
   int64_t offset;
   std::string cause;
 };
-
-// Calls visit(line) until it returns false.
-template <class Visit> void for_each_line(std::string_view text, Visit visit) {
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    if (!visit(line)) return;
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-}
 
 class Parser {
  public:
@@ -88,7 +80,7 @@ class Parser {
     int64_t line = 1;
     for (int64_t at = 0; at < offset; at += kPieceBytes) {
       text.resize(std::min(kPieceBytes, offset - at));
-      read_exactly(table_.file, table_.name.c_str(), at, std::ssize(text), text.data());
+      read_text(at, std::ssize(text), text.data());
       line += std::count(text.begin(), text.end(), '\n');
     }
     return line;
@@ -103,8 +95,8 @@ class Parser {
     read_exactly(table_.file, table_.name.c_str(), 0, std::ssize(head), head.data());
     require(head.find('\0') == head.npos, table_.name,
             ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");
-    require(head.find('\n') != head.npos || head.find('\r') + 1 >= head.size() || head.find('\r') == head.npos,
-            table_.name, ": its lines end in a bare carriage return; save it with LF or CRLF line ends");
+    bare_returns_ = head.find('\n') == head.npos;
+    if (bare_returns_) std::replace(head.begin(), head.end(), '\r', '\n');
     start_ = head.starts_with("\xef\xbb\xbf") ? 3 : 0;
     std::vector<std::string_view> fields;
     for_each_line(std::string_view(head).substr(start_), [&](std::string_view line) {
@@ -123,13 +115,18 @@ class Parser {
     });
   }
 
+  void read_text(int64_t offset, int64_t size, char* text) const {
+    read_exactly(table_.file, table_.name.c_str(), offset, size, text);
+    if (bare_returns_) std::replace(text, text + size, '\r', '\n');
+  }
+
   // A piece owns the lines that start inside it.
   void read_piece(int64_t piece, Workspace& space) const {
     const int64_t begin = start_ + piece * kPieceBytes - (piece > 0), end = start_ + (piece + 1) * kPieceBytes;
     int64_t size = std::min(end + kLongestLine, table_.bytes) - begin;
     char* const text = space.text.reserve(kMostPieceBytes + 2 * kMargin) + kMargin;
     std::fill_n(text - kMargin, kMargin, '\n');
-    read_exactly(table_.file, table_.name.c_str(), begin, size, text);
+    read_text(begin, size, text);
     if (begin + size == table_.bytes && text[size - 1] != '\n') text[size++] = '\n';
     const std::string_view all(text, size);
     const size_t first = piece > 0 ? all.find('\n') + 1 : 0, last = all.find('\n', std::min(end - begin, size) - 1);
@@ -227,7 +224,7 @@ class Parser {
     if (column.kind == ColumnKind::real) {
       const std::optional<double> real = parse_real(field);
       if (real && std::abs(*real) <= 1e38) return put(static_cast<float>(*real));
-      return field.find(',') != field.npos ? "has a comma: write decimals with a point" : "is not a finite number";
+      return real_fault(field);
     }
     const std::optional<int64_t> integer = parse_integer(field);
     if (column.kind == ColumnKind::label) {
@@ -249,27 +246,7 @@ class Parser {
   const Table& table_;
   int64_t start_ = 0;
   char separator_ = ' ';
-};
-
-// Hands each piece its place in the output, once the pieces before it have reported their sizes.
-class RowCounter {
- public:
-  int64_t claim(int64_t piece, int64_t rows) {
-    // The wait is usually shorter than a sleep would be.
-    for (int spins = 0; next_.load(std::memory_order_acquire) != piece; ++spins) {
-      if (spins > 2000) std::this_thread::yield();
-    }
-    const int64_t first = total_;
-    total_ += rows;
-    next_.store(piece + 1, std::memory_order_release);
-    return first;
-  }
-
-  int64_t total() const { return total_; }
-
- private:
-  std::atomic<int64_t> next_{0};
-  int64_t total_ = 0;
+  bool bare_returns_ = false;  // lines end as in Excel's "CSV (Macintosh)"
 };
 
 }  // namespace
@@ -280,14 +257,7 @@ int64_t parse_table(Run& run, const Table& table) {
   RowCounter counter;
   try {
     parallel_for(run, parser.pieces(), [&](int64_t piece, int worker) {
-      int64_t rows = 0;
-      try {
-        rows = parser.parse_piece(piece, spaces[worker]);
-      } catch (...) {
-        counter.claim(piece, 0);  // later pieces are waiting
-        throw;
-      }
-      const int64_t first = counter.claim(piece, rows);
+      const auto [first, rows] = counter.place(piece, [&] { return parser.parse_piece(piece, spaces[worker]); });
       require(first + rows <= table.most_rows(), table.name, ": it changed while it was being read");
       for (size_t at = 0; at < table.columns.size(); ++at) {
         const int64_t bytes = value_bytes(table.columns[at].kind);

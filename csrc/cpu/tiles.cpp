@@ -22,7 +22,8 @@ class TileWorker {
       : rows_(comparison.rows), columns_(comparison.columns), filter_(comparison.filter), reducer_(reducer) {}
 
   // Asks go_on() between panels.
-  template <class GoOn> void cover(int64_t first_row, int64_t last_row, int64_t first_column, int64_t last_column, GoOn go_on) {
+  template <class GoOn>
+  void cover(int64_t first_row, int64_t last_row, int64_t first_column, int64_t last_column, GoOn go_on) {
     if (filter_.upper_triangle) {
       last_row = std::min(last_row, last_column);
       first_column = std::max(first_column, first_row);

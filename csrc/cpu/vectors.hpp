@@ -18,8 +18,7 @@ inline void pack_row(const Kernels& simd, const Matrix& matrix, int64_t row, flo
 
 // The row in place if it is float32 already, or else packed into `spare`.
 inline const float* float_row(const Kernels& simd, const Matrix& matrix, int64_t row, float* spare) {
-  const bool aligned = reinterpret_cast<std::uintptr_t>(matrix.row(row)) % alignof(float) == 0;
-  if (matrix.dtype == Dtype::float32 && matrix.dim % kLanes == 0 && aligned) {
+  if (matrix.dtype == Dtype::float32 && matrix.dim % kLanes == 0 && is_aligned<float>(matrix.row(row))) {
     return reinterpret_cast<const float*>(matrix.row(row));
   }
   pack_row(simd, matrix, row, spare);

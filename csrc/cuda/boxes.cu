@@ -25,7 +25,13 @@ template <class T> __global__ void iou_kernel(BoxBatch<T> batch, int64_t segment
 
 template <class T> __global__ void best_kernel(BoxBatch<T> batch, int64_t* best, T* overlaps) {
   const int64_t index = thread_index();
-  if (index < batch.a.size) batch.best_match(index, best[index], overlaps[index]);
+  if (index >= batch.a.size) return;
+  const auto row = batch.row(index);
+  BestBox<T> found{row.count > 0 ? 0 : -1};
+  for (int64_t other = 0; other < row.count; ++other) {
+    found.offer(other, batch.a[index], batch.b[row.first + other], batch.pixel, batch.matlab);
+  }
+  best[index] = found.index, overlaps[index] = found.overlap;
 }
 
 template <class T> class StagedBatch {
@@ -36,7 +42,8 @@ template <class T> class StagedBatch {
         a_offsets_(batch.a_offsets),
         b_offsets_(batch.b_offsets),
         table_offsets_(batch.table_offsets),
-        pixel_(batch.pixel) {
+        pixel_(batch.pixel),
+        matlab_(batch.matlab) {
     const DeviceArray<Counter> faults(2, 0xff);
     launch(inspect_kernel<T>, batch.a.size, a_.span(), faults.data());
     launch(inspect_kernel<T>, batch.b.size, b_.span(), faults.data() + 1);
@@ -47,13 +54,14 @@ template <class T> class StagedBatch {
   }
 
   BoxBatch<T> view() const {
-    return {a_.span(), b_.span(), a_offsets_.span(), b_offsets_.span(), table_offsets_.span(), pixel_};
+    return {a_.span(), b_.span(), a_offsets_.span(), b_offsets_.span(), table_offsets_.span(), pixel_, matlab_};
   }
 
  private:
   Staged<const Box<T>> a_, b_;
   Staged<const int64_t> a_offsets_, b_offsets_, table_offsets_;
   T pixel_;
+  bool matlab_;
 };
 
 }  // namespace

@@ -13,18 +13,29 @@ from .metrics.similarity import pair_scores
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .io.faces import GroundTruth
+    from .io.ground_truth import load_ground_truth
+    from .io.predictions import Predictions
     from .protocols.all_pairs import evaluate_all_pairs
     from .protocols.ijb import ablate_ijb, evaluate_ijb
     from .protocols.pairs import evaluate_pairs
+    from .protocols.wider import evaluate_wider
+    from .protocols.wider_curves import read_wider_curves, write_wider_curves
     from .result import Result
 else:
     # Loaded on first use, which keeps the import short for callers who want only the kernels.
     _HOMES = {
+        "GroundTruth": "io.faces",
+        "Predictions": "io.predictions",
         "Result": "result",
         "ablate_ijb": "protocols.ijb",
         "evaluate_all_pairs": "protocols.all_pairs",
         "evaluate_ijb": "protocols.ijb",
         "evaluate_pairs": "protocols.pairs",
+        "evaluate_wider": "protocols.wider",
+        "load_ground_truth": "io.ground_truth",
+        "read_wider_curves": "protocols.wider_curves",
+        "write_wider_curves": "protocols.wider_curves",
     }
 
     def __getattr__(name):
@@ -39,8 +50,10 @@ else:
 __all__ = [
     "DeviceError",
     "DeviceMemoryError",
+    "GroundTruth",
     "InputError",
     "OperatingPoint",
+    "Predictions",
     "Result",
     "Roc",
     "__version__",
@@ -50,9 +63,13 @@ __all__ = [
     "evaluate_all_pairs",
     "evaluate_ijb",
     "evaluate_pairs",
+    "evaluate_wider",
+    "load_ground_truth",
     "pair_scores",
     "pool_templates",
     "range_search",
+    "read_wider_curves",
     "roc",
     "topk",
+    "write_wider_curves",
 ]

@@ -14,7 +14,7 @@ from .errors import DeviceMemoryError, InputError
 Array: TypeAlias = Any
 """A NumPy array, a nested list, or a torch or CuPy tensor."""
 
-NumpyArray: TypeAlias = "np.ndarray[Any, Any]"
+NumpyArray: TypeAlias = np.ndarray[Any, Any]
 
 _DLPACK_CUDA = (2, 13)
 _VECTOR_TYPES = ("float16", "bfloat16", "float32", "float64")

@@ -5,10 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .arrays import NumpyArray
 from .version import __version__
+
+if TYPE_CHECKING:
+    from .protocols.wider_details import Matches
 
 SCHEMA = 1
 
@@ -26,15 +29,16 @@ class Result:
     curves: dict[str, dict[str, NumpyArray]] = field(default_factory=dict, repr=False)
     unresolved: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    scores: "NumpyArray | None" = field(default=None, repr=False)
+    scores: NumpyArray | None = field(default=None, repr=False)
+    matches: "Matches | None" = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the scores, in JSON's types. A threshold that nothing reaches becomes None."""
+        """Everything but the scores and matches, in JSON's types. What is not finite becomes None."""
         return {
             "schema": SCHEMA,
             "version": __version__,
             "protocol": self.protocol,
-            "metrics": {name: value if math.isfinite(value) else None for name, value in self.metrics.items()},
+            "metrics": {name: _finite(value) for name, value in self.metrics.items()},
             "settings": self.settings,
             "inputs": self.inputs,
             "timings": self.timings,
@@ -42,7 +46,7 @@ class Result:
             "unresolved": list(self.unresolved),
             "notes": list(self.notes),
             "curves": {
-                name: {column: values.tolist() for column, values in curve.items()}
+                name: {column: list(map(_finite, values.tolist())) for column, values in curve.items()}
                 for name, curve in self.curves.items()
             },
         }
@@ -51,6 +55,10 @@ class Result:
         import json
 
         return json.dumps(self.to_dict(), allow_nan=False)
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def write_release(folder: Path, shape: Shape, seed: int = 0, name: str = "IJBC")
     media = np.cumsum((rng.random(shape.images) < 0.3) | (np.diff(template, prepend=-1) > 0))
     detector = np.round(rng.beta(20, 1, shape.images), 3)
 
-    def drift(vectors: NumpyArray, spread: "NumpyArray | float") -> NumpyArray:
+    def drift(vectors: NumpyArray, spread: NumpyArray | float) -> NumpyArray:
         moved = vectors + np.float32(spread) * rng.standard_normal(vectors.shape, dtype=np.float32)
         return np.asarray(moved / np.sqrt(1 + np.float32(spread) ** 2))
 

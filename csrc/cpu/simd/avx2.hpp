@@ -7,6 +7,7 @@
 namespace ffe::avx2 {
 
 using F32 = float __attribute__((vector_size(32)));
+using F64 = double __attribute__((vector_size(32)));
 constexpr int kWidth = 8, kTileRows = 3, kTileColumns = 2, kListGroups = 1;
 
 FFE_SHARED F32 fma(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
@@ -24,6 +25,7 @@ FFE_SHARED F32 sum_each(const F32 (&v)[kWidth]) {
 }
 
 FFE_SHARED uint32_t at_least(F32 a, F32 b) { return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)); }
+FFE_SHARED uint32_t at_least(F64 a, F64 b) { return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ)); }
 
 FFE_SHARED uint64_t delimiter_mask(const char* text) {
   uint64_t mask = 0;

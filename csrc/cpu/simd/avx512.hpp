@@ -14,6 +14,7 @@
 namespace ffe::avx512 {
 
 using F32 = float __attribute__((vector_size(64)));
+using F64 = double __attribute__((vector_size(64)));
 constexpr int kWidth = 16, kTileRows = 6, kTileColumns = 4, kListGroups = 2;
 
 FFE_SHARED F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
@@ -36,6 +37,7 @@ FFE_SHARED F32 sum_each(const F32 (&v)[kWidth]) {
 }
 
 FFE_SHARED uint32_t at_least(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+FFE_SHARED uint32_t at_least(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ); }
 
 FFE_SHARED uint64_t delimiter_mask(const char* text) {
   const __m512i bytes = _mm512_loadu_si512(text);

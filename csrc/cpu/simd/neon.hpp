@@ -7,6 +7,7 @@
 namespace ffe::FFE_ISA {
 
 using F32 = float32x4_t;
+using F64 = float64x2_t;
 constexpr int kWidth = 4, kTileRows = 3, kTileColumns = 2, kListGroups = 1;
 
 FFE_SHARED F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
@@ -21,6 +22,9 @@ FFE_SHARED F32 sum_each(const F32 (&v)[kWidth]) {
 }
 
 FFE_SHARED uint32_t at_least(F32 a, F32 b) { return vaddvq_u32(vcgeq_f32(a, b) & uint32x4_t{1, 2, 4, 8}); }
+FFE_SHARED uint32_t at_least(F64 a, F64 b) {
+  return static_cast<uint32_t>(vaddvq_u64(vcgeq_f64(a, b) & uint64x2_t{1, 2}));
+}
 
 FFE_SHARED uint64_t delimiter_mask(const char* text) {
   const uint8x16_t bits = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};

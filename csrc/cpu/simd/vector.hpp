@@ -1,6 +1,7 @@
 // The vector wrappers: all that differs between instruction sets. FFE_ISA picks one at build time.
 //
 //   F32, kWidth            a register of floats, with the usual arithmetic operators
+//   F64                    a register of doubles
 //   fma(a, b, c)           a * b + c, rounded once
 //   sum_each(v)            lane i is the sum of v[i]'s lanes, added kWidth / 2, ..., 2, 1 apart
 //   at_least(a, b)         a bit for each lane where a >= b
@@ -17,6 +18,8 @@
 //   kWrapping                whether a lane is really two 16-bit sums, which widen(sums) adds up
 //   kLargest, kScreenVectors the largest level; registers across a tile
 #pragma once
+
+#include <type_traits>
 
 #include "core/score.hpp"
 
@@ -39,6 +42,16 @@ constexpr int kParts = kLanes / kWidth;  // registers for the 16 lanes of a dot 
 FFE_SHARED F32 load(const float* from) { return load_unaligned<F32>(from); }
 FFE_SHARED void store(float* to, F32 values) { memcpy(to, &values, sizeof values); }
 FFE_SHARED F32 broadcast(float value) { return value - F32{}; }
+
+// Compare a register's worth of floats or doubles with one bound, giving a bit for each.
+template <class T> using Register = std::conditional_t<sizeof(T) == 4, F32, F64>;
+template <class T> constexpr int kWidthOf = sizeof(Register<T>) / sizeof(T);
+template <class T> FFE_SHARED uint32_t not_below(const T* values, T bound) {
+  return at_least(load_unaligned<Register<T>>(values), bound - Register<T>{});
+}
+template <class T> FFE_SHARED uint32_t not_above(const T* values, T bound) {
+  return at_least(bound - Register<T>{}, load_unaligned<Register<T>>(values));
+}
 
 #ifndef FFE_ISA_avx512
 FFE_SHARED uint64_t odd_mask(const uint8_t* bytes) {

@@ -1,16 +1,47 @@
 """The fastfaceeval command."""
 
+import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 from ..errors import DeviceError, InputError
-from ..report.text import printable
-from .arguments import build_parser
+from ..report.tables import printable
+from ..version import __version__
+
+# Each is a module with add_arguments and run, whose docstring is an example.
+COMMANDS = {
+    "demo": "evaluate a small synthetic release; needs no download",
+    "ijb": "IJB-B or IJB-C, 1:1 and 1:N",
+    "pairs": "cross-validated accuracy on LFW's pairs.txt",
+    "wider": "a face detector's AP, on WIDER FACE or your own boxes",
+    "info": "show the version, instruction set, threads and GPU",
+}
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="fastfaceeval", description="Fast, exact evaluation of face models.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if name in argv[:1]:  # only the command that runs is loaded
+            module = importlib.import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.epilog = f"example:\n  {module.__doc__}"
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         arguments.run(arguments)
         sys.stdout.flush()

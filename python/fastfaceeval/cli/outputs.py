@@ -3,42 +3,54 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import atomic_output
-from ..report.text import printable, render
+from ..report.tables import printable
+from ..report.text import render
 from ..result import Result
 
 
-def check_outputs(
-    arguments: Namespace, inputs: Sequence[Path] = (), data_folder: Path | None = None, scores: Path | None = None
-) -> None:
-    """Refuses, before any work, outputs that would harm the inputs or each other or could not be written."""
+def check_outputs(arguments: Namespace, inputs: Iterable[Path | None] = (), more: Iterable[Path | None] = ()) -> None:
+    """Refuses, before any work, outputs that would harm the inputs or each other or could not be written.
+
+    Nothing may be written over an input file or into an input folder.
+    """
     json = Path(arguments.json) if arguments.json not in (None, "-") else None
-    if json and scores and json.resolve() == scores.resolve():
-        raise InputError(f"{json}: --json and --save-scores name the same file")
-    for path in filter(None, (json, scores, arguments.out and arguments.out / "result.json")):
+    sources, taken = [source.resolve() for source in inputs if source], set()
+    for path in filter(None, (json, *more, arguments.out and arguments.out / "result.json")):
         if path.is_dir():
             raise InputError(f"{path}: this is a folder; name a file")
         if path.exists() and not path.is_file():
             continue  # a device or pipe
         target = path.resolve()
-        if any(target == source.resolve() for source in inputs):
+        if target in taken:
+            raise InputError(f"{path}: two outputs name the same file")
+        taken.add(target)
+        if target in sources:
             raise InputError(f"{path}: this is an input, and would be overwritten")
-        if data_folder and any(target.is_relative_to(data.resolve()) for data in (data_folder, data_folder / "meta")):
-            raise InputError(f"{path}: outputs are never written into the data folder {data_folder}")
+        if data := next((source for source in sources if source.is_dir() and target.is_relative_to(source)), None):
+            raise InputError(f"{path}: outputs are never written into the data folder {data}")
         folder = next(parent for parent in target.parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"{path}: cannot write there, since {folder} is not a writable folder")
 
 
-def deliver(results: Sequence[Result], arguments: Namespace) -> None:
-    # The table comes first, so that a full disk does not cost the figures.
+def show(text: str, arguments: Namespace) -> None:
     stream = sys.stderr if arguments.json == "-" else sys.stdout
     if not arguments.quiet:
-        print(render(results).encode(stream.encoding, "replace").decode(stream.encoding), file=stream)
+        print(text.encode(stream.encoding, "replace").decode(stream.encoding), file=stream)
+
+
+def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence[Result] = ()) -> None:
+    # The table comes first, so that a full disk does not cost the figures.
+    show(render(results), arguments)
+    if baselines:
+        from ..report.detection import leaderboard
+
+        show("\n" + leaderboard([*results, *baselines]), arguments)
     if not (arguments.json or arguments.out):
         return
     from ..report.files import to_json, write_folder
@@ -46,7 +58,7 @@ def deliver(results: Sequence[Result], arguments: Namespace) -> None:
     if arguments.json:
         deliver_json(to_json(results), arguments.json)
     if arguments.out:
-        paths = write_folder(results, arguments.out)
+        paths = write_folder(results, arguments.out, baselines)
         if not arguments.quiet:
             print(printable(f"Wrote {', '.join(map(str, paths))}"), file=sys.stderr)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, StoredMatrix, Vectors, gpu_of, numeric, to_numpy
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from .files import is_path
 from .numpy_files import read_arrays
 
@@ -24,8 +24,7 @@ class Embeddings:
 
 def load_embeddings(source: Any, layout: str = "auto") -> Embeddings:
     """From a .npy or .npz file, a matrix, or a mapping with the keys of such an .npz."""
-    if layout not in LAYOUTS:
-        raise InputError(f"layout must be one of {', '.join(LAYOUTS)}, not {layout!r}")
+    check_choice("layout", layout, LAYOUTS)
     name = str(source) if is_path(source) else "embeddings"
     if is_path(source):
         arrays, keys = read_arrays(source, _KEYS)

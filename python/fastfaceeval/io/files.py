@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 from ..errors import InputError
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def is_path(source: object) -> bool:
@@ -50,3 +50,36 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_text(path: PathLike, most_megabytes: int) -> str:
+    with open_input(path) as file:
+        if os.fstat(file.fileno()).st_size > most_megabytes << 20:
+            raise InputError(f"{path}: a file of this kind may be at most {most_megabytes} MiB")
+        try:
+            return file.read().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[str]:
+    """Sorted paths relative to the folder, at any depth. Hidden files and folders are left out."""
+    found, pending, seen = [], [""], set()
+    while pending:
+        prefix = pending.pop()
+        place = os.path.join(folder, prefix)
+        try:
+            facts = os.stat(place)
+            if (facts.st_dev, facts.st_ino) in seen:
+                continue  # links can form a loop
+            seen.add((facts.st_dev, facts.st_ino))
+            for entry in os.scandir(place):
+                if entry.name.startswith((".", "__MACOSX")):
+                    continue
+                if entry.is_dir():
+                    pending.append(f"{prefix}{entry.name}/")
+                elif entry.name.lower().endswith(suffixes):
+                    found.append(prefix + entry.name)
+        except OSError as error:
+            raise InputError(f"{place}: {error.strerror}") from None
+    return sorted(found)

@@ -32,7 +32,7 @@ class Images:
     name_hashes: NumpyArray
     templates: NumpyArray
     media: NumpyArray
-    detector_scores: "NumpyArray | None"
+    detector_scores: NumpyArray | None
 
 
 @dataclass(frozen=True)

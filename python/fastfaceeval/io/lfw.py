@@ -1,16 +1,15 @@
 """LFW's pairs.txt."""
 
-import os
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .files import PathLike, open_input
+from .files import PathLike, read_text
+from .images import bare
 
-MOST_BYTES = 256 << 20
+MOST_MEGABYTES = 256
 HEADERLESS_FOLDS = 10
 
 
@@ -28,7 +27,7 @@ class PairList:
         """Each pair's two places among the names of embeddings."""
         rows: dict[str, int] = {}
         for row, name in enumerate(names):
-            stem = re.sub(r"\.[A-Za-z]\w*$", "", name.replace("\\", "/").rpartition("/")[2])
+            stem = bare(name).rpartition("/")[2]
             rows[stem] = -1 if stem in rows else row
         if missing := {image: at for at, image in reversed(list(enumerate(self.images))) if image not in rows}:
             first = sorted(missing, key=missing.__getitem__)[:3]
@@ -43,13 +42,7 @@ class PairList:
 
 
 def read_pairs(path: PathLike) -> PairList:
-    with open_input(path) as file:
-        if os.fstat(file.fileno()).st_size > MOST_BYTES:
-            raise InputError(f"{path}: a pair list may be at most 256 MiB")
-        try:
-            text = file.read().decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    text = read_text(path, MOST_MEGABYTES)
     header: list[int] = []
     labels: list[bool] = []
     images, lines = [], []

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _core
 from ..arrays import Array, NumpyArray, contiguous, empty, joined, numeric, type_name
 from ..context import Context
 from ..errors import InputError
@@ -19,6 +20,7 @@ class BoxBatch:
     a_offsets: NumpyArray
     b_offsets: NumpyArray
     plus_one: bool
+    matlab: bool = False  # best_boxes then uses the integer overlap of WIDER FACE's MATLAB tool
 
 
 def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto", threads: int | None = None) -> Array:
@@ -28,6 +30,8 @@ def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto",
     the same form. `plus_one` counts both corners as inside the box, as WIDER FACE and PASCAL VOC do.
     The answer is float32 if all boxes are float32 or narrower floats, otherwise float64.
     """
+    if device in ("auto", "cpu") and threads is None and (table := _core.small_iou(a, b, plus_one)) is not None:
+        return table
     context, batch, form = _batch(a, b, plus_one, device, threads)
     heights, widths = _sizes(batch.a_offsets), _sizes(batch.b_offsets)
     sizes = [height * width for height, width in zip(heights, widths, strict=True)]

@@ -97,7 +97,7 @@ class HostRanking:
         self._runs.append(run)
         self._run_of[cells] = len(self._runs) - 1
 
-    def _by_run(self, cells: NumpyArray) -> "list[tuple[NumpyArray, NumpyArray | slice, NumpyArray | int]]":
+    def _by_run(self, cells: NumpyArray) -> list[tuple[NumpyArray, NumpyArray | slice, NumpyArray | int]]:
         """Each sorted run, which of the cells it holds, and how many lower impostors it lacks for those."""
         if self._grid[2] == 1:
             return [(self._runs[0], slice(None), 0)]

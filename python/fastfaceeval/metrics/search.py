@@ -20,8 +20,8 @@ class Comparison:
     rows: Vectors
     columns: Vectors
     upper_triangle: bool = False
-    row_labels: "NumpyArray | None" = None
-    column_labels: "NumpyArray | None" = None
+    row_labels: NumpyArray | None = None
+    column_labels: NumpyArray | None = None
 
 
 def _compare(

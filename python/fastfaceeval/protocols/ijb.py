@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray, Vectors, as_vectors, flat, to_numpy
 from ..context import Context, Progress
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..io.embeddings import load_embeddings
 from ..io.files import PathLike, describe, is_path
 from ..io.ijb import Release, read_scores
@@ -93,8 +93,7 @@ def _from_embeddings(
     threads: int | None,
     progress: Progress | None,
 ) -> Iterator[Result]:
-    if task not in TASKS:
-        raise InputError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
+    check_choice("task", task, TASKS)
     roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score)
     roles += ["pairs"] * (task != "identify") + [*GALLERIES, "probes"] * (task != "verify")
     timings: dict[str, float] = {}

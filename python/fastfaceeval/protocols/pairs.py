@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, Vectors, as_vectors, to_numpy
 from ..context import Context, Progress
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.files import PathLike, describe
 from ..io.lfw import read_pairs
@@ -41,8 +41,7 @@ def evaluate_pairs(
     `embeddings` is an .npz file or a mapping, with `embs`, `names` and optionally `embs_f`, which is
     added unless `flip` is false.
     """
-    if rule not in RULES:
-        raise InputError(f"rule must be one of {', '.join(RULES)}, not {rule!r}")
+    check_choice("rule", rule, RULES)
     context, fars = choose(device, threads, progress), checked_rates(far, "far")
     timings: dict[str, float] = {}
     with timed(timings, "read"):

@@ -14,9 +14,9 @@ def to_json(results: Sequence[Result]) -> str:
     return json.dumps(documents[0] if len(documents) == 1 else documents, allow_nan=False) + "\n"
 
 
-def write_folder(results: Sequence[Result], folder: Path) -> list[Path]:
+def write_folder(results: Sequence[Result], folder: Path, baselines: Sequence[Result] = ()) -> list[Path]:
     """Writes result.json and a picture of each curve, and returns their paths."""
-    from .plots import AXES, draw
+    from .plots import AXES, draw, draw_precision_recall
 
     paths = [folder / "result.json"]
     with atomic_output(paths[0]) as file:
@@ -26,4 +26,8 @@ def write_folder(results: Sequence[Result], folder: Path) -> list[Path]:
             paths.append(folder / f"{curve}.png")
             with atomic_output(paths[-1]) as file:
                 draw(results, curve, file)
+    if results[0].protocol == "wider":
+        paths.append(folder / "pr.png")
+        with atomic_output(paths[-1]) as file:
+            draw_precision_recall(results[0], baselines, file)
     return paths

@@ -1,11 +1,15 @@
 """Curves as pictures."""
 
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..result import Result
+from .detection import suffixes
+from .tables import printable
 from .text import label
 
 # For each curve: its columns and their titles.
@@ -35,6 +39,34 @@ def draw(results: Sequence[Result], curve: str, file: BinaryIO) -> None:
     axes.set(xscale="log", xlabel=x_title, ylabel=y_title, ylim=(lowest - margin, 1 + margin))
     axes.margins(x=0)
     axes.grid(alpha=0.3)
-    for text in axes.legend(lines, [label(result) for result in results], loc="lower right", fontsize=8).get_texts():
-        text.set_parse_math(False)
+    _legend(axes, lines, [label(result) for result in results], "lower right")
     figure.savefig(file, format="png", dpi=150)
+
+
+def draw_precision_recall(result: Result, baselines: Sequence[Result], file: BinaryIO) -> None:
+    """Writes a PNG with a panel for each subset, and the result in black among its baselines."""
+    endings = suffixes(result)
+    figure = Figure(figsize=(5 * len(endings), 4.8), layout="constrained")
+    for axes, subset, ending in zip(
+        figure.subplots(1, len(endings), squeeze=False)[0], result.settings["subsets"], endings, strict=True
+    ):
+        styles = [{"color": "black", "linewidth": 2, "zorder": 3}]
+        styles += [
+            {"color": f"C{at}", "linewidth": 1.1, "linestyle": ("-", "--", ":")[at // 10 % 3]}
+            for at in range(len(baselines))
+        ]
+        ranked = sorted(zip([result, *baselines], styles, strict=True), key=lambda one: -one[0].metrics[f"ap{ending}"])
+        lines, titles = [], []
+        for one, style in ranked:
+            lines += axes.plot(one.curves[f"pr{ending}"]["recall"], one.curves[f"pr{ending}"]["precision"])
+            lines[-1].set(**style)
+            titles.append(f"{printable(one.settings.get('name', 'AP'))} {one.metrics[f'ap{ending}']:.3f}")
+        axes.set(title=subset, xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
+        axes.grid(alpha=0.3)
+        _legend(axes, lines, titles, "lower left")
+    figure.savefig(file, format="png", dpi=150)
+
+
+def _legend(axes: Axes, lines: Sequence[Line2D], titles: list[str], corner: Any) -> None:
+    for text in axes.legend(lines, titles, loc=corner, fontsize=8 if len(lines) <= 20 else 5).get_texts():
+        text.set_parse_math(False)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from ..metrics.rates import rate_name
 from ..protocols.ijb_search import CLOSED_SET_FARS, FPIRS, GALLERIES, RANKS
 from ..result import Result
-
-Rows = list[list[str]]
+from .tables import percent, printable, table
 
 
 def render(results: Sequence[Result]) -> str:
@@ -25,28 +24,15 @@ def render(results: Sequence[Result]) -> str:
 def label(result: Result) -> str:
     """A short name that tells a result from the others of its run."""
     dataset = printable(str(result.settings.get("dataset", result.protocol)))
+    if "name" in result.settings:
+        return f"{dataset}, {printable(result.settings['name'])}"
     return f"{dataset}, {_options(result)}" if "flip" in result.settings else dataset
-
-
-def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
-    return "".join(char if char.isprintable() else "?" for char in text)
 
 
 def _options(result: Result) -> str:
     words = {"flip": ("no flip", "flip summed"), "normalize": ("length kept", "normalized")}
     words["detector_score"] = ("no detector score", "detector score")
     return ", ".join(pair[result.settings[key]] for key, pair in words.items() if key in result.settings)
-
-
-def _table(title: str, rows: Rows) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    return "\n".join([title, lines[0], "-" * len(lines[0]), *lines[1:]])
-
-
-def _percent(value: float) -> str:
-    return f"{100 * value:.2f}"
 
 
 def _heads(result: Result, kind: str, rates: Sequence[float]) -> list[str]:
@@ -58,11 +44,15 @@ def _at(result: Result, prefix: str, rates: Sequence[float]) -> list[float]:
 
 
 def _ranks(result: Result, prefix: str = "") -> list[str]:
-    return [_percent(result.metrics[f"{prefix}rank_{rank}"]) for rank in RANKS]
+    return [percent(result.metrics[f"{prefix}rank_{rank}"]) for rank in RANKS]
 
 
 def _single(result: Result) -> list[str]:
     blocks = [f"{label(result)} ({result.settings['device']}, {sum(result.timings.values()):.2f} s)"]
+    if result.protocol == "wider":
+        from .detection import detection_blocks
+
+        blocks += detection_blocks(result)
     if "accuracy" in result.metrics:
         blocks.append(_accuracy(result))
     if "genuine" in result.counts:
@@ -88,8 +78,8 @@ def _verification(result: Result) -> str:
     unit = "distance" if result.settings.get("distance") else "score" if "scores" in result.inputs else "cosine"
     rows = [["FAR", *_heads(result, "far", fars)]]
     if result.protocol == "ijb":
-        rows.append(["TAR %, published rule", *map(_percent, _at(result, "published_tar_at_far", fars))])
-    rows.append(["TAR %, FAR not exceeded", *map(_percent, _at(result, "tar_at_far", fars))])
+        rows.append(["TAR %, published rule", *map(percent, _at(result, "published_tar_at_far", fars))])
+    rows.append(["TAR %, FAR not exceeded", *map(percent, _at(result, "tar_at_far", fars))])
     for title, name, style in (
         (f"threshold ({unit})", "threshold", ".6f"),
         ("achieved FAR", "achieved_far", ".2e"),
@@ -97,10 +87,10 @@ def _verification(result: Result) -> str:
         ("false rejects", "false_rejects", ","),
     ):
         rows.append([f"  {title}", *(format(value, style) for value in _at(result, f"{name}_at_far", fars))])
-    table = _table(f"1:1 verification of {counts['genuine']:,} genuine and {counts['impostor']:,} impostor pairs", rows)
+    text = table(f"1:1 verification of {counts['genuine']:,} genuine and {counts['impostor']:,} impostor pairs", rows)
     if "auc" not in result.metrics:
-        return table
-    return f"{table}\nAUC {result.metrics['auc']:.6f}   EER {100 * result.metrics['eer']:.3f} %"
+        return text
+    return f"{text}\nAUC {result.metrics['auc']:.6f}   EER {100 * result.metrics['eer']:.3f} %"
 
 
 def _identification(result: Result) -> list[str]:
@@ -110,16 +100,16 @@ def _identification(result: Result) -> list[str]:
     for rule, name in (("published rule", "published_tpir"), ("FPIR not exceeded", "tpir")):
         for title, prefix in scopes:
             values = _at(result, f"{prefix}{name}_at_fpir", FPIRS)
-            rates.append([title if prefix else f"TPIR %, {rule}", *map(_percent, values)])
-    closed = _ranks(result, "closed_set_") + list(map(_percent, _at(result, "closed_set_pr_at_far", CLOSED_SET_FARS)))
+            rates.append([title if prefix else f"TPIR %, {rule}", *map(percent, values)])
+    closed = _ranks(result, "closed_set_") + list(map(percent, _at(result, "closed_set_pr_at_far", CLOSED_SET_FARS)))
     return [
-        _table(
+        table(
             f"1:N open set: {counts['probes']:,} probes against galleries of {counts['gallery_1']:,} "
             f"and {counts['gallery_2']:,}",
             [["Found %", *rank_heads], *([title, *_ranks(result, prefix)] for title, prefix in scopes)],
         ),
-        _table("", rates).lstrip("\n"),
-        _table(
+        table("", rates),
+        table(
             "1:N closed set: the galleries merged",
             [["Found %", *rank_heads, *(f"pr at {rate_name(far)}" for far in CLOSED_SET_FARS)], ["merged", *closed]],
         ),
@@ -133,13 +123,13 @@ def _ablation(results: Sequence[Result]) -> list[str]:
         fars = first.settings["far"]
         rows = [["FAR", *_heads(first, "far", fars), "AUC"]]
         for result in results:
-            tars = map(_percent, _at(result, "published_tar_at_far", fars))
+            tars = map(percent, _at(result, "published_tar_at_far", fars))
             rows.append([_options(result), *tars, f"{result.metrics['auc']:.6f}"])
-        blocks.append(_table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
+        blocks.append(table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
     if "rank_1" in first.metrics:
         rows = [["", *(f"rank {rank}" for rank in RANKS), *(f"FPIR {head}" for head in _heads(first, "fpir", FPIRS))]]
         for result in results:
-            tpirs = map(_percent, _at(result, "published_tpir_at_fpir", FPIRS))
+            tpirs = map(percent, _at(result, "published_tpir_at_fpir", FPIRS))
             rows.append([_options(result), *_ranks(result), *tpirs])
-        blocks.append(_table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
+        blocks.append(table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
     return blocks

@@ -1,0 +1,92 @@
+#include "bindings/module.hpp"
+#include "cpu/box_files.hpp"
+#include "cpu/kernels.hpp"
+#include "cpu/matches.hpp"
+
+namespace ffe {
+namespace {
+
+template <class T> Span<T> span_of(py::array_t<T>& array) { return {array.mutable_data(), array.size()}; }
+
+// A shortcut for two small plain arrays, where the general path's own checks would be most of the time.
+// None leaves the call, and any message, to that path.
+template <class T> py::object small_iou(py::handle a_object, py::handle b_object, T pixel) {
+  using Boxes = py::array_t<T, py::array::c_style>;
+  constexpr int64_t kMostCells = 1 << 16, kMostBoxes = 1024;
+  Span<const Box<T>> sides[2];
+  for (int side = 0; side < 2; ++side) {
+    const py::handle object = side ? b_object : a_object;
+    if (std::strcmp(Py_TYPE(object.ptr())->tp_name, "numpy.ndarray") != 0 || !py::isinstance<Boxes>(object))
+      return py::none();
+    const auto boxes = py::reinterpret_borrow<Boxes>(object);
+    if (boxes.ndim() != 2 || boxes.shape(1) != 4 || boxes.shape(0) > kMostBoxes ||
+        !is_aligned<T>(boxes.py::array::data()))
+      return py::none();
+    sides[side] = {reinterpret_cast<const Box<T>*>(boxes.data()), boxes.shape(0)};
+    if (!std::all_of(sides[side].begin(), sides[side].end(), usable_box<T>)) return py::none();
+  }
+  const Span<const Box<T>> a = sides[0], b = sides[1];
+  if (a.size * b.size > kMostCells) return py::none();
+  py::array_t<T> table({a.size, b.size});
+  T corners[4 * kMostBoxes];
+  spread_corners(b, b.size, corners);
+  const auto iou_row = kernels().of<T>().iou_row;
+  for (int64_t row = 0; row < a.size; ++row)
+    iou_row(a[row], corners, b.size, b.size, pixel, table.mutable_data() + row * b.size);
+  return table;
+}
+
+py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool class_first, bool scored) {
+  Call call(context);
+  const BoxFiles files{std::move(paths), class_first, scored};
+  const std::vector<int64_t> sizes = call.compute([&] { return file_sizes(call.run, files); });
+  // Pages past the last row are never touched, so they cost no memory.
+  const int64_t room = most_box_rows(sizes);
+  py::array_t<double> boxes({room, int64_t{4}}), scores(scored ? room : 0), classes(class_first ? room : 0);
+  BoxRows rows{span_of(boxes), span_of(scores), span_of(classes), {}, {}};
+  call.compute([&] { read_box_files(call.run, files, sizes, rows); });
+  py::list names;
+  for (const auto& name : rows.names) names.append(name ? py::object(py::bytes(*name)) : py::none());
+  const py::slice filled(0, rows.offsets.back(), 1);
+  return py::make_tuple(boxes[filled], scores[filled], classes[filled], to_numpy(rows.offsets), names);
+}
+
+}  // namespace
+
+void bind_detections(py::module_& module) {
+  module.def("small_iou", [](py::handle a, py::handle b, py::object plus_one) {
+    const bool pixel = py::bool_(plus_one);
+    const py::object table = small_iou<double>(a, b, pixel);
+    return table.is_none() ? small_iou<float>(a, b, pixel) : table;
+  });
+  module.def("read_box_files", read_boxes);
+  module.def("claim_faces", [](py::handle context, py::handle offsets, py::handle face_offsets, py::handle best,
+                               py::handle overlaps, py::handle scores, double least_overlap) {
+    Call call(context);
+    const auto rows = call.offsets(offsets), face_rows = call.offsets(face_offsets);
+    require(rows.size == face_rows.size, "detections and faces must cover the same images");
+    const int64_t count = rows[rows.size - 1];
+    const BestFaces found{rows, face_rows, call.span<const int64_t>(best, count),
+                          call.span<const double>(overlaps, count), call.span<const double>(scores, count)};
+    py::array_t<int32_t> faces(count), finders(face_rows[face_rows.size - 1]);
+    call.compute([&, out = span_of(faces), claims = span_of(finders)] {
+      claim_faces(call.run, found, least_overlap, out, claims);
+    });
+    return py::make_tuple(faces, finders);
+  });
+  module.def("bin_scores", [](py::handle context, py::handle values, py::handle hit_faces, py::handle face_subsets,
+                              double low, double high, bool matlab) {
+    Call call(context);
+    const auto scores = call.span<const double>(values);
+    const auto faces = call.span<const int32_t>(hit_faces, scores.size);
+    const auto subsets = call.span<const uint8_t>(face_subsets);
+    py::array_t<int64_t> counts({kMissKind + 1, kScoreBins});
+    py::array_t<double> lowest(kScoreBins);
+    call.compute([&, out = span_of(counts), least = span_of(lowest)] {
+      bin_scores(call.run, scores, faces, subsets, {low, high, matlab}, out, least);
+    });
+    return py::make_tuple(counts, lowest);
+  });
+}
+
+}  // namespace ffe

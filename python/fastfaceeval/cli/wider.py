@@ -1,0 +1,71 @@
+"""fastfaceeval wider -p widerface_txt -g ground_truth --out report"""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.faces import BOX_FORMATS
+from ..io.files import atomic_output
+from ..io.predictions import UNLISTED
+from ..protocols.wider import PRECISIONS, RULES, evaluate_wider
+from ..protocols.wider_curves import curve_paths, read_wider_curves, write_wider_curves
+from ..report.detection import write_matches
+from .options import add_common, run_options
+from .outputs import check_outputs, deliver
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-p", "--pred", type=Path, required=True, metavar="PATH", help="a folder of text files, or COCO result JSON")
+    add(
+        "-g",
+        "--gt",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="the .mat folder, a label file, COCO JSON or YOLO folder",
+    )
+    add("--rule", choices=RULES, help="default: python on WIDER FACE's .mat files, otherwise exact")
+    add("--iou", type=float, default=0.5, help="the least overlap of a hit; default: 0.5")
+    add("--plus-one", action=BooleanOptionalAction, help="count both corners as inside; default: not for COCO and YOLO")
+    add("--boxes", choices=BOX_FORMATS, default="xywh", help="the form of the predicted boxes; default: xywh")
+    add("--relative", action="store_true", help="predicted coordinates are shares of the image's size")
+    add("--images", type=Path, metavar="DIR", help="the images, where their sizes are needed")
+    add("--category", type=int, metavar="N", help="the class that holds faces, if there are several")
+    add("--allow-missing", action="store_true", help="score an image without predictions as having no detections")
+    add("--unlisted", choices=UNLISTED, default="auto", help="what to do with predictions for images not in the truth")
+    add("--precision", type=float, nargs="+", default=PRECISIONS, metavar="RATE", help="report recall at these")
+    add("--breakdown", action="store_true", help="recall by face height, blur, occlusion, pose and illumination")
+    add("--threshold", type=float, metavar="SCORE", help="the breakdown at this score instead of the best F1's")
+    add(
+        "--baselines",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="DIR",
+        help="official curve files to rank and plot beside",
+    )
+    add("--name", help="of this run in legends and curve files; default: that of the predictions")
+    add("--save-curves", type=Path, metavar="DIR", help="write the official tool's curve files")
+    add("--save-matches", type=Path, metavar="FILE", help="write each detection's outcome as CSV")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> None:
+    name = arguments.name or arguments.pred.resolve().name.removesuffix(".json")
+    curves = curve_paths(arguments.save_curves, name) if arguments.save_curves else []
+    check_outputs(arguments, [arguments.pred, arguments.gt, arguments.images], [arguments.save_matches, *curves])
+    baselines = [result for folder in arguments.baselines for result in read_wider_curves(folder)]
+    reading = "boxes", "relative", "images", "category", "allow_missing", "unlisted"
+    with run_options(arguments, *reading, "rule", "iou", "plus_one", "precision", "breakdown", "threshold") as options:
+        result = evaluate_wider(arguments.pred, arguments.gt, **options)
+    if baselines and "ap_easy" not in result.metrics:
+        raise InputError("--baselines are WIDER FACE's curves, so they need its .mat ground truth")
+    result = replace(result, settings=result.settings | {"name": name})
+    deliver([result], arguments, baselines)
+    if arguments.save_matches and result.matches:
+        with atomic_output(arguments.save_matches) as file:
+            write_matches(result.matches, file)
+    if arguments.save_curves:
+        write_wider_curves(result, arguments.save_curves, name)

@@ -1,0 +1,1 @@
+"""Other toolkits' functions, under their own signatures."""

@@ -1,0 +1,93 @@
+"""COCO's JSON files: annotations, and detection results."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .faces import GroundTruth, offsets_of, to_corners
+from .files import PathLike, read_text
+
+MOST_MEGABYTES = 2048
+
+
+@contextmanager
+def _document(path: PathLike, expected: str) -> Iterator[Any]:
+    try:
+        yield json.loads(read_text(path, MOST_MEGABYTES))
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path}: expected {expected} ({error!r})") from None
+
+
+def choose_category(source: PathLike, present: set[Any], wanted: int | None) -> Any:
+    """The one class that holds the faces."""
+    if wanted is None and len(present) > 1:
+        raise InputError(
+            f"{source}: it has the classes {sorted(present, key=str)[:10]}; say which is faces with --category"
+        )
+    if wanted is not None and present and wanted not in present:
+        raise InputError(f"{source}: it has no class {wanted}, only {sorted(present, key=str)[:10]}")
+    return next(iter(present), None) if wanted is None else wanted
+
+
+def _numbers(path: PathLike, entries: list[Any], key: str, shape: tuple[int, ...]) -> NumpyArray:
+    values = np.array([entry[key] for entry in entries], np.float64).reshape(len(entries), *shape)
+    if len(bad := np.argwhere(~(np.abs(values) <= (1e9 if shape else 1e300)))):
+        raise InputError(f"{path}: a {key} of image {entries[bad[0, 0]]['image_id']!r} is NaN or too large")
+    return values
+
+
+def read_coco_truth(path: PathLike, category: int | None) -> GroundTruth:
+    with _document(path, "COCO annotations, with images and annotations") as document:
+        images, entries = document["images"], document["annotations"]
+        ids = {str(image["id"]): index for index, image in enumerate(images)}
+        if len(ids) < len(images):
+            raise InputError(f"{path}: two images share an id")
+        named = [one["id"] for one in document.get("categories", []) if str(one.get("name")).lower() == "face"]
+        present = {entry.get("category_id") for entry in entries}
+        category = choose_category(path, present, named[0] if category is None and len(named) == 1 else category)
+        entries = [entry for entry in entries if entry.get("category_id") == category]
+        if strays := [entry["image_id"] for entry in entries if str(entry["image_id"]) not in ids]:
+            raise InputError(f"{path}: an annotation names image {strays[0]!r}, which is not among the images")
+        entries.sort(key=lambda entry: ids[str(entry["image_id"])])
+        counts = np.bincount([ids[str(entry["image_id"])] for entry in entries] or np.zeros(0, int), minlength=len(ids))
+        sizes = np.array([(image.get("width") or 0, image.get("height") or 0) for image in images], np.float64)
+        return GroundTruth(
+            source=str(path),
+            format="COCO",
+            names=[str(image.get("file_name", image["id"])) for image in images],
+            offsets=offsets_of(counts),
+            boxes=to_corners(_numbers(path, entries, "bbox", (4,)), "xywh"),
+            membership=np.array([not (entry.get("iscrowd") or entry.get("ignore")) for entry in entries], np.uint8),
+            plus_one=False,
+            sizes=sizes if (sizes > 0).all() else None,
+            image_ids=ids,
+            category=category,
+        )
+
+
+def read_coco_results(path: PathLike, truth: GroundTruth, category: int | None) -> dict[str, NumpyArray]:
+    """For each image that has any, rows of box and score."""
+    with _document(path, "COCO results: a list with image_id, bbox and score") as entries:
+        if not isinstance(entries, list):
+            raise TypeError("it is not a list")
+        present = {entry.get("category_id") for entry in entries}
+        if len(present) > 1:
+            category = choose_category(path, present, truth.category if category is None else category)
+            entries = [entry for entry in entries if entry.get("category_id") == category]
+        rows = np.column_stack([_numbers(path, entries, "bbox", (4,)), _numbers(path, entries, "score", ())])
+        places: dict[str, list[int]] = {}
+        for place, entry in enumerate(entries):
+            image = str(entry["image_id"])
+            if truth.image_ids and image in truth.image_ids:
+                image = truth.names[truth.image_ids[image]]
+            places.setdefault(str(entry.get("file_name", image)), []).append(place)
+    return {name: rows[mine] for name, mine in places.items()}

@@ -1,0 +1,88 @@
+"""Labelled faces, in the one form that every ground-truth reader gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .images import ImageIndex, bare
+
+BOX_FORMATS = ("xywh", "xyxy", "cxcywh", "yolo")
+ATTRIBUTES = {
+    "blur": ("clear", "normal", "heavy"),
+    "occlusion": ("none", "partial", "heavy"),
+    "pose": ("typical", "atypical"),
+    "illumination": ("normal", "extreme"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class GroundTruth:
+    """Image i is `names[i]`, and its faces are `boxes[offsets[i]:offsets[i + 1]]`, as x1, y1, x2, y2.
+
+    Bit s of `membership` says that a face counts in `subsets[s]`. A detection on a face that does not
+    count is ignored.
+    """
+
+    source: str
+    format: str
+    names: list[str] = field(repr=False)
+    offsets: NumpyArray = field(repr=False)
+    boxes: NumpyArray = field(repr=False)
+    membership: NumpyArray = field(repr=False)
+    subsets: tuple[str, ...] = ("all",)
+    plus_one: bool = True
+    relative: bool = False  # the boxes are shares of the image, whose size is unknown
+    sizes: NumpyArray | None = field(default=None, repr=False)
+    image_ids: dict[Any, int] | None = field(default=None, repr=False)
+    category: int | None = None
+    read_attributes: Callable[[], dict[str, NumpyArray]] = field(default=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if len(set(map(bare, self.names))) < len(self.names):
+            seen: dict[str, int] = {}
+            twice = next(name for at, name in enumerate(self.names) if seen.setdefault(bare(name), at) != at)
+            raise InputError(f"{self.source}: it lists the image {twice!r} twice")
+        for bit, subset in enumerate(self.subsets):
+            if not self.counted(bit).any():
+                raise InputError(f"{self.source}: it has no faces" + f" in {subset}" * (len(self.subsets) > 1))
+
+    @cached_property
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.names)
+
+    @cached_property
+    def attributes(self) -> dict[str, NumpyArray]:
+        """For each face, its place among the values in ATTRIBUTES. Read on first use."""
+        return self.read_attributes()
+
+    def counted(self, subset: int) -> NumpyArray:
+        return np.asarray(self.membership & (1 << subset) != 0)
+
+    def with_face_free(self, names: Sequence[str]) -> "GroundTruth":
+        offsets = np.concatenate([self.offsets, np.full(len(names), self.offsets[-1])])
+        return replace(self, names=[*self.names, *names], offsets=offsets, sizes=None)
+
+
+def offsets_of(counts: Any) -> NumpyArray:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def to_corners(boxes: NumpyArray, box_format: str) -> NumpyArray:
+    """In place."""
+    # As complex numbers, x and y go through NumPy together in one strided loop.
+    start, extent = boxes.view(np.complex128).T
+    if box_format in ("cxcywh", "yolo"):
+        start -= extent / 2
+    if box_format != "xyxy":
+        extent += start
+    return boxes
+
+
+def to_pixels(boxes: NumpyArray, offsets: NumpyArray, sizes: NumpyArray) -> None:
+    """In place, from shares of each image's width and height."""
+    boxes *= np.repeat(np.tile(sizes, 2), np.diff(offsets), axis=0)

@@ -1,0 +1,170 @@
+"""Ground truth as text: WIDER FACE's own, RetinaFace's and SCRFD's label files, and YOLO folders."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .. import _core
+from ..arrays import NumpyArray
+from ..context import Context
+from ..errors import InputError
+from .coco import choose_category
+from .faces import ATTRIBUTES, GroundTruth, offsets_of, to_corners, to_pixels
+from .files import PathLike, find_files, read_text
+from .images import IMAGE_SUFFIXES, ImageIndex, bare, image_sizes
+
+MOST_MEGABYTES = 1024
+_WIDER_COLUMNS = {"blur": 4, "illumination": 6, "invalid": 7, "occlusion": 8, "pose": 9}
+
+Lines = list[tuple[int, str]]
+
+
+def read_label_file(path: Path) -> GroundTruth:
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path, MOST_MEGABYTES).splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line]
+    return _read_hashed(path, lines) if lines and lines[0][1].startswith("#") else _read_counted(path, lines)
+
+
+def _row(line: str) -> list[float] | None:
+    try:
+        values = [float(field) for field in line.split()]
+    except ValueError:
+        return None
+    return values if len(values) >= 4 and all(abs(value) <= 1e9 for value in values[:4]) else None
+
+
+def _bad_row(path: Path, number: int, line: str) -> InputError:
+    return InputError(f"{path}, line {number}: expected a box of four finite numbers, not {line[:60]!r}")
+
+
+def _blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float]]]]:
+    """A name line, a count line, then that many rows."""
+    at = 0
+    while at < len(lines):
+        (number, name), count = lines[at], lines[at + 1][1] if at + 1 < len(lines) else ""
+        if not (count.isdecimal() and len(count) < 10):
+            raise InputError(
+                f"{path}, line {number}: expected an image name followed by its number of faces (WIDER FACE), "
+                f"or '# name' (RetinaFace, SCRFD), not {name[:60]!r}"
+            )
+        count_line, rows = lines[at + 1][0], []
+        at += 2
+        while at < len(lines) and (row := _row(lines[at][1])):
+            rows.append(row)
+            at += 1
+        if int(count) == 0 and len(rows) == 1 and not any(rows[0]):
+            rows = []  # the training list's placeholder
+        if len(rows) < int(count) and at < len(lines) and len(lines[at][1].split()) >= 4:
+            raise _bad_row(path, *lines[at])
+        if len(rows) != int(count):
+            raise InputError(f"{path}, line {count_line}: the count is {count} but {len(rows)} rows follow")
+        yield name, rows
+
+
+def _read_counted(path: Path, lines: Lines) -> GroundTruth:
+    blocks = list(_blocks(path, lines))
+    rows = [row for _, faces in blocks for row in faces]
+    table = np.array([(row + [0] * 6)[:10] for row in rows], np.float64).reshape(-1, 10)
+    labelled = all(len(row) >= 10 for row in rows)
+    return GroundTruth(
+        source=str(path),
+        format="WIDER FACE text",
+        names=[name for name, _ in blocks],
+        offsets=offsets_of([len(faces) for _, faces in blocks]),
+        boxes=to_corners(table[:, :4].copy(), "xywh"),
+        membership=np.array([len(row) < 10 or not row[_WIDER_COLUMNS["invalid"]] for row in rows], np.uint8),
+        read_attributes={name: table[:, _WIDER_COLUMNS[name]] for name in ATTRIBUTES if labelled}.copy,
+    )
+
+
+def _read_hashed(path: Path, lines: Lines) -> GroundTruth:
+    """SCRFD's headers end with the image's size, and its boxes are corners."""
+    names, sizes, starts = [], [], []
+    rows: list[list[float]] = []
+    for number, line in lines:
+        if line.startswith("#"):
+            sized = re.fullmatch(r"(.*\S)\s+(\d{1,9})\s+(\d{1,9})", line[1:][-1000:].strip())
+            names.append(sized[1] if sized else line[1:].strip())
+            sizes += [(int(sized[2]), int(sized[3]))] if sized else []
+            starts.append(len(rows))
+            if sizes and len(sizes) != len(names):
+                raise InputError(f"{path}, line {number}: some headers give an image size (SCRFD) and some do not")
+        elif row := _row(line):
+            if sizes and (row[2] < row[0] or row[3] < row[1]):
+                raise InputError(
+                    f"{path}, line {number}: with image sizes in the headers (SCRFD), boxes are x1 y1 x2 y2"
+                )
+            rows.append(row)
+        else:
+            raise _bad_row(path, number, line)
+    boxes = np.array([row[:4] for row in rows], np.float64).reshape(-1, 4)
+    return GroundTruth(
+        source=str(path),
+        format="SCRFD" if sizes else "RetinaFace",
+        names=names,
+        offsets=np.array([*starts, len(rows)], np.int64),
+        boxes=to_corners(boxes, "xyxy" if sizes else "xywh"),
+        # A lone fifth value of 1 is SCRFD's flag for a face to ignore.
+        membership=np.array([not (sizes and row[4:] == [1]) for row in rows], np.uint8),
+        sizes=np.array(sizes, np.float64) if sizes else None,
+    )
+
+
+def keep_class(
+    source: PathLike, classes: NumpyArray, offsets: NumpyArray, category: int | None
+) -> tuple[NumpyArray, NumpyArray]:
+    """Which rows are faces, and the offsets of those alone."""
+    if len(fractional := classes[classes != np.floor(classes)]):
+        raise InputError(f"{source}: a YOLO row starts with a class number, not {fractional[0]}")
+    kept = classes == choose_category(source, {int(value) for value in np.unique(classes)}, category)
+    return kept, offsets_of(kept)[offsets]
+
+
+def _images_beside(labels: Path) -> Path | None:
+    """By YOLO's convention: the same path with `images` for its last `labels`, or else the folder itself."""
+    parts = labels.absolute().parts
+    if "labels" in parts:
+        last = len(parts) - 1 - parts[::-1].index("labels")
+        if (images := Path(*parts[:last], "images", *parts[last + 1 :])).is_dir():
+            return images
+    return labels if find_files(labels, IMAGE_SUFFIXES) else None
+
+
+def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, category: int | None) -> GroundTruth:
+    files = [name for name in find_files(folder, (".txt",)) if os.path.basename(name) != "classes.txt"]
+    if not files:
+        raise InputError(f"{folder}: it holds neither WIDER FACE's four .mat files nor YOLO label files")
+    paths = [os.fsencode(folder / name) for name in files]
+    boxes, _, classes, offsets, headers = _core.read_box_files(context, paths, True, False)
+    if headed := [name for name, header in zip(files, headers, strict=True) if header is not None]:
+        raise InputError(
+            f"{folder / headed[0]}: this is not a YOLO label file; for one list of all images, name that file"
+        )
+    if len(outside := np.flatnonzero((np.abs(boxes - 0.5) > 1).any(axis=1))):
+        name = files[np.searchsorted(offsets, outside[0], "right") - 1]
+        raise InputError(f"{folder / name}: YOLO coordinates are shares of the image, not {boxes[outside[0]].tolist()}")
+    kept, offsets = keep_class(folder, classes, offsets, category)
+    boxes, names, sizes = to_corners(boxes[kept], "yolo"), [bare(name) for name in files], None
+    if images := images or _images_beside(folder):
+        labelled = ImageIndex(names)
+        # An image with no label file has no faces.
+        names += [name for name in find_files(images, IMAGE_SUFFIXES) if labelled.find(name) is None]
+        offsets = np.pad(offsets, (0, len(names) + 1 - len(offsets)), "edge")
+        sizes = image_sizes(images, names)
+        to_pixels(boxes, offsets, sizes)
+    membership = np.ones(len(boxes), np.uint8)
+    return GroundTruth(
+        str(folder),
+        "YOLO",
+        names,
+        offsets,
+        boxes,
+        membership,
+        plus_one=False,
+        relative=sizes is None,
+        sizes=sizes,
+        category=category,
+    )

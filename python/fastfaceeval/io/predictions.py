@@ -1,0 +1,240 @@
+"""A detector's output, from files or memory, lined up with the images of the ground truth."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from ..arrays import Array, NumpyArray, flat, numeric
+from ..context import Context
+from ..errors import InputError
+from .faces import GroundTruth, offsets_of
+from .files import find_files, is_path
+from .images import bare
+
+UNLISTED = ("auto", "error", "skip", "face-free")
+
+
+class Predictions(Mapping[str, NumpyArray]):
+    """Collects detections during a validation loop. It keeps its own copies, on the host."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, NumpyArray] = {}
+
+    def add(self, image: Any, boxes: Array, scores: Array = None) -> None:
+        """`boxes` is N x 4 with N `scores`, or N x 5 with the score last.
+
+        Adding an image again with the same rows, as a padding sampler does, changes nothing.
+        """
+        name = str(image.item() if hasattr(image, "item") else image)
+        if scores is not None:
+            boxes, scores = numeric(boxes, f"the boxes of {name!r}"), flat(scores, f"the scores of {name!r}")
+            if boxes.shape != (len(scores), 4) and (boxes.size or len(scores)):
+                raise InputError(
+                    f"{name!r}: {len(scores)} scores need boxes of shape ({len(scores)}, 4), not {boxes.shape}"
+                )
+            boxes = np.column_stack([boxes.reshape(-1, 4), scores])
+        rows = _as_rows(boxes, name).astype(np.float64)
+        if not np.array_equal(self._rows.setdefault(name, rows), rows, equal_nan=True):
+            raise InputError(f"{name!r} was added before with other boxes; start a new Predictions for each epoch")
+
+    def add_batch(self, images: Iterable[Any], boxes: Iterable[Array], scores: Iterable[Array] | None = None) -> None:
+        """As `add`, with an entry for each image."""
+        columns = [list(column) for column in (images, boxes, scores) if column is not None]
+        if len(set(map(len, columns))) > 1:
+            raise InputError(f"a batch needs one entry for each image, but the lengths are {list(map(len, columns))}")
+        for entry in zip(*columns, strict=True):
+            self.add(*entry)
+
+    def __getitem__(self, image: str) -> NumpyArray:
+        return self._rows[image]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to treat what does not line up."""
+
+    class_first: bool
+    category: int | None
+    allow_missing: bool
+    unlisted: str
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Image i of `truth` has the rows `offsets[i]:offsets[i + 1]`. The boxes are as given, and ours to change."""
+
+    truth: GroundTruth
+    boxes: NumpyArray
+    scores: NumpyArray
+    offsets: NumpyArray
+    missing: int
+    skipped: int
+    describe_row: Callable[[int, int], str]
+
+    def place(self, row: int) -> str:
+        """Where a row came from, for a message."""
+        image = int(np.searchsorted(self.offsets, row, "right")) - 1
+        return self.describe_row(image, int(row - self.offsets[image]))
+
+
+def load_predictions(context: Context, source: Any, truth: GroundTruth, reading: Reading) -> Detections:
+    if is_path(source) and os.path.isdir(source):
+        return _from_folder(context, os.fspath(source), truth, reading)
+    if reading.class_first:
+        raise InputError("the yolo box format is for folders of text files; for arrays use cxcywh and relative")
+    if is_path(source):
+        from .coco import read_coco_results
+
+        # COCO results have no entry for an image without detections.
+        return _from_arrays(
+            str(source), read_coco_results(source, truth, reading.category), truth, reading, sparse=True
+        )
+    if not isinstance(source, Mapping):
+        raise InputError(f"predictions must be a path, a mapping or a Predictions, not {type(source).__name__}")
+    arrays = {}
+    for key, value in source.items():
+        if isinstance(value, Mapping):
+            arrays.update({f"{key}/{name}": rows for name, rows in value.items()})
+        else:
+            known = truth.image_ids and str(key) in truth.image_ids
+            arrays[truth.names[truth.image_ids[str(key)]] if truth.image_ids and known else str(key)] = value
+    return _from_arrays("predictions", arrays, truth, reading, sparse=False)
+
+
+def _line_up(
+    source: str, names: list[str], truth: GroundTruth, unlisted: str
+) -> tuple[GroundTruth, list[str | None], int]:
+    """The truth with any added images, the name under which each image was predicted, and how many are skipped."""
+    given: list[str | None] = [None] * len(truth.names)
+    extra = []
+    for name in names:
+        if (image := truth.index.find(name)) is None:
+            extra.append(name)
+        elif given[image] is not None:
+            raise InputError(f"{source}: both {given[image]!r} and {name!r} are for the image {truth.names[image]!r}")
+        else:
+            given[image] = name
+    if names and len(extra) == len(names):
+        raise InputError(
+            f"{source}: no name matches the ground truth; they are like {names[0]!r} and {truth.names[0]!r}"
+        )
+    if unlisted == "auto":
+        unlisted = "skip" if truth.format == "WIDER FACE" else "face-free" if truth.relative else "error"
+    if extra and unlisted == "error":
+        raise InputError(
+            f"{source}: {len(extra)} images are not in the ground truth, such as {extra[0]!r}. "
+            "Use --unlisted face-free to count their boxes as false positives, or --unlisted skip"
+        )
+    if extra and unlisted == "face-free":
+        return truth.with_face_free(extra), [*given, *extra], 0
+    return truth, given, len(extra)
+
+
+def _refuse_missing(source: str, missing: list[str], total: int) -> None:
+    if missing:
+        raise InputError(
+            f"{source}: {len(missing)} of {total} images have no predictions: {', '.join(missing[:5])}"
+            f"{', ...' * (len(missing) > 5)}. Use --allow-missing to score them as having no detections"
+        )
+
+
+def _from_folder(context: Context, folder: str, truth: GroundTruth, reading: Reading) -> Detections:
+    names = find_files(folder, (".txt",))
+    if not names:
+        raise InputError(f"{folder}: it holds no .txt files of predictions")
+    truth, given, skipped = _line_up(folder, names, truth, reading.unlisted)
+    present = [image for image, name in enumerate(given) if name is not None]
+    prefix = os.path.join(folder, "")
+    paths = [os.fsencode(f"{prefix}{given[image]}") for image in present]
+    boxes, scores, classes, offsets, headers = _core.read_box_files(
+        context.during("Reading predictions"), paths, reading.class_first, True
+    )
+    counts, absent = np.zeros(len(given), np.int64), [image for image, name in enumerate(given) if name is None]
+    counts[present] = np.diff(offsets)
+    headless = [image for image, header in zip(present, headers, strict=True) if header is None]
+    if len(headless) < len(present) and not counts[headless].any():
+        absent += headless  # empty where the others have headers: a write that was cut short
+    # YOLO's tools write no file for an image without detections.
+    if not (reading.allow_missing or reading.class_first):
+        _refuse_missing(folder, [truth.names[image] for image in absent], len(given))
+    for image, path, header in zip(present, paths, headers, strict=True):
+        if (
+            header
+            and not path.endswith(b"/%b.txt" % header.removesuffix(b".jpg"))
+            and _names_another(truth, os.fsdecode(header), image)
+        ):
+            raise InputError(f"{os.fsdecode(path)}: its first line names another image, {os.fsdecode(header)!r}")
+
+    every_offset, kept = offsets_of(counts), None
+    offsets = every_offset
+    if reading.class_first:
+        from .label_files import keep_class
+
+        category = truth.category if reading.category is None else reading.category
+        if category is not None and category not in classes:
+            kept, offsets = np.zeros(len(classes), bool), np.zeros_like(offsets)
+        else:
+            kept, offsets = keep_class(folder, classes, every_offset, category)
+        boxes, scores = boxes[kept], scores[kept]
+
+    def describe_row(image: int, row: int) -> str:
+        path = Path(f"{prefix}{given[image]}")
+        if kept is not None:
+            row = int(np.flatnonzero(kept[every_offset[image] :])[row])
+        lines = enumerate(path.read_bytes().splitlines(), 1)
+        filled = [number for number, line in lines if line.strip(b" \t,;") and not line.startswith(b"#")]
+        return f"{path}, line {filled[row - counts[image]]}"
+
+    return Detections(truth, boxes, scores, offsets, 0 if reading.class_first else len(absent), skipped, describe_row)
+
+
+def _names_another(truth: GroundTruth, named: str, image: int) -> bool:
+    stem = bare(named).rpartition("/")[2]
+    return stem != bare(truth.names[image]).rpartition("/")[2] and truth.index.find(named) is not None
+
+
+def _as_rows(rows: Array, name: str) -> NumpyArray:
+    if not (type(rows) is np.ndarray and rows.dtype.kind == "f"):
+        rows = numeric(rows, f"the predictions for {name!r}")
+    if rows.ndim == 2 and rows.shape[1] >= 5:
+        return rows if rows.shape[1] == 5 else rows[:, :5]  # type: ignore[no-any-return]
+    if rows.size:
+        raise InputError(f"the predictions for {name!r} must be rows of a box and a score, not of shape {rows.shape}")
+    return np.zeros((0, 5))
+
+
+def _from_arrays(
+    source: str, arrays: dict[str, Array], truth: GroundTruth, reading: Reading, sparse: bool
+) -> Detections:
+    truth, given, skipped = _line_up(source, list(arrays), truth, reading.unlisted)
+    absent = [] if sparse else [truth.names[image] for image, name in enumerate(given) if name is None]
+    if not reading.allow_missing:
+        _refuse_missing(source, absent, len(given))
+    nothing = np.zeros((0, 5))
+    tables = [nothing if name is None else _as_rows(arrays[name], name) for name in given]
+    rows = np.concatenate(tables, dtype=np.float64)
+    boxes = np.ascontiguousarray(rows[:, :4])
+    detections = Detections(
+        truth,
+        boxes,
+        np.ascontiguousarray(rows[:, 4]),
+        offsets_of(list(map(len, tables))),
+        len(absent),
+        skipped,
+        lambda image, row: f"{source}, row {row} (counting from 0) of {given[image]!r}",
+    )
+    if not (boxes.min(initial=0) >= -1e9 and boxes.max(initial=0) <= 1e9 and np.isfinite(detections.scores).all()):
+        row = np.argmin((np.abs(boxes) <= 1e9).all(axis=1) & np.isfinite(detections.scores))
+        raise InputError(f"{detections.place(int(row))}: it holds NaN, infinity or a coordinate beyond 1e9")
+    return detections

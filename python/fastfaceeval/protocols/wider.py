@@ -1,0 +1,179 @@
+"""Face detection: WIDER FACE, and users' own boxes."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from ..context import Progress
+from ..errors import InputError, check_choice
+from ..io.faces import BOX_FORMATS, GroundTruth, to_corners, to_pixels
+from ..io.files import PathLike, is_path
+from ..io.ground_truth import load_ground_truth
+from ..io.images import image_sizes
+from ..io.predictions import UNLISTED, Detections, Reading, load_predictions
+from ..metrics.boxes import BoxBatch
+from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, exact_curves, match
+from ..metrics.devices import choose
+from ..metrics.rates import checked_rates
+from ..result import Result, timed
+from .common import machine_settings
+from .wider_checks import FormatSample, check_spread, check_units, score_notes
+from .wider_details import Matches, recall_breakdown
+
+RULES = ("python", "matlab", "exact")
+PRECISIONS = (0.9, 0.95, 0.99)
+
+
+def evaluate_wider(
+    predictions: Any,
+    ground_truth: GroundTruth | PathLike,
+    *,
+    rule: str | None = None,
+    iou: float = 0.5,
+    plus_one: bool | None = None,
+    boxes: str = "xywh",
+    relative: bool = False,
+    images: PathLike | None = None,
+    category: int | None = None,
+    allow_missing: bool = False,
+    unlisted: str = "auto",
+    precision: Any = PRECISIONS,
+    breakdown: bool = False,
+    threshold: float | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """AP on WIDER FACE's easy, medium and hard faces, or on other ground truth. docs/detection.md has the options.
+
+    `predictions` is a folder of text files, COCO result JSON, a `Predictions`, or a mapping from image names,
+    or from events and then names, to rows of a box and a score. They may be in any order.
+    `ground_truth` is what `load_ground_truth` takes or gives.
+    """
+    check_choice("boxes", boxes, BOX_FORMATS)
+    check_choice("unlisted", unlisted, UNLISTED)
+    if not 0 < iou <= 1:
+        raise InputError(f"iou must be above 0 and at most 1, not {iou!r}")
+    if threshold is not None and math.isnan(threshold):
+        raise InputError("the threshold is NaN")
+    context, precisions = choose(device, threads, progress), checked_rates(precision, "precision")
+    source = os.fspath(predictions) if is_path(predictions) else "predictions"
+    timings: dict[str, float] = {}
+    with timed(timings, "read"):
+        if not isinstance(ground_truth, GroundTruth):
+            ground_truth = load_ground_truth(ground_truth, images=images, category=category, threads=threads)
+        plus_one = ground_truth.plus_one if plus_one is None else bool(plus_one)
+        rule = _checked_rule(rule, ground_truth, iou, plus_one)
+        reading = Reading(boxes == "yolo", category, allow_missing, unlisted)
+        detections = load_predictions(context, predictions, ground_truth, reading)
+        truth, box_format = detections.truth, boxes.replace("yolo", "cxcywh")
+        _match_units(detections, source, relative, boxes == "yolo", images)
+
+    with timed(timings, "match"):
+        sample = FormatSample(detections)
+        corners = to_corners(detections.boxes, box_format)
+        batch = BoxBatch(corners, truth.boxes, detections.offsets, truth.offsets, plus_one, rule == "matlab")
+        matching = match(context, batch, detections.scores, iou)
+        if np.count_nonzero(matching.finders >= 0) < len(truth.boxes) / 2:
+            sample.check(context, source, box_format)
+
+    with timed(timings, "curves"):
+        counted = [truth.counted(subset) for subset in range(len(truth.subsets))]
+        faces = [int(np.count_nonzero(subset)) for subset in counted]
+        if rule == "exact":
+            curves = exact_curves(matching, counted)
+        else:
+            bins = ScoreBins.count(context, matching, truth.membership, rule == "matlab")
+            check_spread(detections, bins)
+            curves = [bins.curve(subset, count) for subset, count in enumerate(faces)]
+        suffixes = [f"_{subset}" * (len(truth.subsets) > 1) for subset in truth.subsets]
+        figures = [_figures(curve, precisions) for curve in curves]
+        metrics = {
+            name + suffix: one[name] for name in figures[0] for suffix, one in zip(suffixes, figures, strict=True)
+        }
+        tables = {f"pr{suffix}": _points(curve) for suffix, curve in zip(suffixes, curves, strict=True)}
+        if breakdown or threshold is not None:
+            metrics["breakdown_threshold"] = figures[-1]["best_f1_threshold"] if threshold is None else float(threshold)
+            for name, table in recall_breakdown(truth, matching, metrics["breakdown_threshold"]).items():
+                tables[f"recall_by_{name}"] = table
+                metrics |= {
+                    f"recall_{name}_{group}": float(rate)
+                    for group, rate in zip(table["group"], table["recall"], strict=True)
+                }
+
+    settings = {"dataset": truth.format if len(faces) > 1 else f"{truth.format} labels", "subsets": list(truth.subsets)}
+    return Result(
+        protocol="wider",
+        metrics=metrics,
+        settings=settings
+        | {"rule": rule, "iou": float(iou), "plus_one": plus_one, "boxes": boxes, "precision": precisions}
+        | machine_settings(context),
+        inputs={
+            "predictions": {"path": source if is_path(predictions) else None},
+            "ground_truth": {"path": truth.source},
+        },
+        timings=timings,
+        counts={"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
+        | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
+        curves=tables,
+        notes=(*_coverage_notes(detections), *score_notes(detections.scores)),
+        matches=Matches(truth, detections.offsets, matching),
+    )
+
+
+def _checked_rule(rule: str | None, truth: GroundTruth, iou: float, plus_one: bool) -> str:
+    official = truth.format == "WIDER FACE"
+    rule = rule or ("python" if official else "exact")
+    check_choice("rule", rule, RULES)
+    if rule == "matlab" and (iou != 0.5 or not plus_one):
+        raise InputError(
+            "the matlab rule rounds IoU to 0 or 1 in whole pixels, so it has no other iou and needs plus_one"
+        )
+    if rule == "matlab" and not official and (truth.boxes != np.round(truth.boxes)).any():
+        raise InputError(f"{truth.source}: the matlab rule needs faces in whole pixels")
+    if plus_one and truth.relative:
+        raise InputError(f"{truth.source}: adding a pixel needs the images' sizes; name their folder with --images")
+    return rule
+
+
+def _match_units(detections: Detections, source: str, relative: bool, yolo: bool, images: PathLike | None) -> None:
+    """Brings the boxes to the units of the ground truth."""
+    truth, relative = detections.truth, relative or yolo
+    check_units(detections, source, relative, yolo)
+    if relative == truth.relative:
+        return
+    if truth.relative or (truth.sizes is None and images is None):
+        shares = truth.source if truth.relative else source
+        raise InputError(
+            f"{shares}: its boxes are shares of images whose sizes are unknown; name their folder with --images"
+        )
+    sizes = truth.sizes if truth.sizes is not None else image_sizes(images or "", truth.names)
+    to_pixels(detections.boxes, detections.offsets, sizes)
+
+
+def _figures(curve: Curve, precisions: list[float]) -> dict[str, float]:
+    best_f1, threshold = curve.best_f1()
+    return {
+        "ap": average_precision(curve.recall, curve.precision),
+        "max_recall": float(curve.recall.max(initial=0)),
+        **{f"recall_at_precision_{level:g}": curve.recall_at_precision(level) for level in precisions},
+        "best_f1": best_f1,
+        "best_f1_threshold": threshold,
+    }
+
+
+def _points(curve: Curve) -> dict[str, Any]:
+    size = len(curve.recall)
+    kept = slice(None) if size <= GRID else np.linspace(0, size - 1, GRID).round().astype(np.int64)
+    return {"threshold": curve.threshold[kept], "precision": curve.precision[kept], "recall": curve.recall[kept]}
+
+
+def _coverage_notes(detections: Detections) -> list[str]:
+    notes = [f"{detections.missing:,} images had no predictions, and count as having no detections."] * bool(
+        detections.missing
+    )
+    return notes + [f"{detections.skipped:,} images are not in the ground truth, and were skipped."] * bool(
+        detections.skipped
+    )

@@ -1,0 +1,99 @@
+"""Mistakes in a detector's output that would give a wrong AP without any error."""
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import Context
+from ..errors import InputError
+from ..io.faces import offsets_of, to_corners
+from ..io.predictions import Detections
+from ..metrics.boxes import BoxBatch
+from ..metrics.detection import GRID, ScoreBins, match
+
+SAMPLE_IMAGES = 200
+FORMAT_WORDS = {"xywh": "x y width height", "xyxy": "x1 y1 x2 y2", "cxcywh": "centre x, centre y, width, height"}
+
+
+def check_units(detections: Detections, source: str, relative: bool, yolo: bool) -> None:
+    """Before the boxes are converted."""
+    sample = detections.boxes[:: len(detections.boxes) // 1000 + 1]
+    if len(sample) == 0:
+        return
+    reach = float(np.abs(sample).max())
+    classes, rest = sample[:, 0], sample[:, 1:]
+    starts_with_class = (
+        len(sample) > 2 and (classes == np.floor(classes)).all() and 0 < np.abs(rest).max() <= 2 and (rest % 1).any()
+    )
+    if starts_with_class and not yolo:
+        raise InputError(f"{source}: the rows look like a class and then shares of the image. Use --boxes yolo")
+    truth_differs = detections.truth.relative or detections.truth.boxes.max() > 2
+    if not relative and 0 < reach <= 2 and truth_differs and np.abs(detections.boxes).max() <= 2:
+        raise InputError(
+            f"{source}: no coordinate exceeds {reach:.3g}, so they look like shares of the image, not pixels. "
+            "Use --relative"
+        )
+    if relative and np.median(np.abs(sample).max(axis=1)) > 2:
+        raise InputError(f"{source}: coordinates reach {reach:.6g}, so they are pixels, not shares of the image")
+
+
+class FormatSample:
+    """Some images' boxes, kept as given, to try in the other formats if few faces are found."""
+
+    def __init__(self, detections: Detections) -> None:
+        truth = detections.truth
+        images = np.arange(0, len(truth.names), len(truth.names) // SAMPLE_IMAGES + 1)
+        rows, self._offsets = _rows_of(detections.offsets, images)
+        faces, self._face_offsets = _rows_of(truth.offsets, images)
+        self._boxes, self._faces = detections.boxes[rows], truth.boxes[faces]
+
+    def _found(self, context: Context, box_format: str) -> int:
+        batch = BoxBatch(
+            to_corners(self._boxes.copy(), box_format), self._faces, self._offsets, self._face_offsets, False
+        )
+        return int(np.count_nonzero(match(context, batch, np.zeros(len(self._boxes)), 0.5).finders >= 0))
+
+    def check(self, context: Context, source: str, box_format: str) -> None:
+        found = {name: self._found(context, name) for name in FORMAT_WORDS}
+        best = max(found, key=found.__getitem__)
+        if found[best] >= max(2 * found[box_format] + 1, len(self._faces) / 10, min(3, len(self._faces))):
+            raise InputError(
+                f"{source}: the boxes look like {FORMAT_WORDS[best]}. Read so, they find {found[best]} of a sample of "
+                f"{len(self._faces)} faces, against {found[box_format]} as {box_format}. Use --boxes {best}"
+            )
+
+
+def _rows_of(offsets: NumpyArray, images: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    counts = offsets[images + 1] - offsets[images]
+    packed = offsets_of(counts)
+    return np.arange(packed[-1]) + np.repeat(offsets[images] - packed[:-1], counts), packed
+
+
+def check_spread(detections: Detections, bins: ScoreBins) -> None:
+    """The thresholds are spread over the range of scores, so a stray one leaves few for the rest."""
+    first, last = GRID, 0
+    for counts in (bins.detections.sum(axis=0), bins.found.sum(axis=0)):
+        running = np.cumsum(counts)
+        strays = max(1, running[-1] // 200)
+        if running[-1] > 2 * strays:
+            first = min(first, int(np.searchsorted(running, strays, "right")))
+            last = max(last, int(np.searchsorted(running, running[-1] - strays)))
+    if not 0 <= last - first < GRID // 2:
+        return
+    row = int(np.argmax(detections.scores) if first > GRID - last else np.argmin(detections.scores))
+    score = detections.scores[row]
+    if not 0 <= score <= 1 and detections.scores.min() < detections.scores.max():
+        raise InputError(
+            f"{detections.place(row)}: the score {score:g} is so far from the rest that they share {last - first + 1} "
+            f"of the {GRID} thresholds, which distorts AP. Correct it, or use --rule exact"
+        )
+
+
+def score_notes(scores: NumpyArray) -> list[str]:
+    if len(scores) == 0:
+        return ["There are no detections."]
+    low, high = scores.min(), scores.max()
+    if low == high and len(scores) > 1:
+        return [f"Every score is {low:g}, so the curve is one point and AP is precision times recall."]
+    if low >= 0.1 and high <= 1:
+        return [f"No score is below {low:.3g}. Detections cut there lower AP; papers keep them down to about 0.02."]
+    return []

@@ -1,0 +1,47 @@
+"""Results as the curve files of WIDER FACE's official tool, and back."""
+
+import re
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.files import PathLike, find_files
+from ..io.mat_files import SUBSETS, read_curve, write_curve
+from ..metrics.detection import average_precision
+from ..result import Result
+
+
+def curve_paths(folder: PathLike, name: str) -> list[Path]:
+    if not re.fullmatch(r"\w[\w .+()-]{0,99}", name):
+        raise InputError(f"{name!r} cannot be part of a file name; use letters, digits, spaces and . + - ( )")
+    return [Path(folder, name, f"wider_pr_info_{name}_{subset}_val.mat") for subset in SUBSETS]
+
+
+def write_wider_curves(result: Result, folder: PathLike, name: str) -> list[Path]:
+    """Writes `folder/name/wider_pr_info_<name>_<subset>_val.mat`, as the official plotter expects them."""
+    if "pr_easy" not in result.curves or result.settings.get("rule") == "exact":
+        raise InputError("official curve files need WIDER FACE's .mat ground truth and the python or matlab rule")
+    paths = curve_paths(folder, name)
+    for subset, path in zip(SUBSETS, paths, strict=True):
+        write_curve(path, name, result.curves[f"pr_{subset}"]["precision"], result.curves[f"pr_{subset}"]["recall"])
+    return paths
+
+
+def read_wider_curves(folder: PathLike) -> list[Result]:
+    """A result, with its APs, for each method whose validation curves are under the folder."""
+    results = []
+    for easy in find_files(folder, ("_easy_val.mat",)):
+        if not Path(easy).name.startswith("wider_pr_info_"):
+            continue
+        paths = [Path(folder, f"{easy[: -len('easy_val.mat')]}{subset}_val.mat") for subset in SUBSETS]
+        metrics, curves = {}, {}
+        for subset, path in zip(SUBSETS, paths, strict=True):
+            name, precision, recall = read_curve(path)
+            metrics[f"ap_{subset}"] = average_precision(recall, precision)
+            curves[f"pr_{subset}"] = {"precision": precision, "recall": recall}
+        settings = {"dataset": "WIDER FACE", "subsets": list(SUBSETS), "name": name}
+        results.append(
+            Result("wider", metrics, settings, {"curves": {"path": str(paths[0].parent)}}, {}, curves=curves)
+        )
+    if not results:
+        raise InputError(f"{folder}: it holds no wider_pr_info_*_easy_val.mat")
+    return results

@@ -1,0 +1,19 @@
+"""Plain text tables."""
+
+Rows = list[list[str]]
+
+
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
+def table(title: str, rows: Rows) -> str:
+    """The first row is the heading. The first column is set left and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    return "\n".join([title] * bool(title) + [lines[0], "-" * len(lines[0]), *lines[1:]])
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.2f}"
