@@ -44,8 +44,8 @@ def mblt():
     spec = importlib.util.spec_from_file_location("mblt_vision.utils.evaluation.eval_widerface", path)
     unused = ["postprocess.base", "datasets", "datasets.readiness", "evaluation._pipeline"]
     module = importlib.util.module_from_spec(spec)
-    with mock.patch.dict(sys.modules, {f"mblt_vision.utils.{name}": mock.Mock() for name in unused}):
-        spec.loader.exec_module(module)
+    sys.modules.update({f"mblt_vision.utils.{name}": mock.Mock() for name in unused})
+    spec.loader.exec_module(module)
     return module
 
 
