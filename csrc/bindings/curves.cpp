@@ -23,6 +23,12 @@ template <class T> CellGrid<T> read_grid(Grid grid) {
   return {static_cast<T>(low), static_cast<T>(scale), cells};
 }
 
+// `rows` is three arrays of `size` numbers.
+CountTable read_table(Call& call, py::sequence rows, int64_t size) {
+  const auto column = [&](int index) { return call.span<double>(rows[index], size).data; };
+  return {column(0), column(1), column(2), size};
+}
+
 }  // namespace
 
 void bind_curves(py::module_& module) {
@@ -50,6 +56,21 @@ void bind_curves(py::module_& module) {
       const auto picked = call.span<T>(picked_out, scores.size);
       return call.compute([&] { return sift_scores(call.run, scores, cells, wanted, counts, picked); });
     });
+  });
+  module.def("tabulate", [](py::handle context, py::handle genuine_scores, py::handle impostor_scores,
+                            bool corners_only, py::sequence out) {
+    return with_scores(context, genuine_scores, [&]<class T>(Call& call, Span<const T> genuine) {
+      const auto impostor = call.span<const T>(impostor_scores);
+      CountTable table = read_table(call, out, genuine.size + impostor.size + 2);
+      call.compute([&] { tabulate(call.run, genuine, impostor, corners_only, table); });
+      return table.rows;
+    });
+  });
+  module.def("keep_corners", [](py::handle context, py::sequence rows) {
+    Call call(context);
+    CountTable table = read_table(call, rows, py::len(rows[0]));
+    call.compute([&] { keep_corners(table); });
+    return table.rows;
   });
   module.def("doubled_wins", [](py::handle context, py::handle genuine_scores, py::handle impostor_scores) {
     return with_scores(context, genuine_scores, [&]<class T>(Call& call, Span<const T> genuine) {

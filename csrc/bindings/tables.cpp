@@ -12,13 +12,16 @@ namespace {
 class OpenTable {
  public:
   OpenTable(Call& call, py::handle object, int file, int64_t bytes) {
-    static const std::map<std::string, ColumnKind> kKinds{{"skip", ColumnKind::skip},       {"name", ColumnKind::name},
-                                                          {"integer", ColumnKind::integer}, {"real", ColumnKind::real},
-                                                          {"label", ColumnKind::label},     {"key", ColumnKind::key}};
+    static const std::map<std::string, ColumnKind> kKinds{
+        {"skip", ColumnKind::skip},   {"name", ColumnKind::name}, {"integer", ColumnKind::integer},
+        {"real", ColumnKind::real},   {"text", ColumnKind::text}, {"score", ColumnKind::score},
+        {"label", ColumnKind::label}, {"key", ColumnKind::key}};
     table.file = file;
     table.bytes = bytes;
     table.name = py::str(object.attr("path")).attr("encode")("utf-8", "replace").cast<std::string>();
     table.more_columns = object.attr("more_columns").cast<bool>();
+    table.start = object.attr("start").cast<int64_t>();
+    table.separator = object.attr("separator").cast<char>();
     table.unknown_key = object.attr("unknown_key").cast<std::string>();
     table.keys = &keys_.emplace(call.host_span<const int64_t>(object.attr("keys")));
     for (const auto& [title, kind] : object.attr("columns").cast<std::vector<std::pair<std::string, std::string>>>()) {
@@ -36,6 +39,7 @@ class OpenTable {
 py::dtype dtype_of(ColumnKind kind) {
   switch (kind) {
     case ColumnKind::real: return py::dtype::of<float>();
+    case ColumnKind::score: return py::dtype::of<double>();
     case ColumnKind::label: return py::dtype::of<std::int8_t>();
     case ColumnKind::key: return py::dtype::of<int32_t>();
     default: return py::dtype::of<int64_t>();
@@ -69,6 +73,19 @@ void bind_tables(py::module_& module) {
     py::array_t<int64_t> hashes(std::ssize(names));
     std::transform(names.begin(), names.end(), hashes.mutable_data(), hash_name);
     return hashes;
+  });
+  module.def("hash_text", [](const std::string& text) { return static_cast<int64_t>(hash_text(text)); });
+  module.def("parse_label", [](const std::string& text) { return parse_label(text); });
+  module.def("find_ids", [](py::handle context, py::handle known, py::handle listed, py::handle out) {
+    Call call(context);
+    const auto ids = call.host_span<const int64_t>(known), wanted = call.host_span<const int64_t>(listed);
+    const auto places = call.host_span<int32_t>(out, wanted.size);
+    call.compute([&] {
+      const IdIndex index(ids);
+      parallel_ranges(call.run, wanted.size, 1 << 16, [&](int64_t first, int64_t last, int) {
+        for (int64_t at = first; at < last; ++at) places[at] = index.find(wanted[at]);
+      });
+    });
   });
   module.def("group_rows", [](py::handle context, py::handle ids) {
     Call call(context);

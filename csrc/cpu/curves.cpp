@@ -12,7 +12,55 @@ constexpr int64_t kGrain = 1 << 17;
 constexpr int64_t kPiece = 1 << 12;
 constexpr int kMostRanges = 16;  // comparing with more is slower than looking each cell up
 
+// Thins rows `from` to the last but one, moving those that stay to `to` onwards, and returns their end.
+// `step` is the step into row `from`, and is left as the step into the last row.
+int64_t thin_rows(CountTable table, int64_t from, int64_t to, double (&step)[2]) {
+  for (int64_t row = from; row + 1 < table.rows; ++row) {
+    const double threshold = table.thresholds[row], false_accepts = table.false_accepts[row],
+                 true_accepts = table.true_accepts[row];
+    const double across = table.false_accepts[row + 1] - false_accepts, up = table.true_accepts[row + 1] - true_accepts;
+    table.thresholds[to] = threshold, table.false_accepts[to] = false_accepts, table.true_accepts[to] = true_accepts;
+    to += (across != step[0]) | (up != step[1]);
+    step[0] = across, step[1] = up;
+  }
+  const int64_t last = table.rows - 1;
+  table.thresholds[to] = table.thresholds[last];
+  table.false_accepts[to] = table.false_accepts[last], table.true_accepts[to] = table.true_accepts[last];
+  return to + 1;
+}
+
 }  // namespace
+
+void keep_corners(CountTable& table) {
+  double step[2] = {-1, -1};  // unlike any real step, so the highest score's row stays
+  if (table.rows > 1) table.rows = thin_rows(table, 1, 1, step);
+}
+
+template <class T>
+void tabulate(Run& run, Span<const T> genuine, Span<const T> impostor, bool corners_only, CountTable& out) {
+  CountTable table = out;
+  table.thresholds[0] = kInfinity, table.false_accepts[0] = table.true_accepts[0] = 0, table.rows = 1;
+  double step[2] = {-1, -1};
+  const auto top = [](Span<const T> scores, int64_t left) { return left > 0 ? scores[left - 1] : -T{kInfinity}; };
+  // In pieces, so that thinning finds the rows in the cache and the table never grows to its full room.
+  for (int64_t genuine_left = genuine.size, impostor_left = impostor.size; genuine_left + impostor_left > 0;) {
+    const int64_t unthinned = std::max<int64_t>(table.rows - 1, 1), end = table.rows + kPiece;
+    T next_genuine = top(genuine, genuine_left), next_impostor = top(impostor, impostor_left);
+    while (table.rows < end && genuine_left + impostor_left > 0) {
+      const T score = greater(next_genuine, next_impostor);
+      const bool is_genuine = (next_genuine >= next_impostor && genuine_left > 0) || impostor_left == 0;
+      genuine_left -= is_genuine, impostor_left -= !is_genuine;
+      next_genuine = top(genuine, genuine_left), next_impostor = top(impostor, impostor_left);
+      table.thresholds[table.rows] = score;
+      table.false_accepts[table.rows] = static_cast<double>(impostor.size - impostor_left);
+      table.true_accepts[table.rows] = static_cast<double>(genuine.size - genuine_left);
+      table.rows += greater(next_genuine, next_impostor) != score;
+    }
+    if (corners_only && table.rows > 1) table.rows = thin_rows(table, unthinned, unthinned, step);
+    run.tick(1 - static_cast<double>(genuine_left + impostor_left) / static_cast<double>(genuine.size + impostor.size));
+  }
+  out = table;
+}
 
 template <class T>
 int64_t split_scores(Run& run, Span<const T> scores, Span<const std::int8_t> labels, Span<T> parted) {
@@ -110,6 +158,7 @@ template <class T> int64_t doubled_wins(Run& run, Span<const T> genuine, Span<co
 #define FFE_INSTANTIATE(T)                                                                                         \
   template int64_t split_scores(Run&, Span<const T>, Span<const std::int8_t>, Span<T>);                            \
   template int64_t sift_scores(Run&, Span<const T>, CellGrid<T>, Span<const std::int8_t>, Span<int64_t>, Span<T>); \
+  template void tabulate(Run&, Span<const T>, Span<const T>, bool, CountTable&);                                   \
   template int64_t doubled_wins(Run&, Span<const T>, Span<const T>);
 FFE_INSTANTIATE(float)
 FFE_INSTANTIATE(double)

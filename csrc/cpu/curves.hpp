@@ -19,4 +19,18 @@ int64_t sift_scores(Run& run, Span<const T> scores, CellGrid<T> grid, Span<const
 // Over all pairs from the two ascending lists: 2 where the genuine score is higher, 1 for a tie.
 template <class T> int64_t doubled_wins(Run& run, Span<const T> genuine, Span<const T> impostor);
 
+// One row for each distinct score, highest first, after a first row that accepts nothing.
+struct CountTable {
+  double *thresholds, *false_accepts, *true_accepts;
+  int64_t rows = 0;
+};
+
+// From two ascending lists. The table needs room for all their scores and two rows more.
+// With `corners_only` it is thinned as by keep_corners.
+template <class T>
+void tabulate(Run& run, Span<const T> genuine, Span<const T> impostor, bool corners_only, CountTable& table);
+
+// Drops the rows that scikit-learn's roc_curve drops: those entered and left by equal steps.
+void keep_corners(CountTable& table);
+
 }  // namespace ffe

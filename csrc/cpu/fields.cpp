@@ -6,11 +6,13 @@
 namespace ffe {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\r";
+constexpr uint64_t kHashStart = 0xcbf29ce484222325, kHashPrime = 0x100000001b3;  // FNV-1a
 
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(kBlanks);
-  return first == text.npos ? std::string_view{} : text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+std::string_view trimmed(std::string_view text, bool tabs_too = true) {
+  const auto is_blank = [=](char c) { return c == ' ' || c == '\r' || (tabs_too && c == '\t'); };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 template <class T> std::optional<T> parse_whole_field(std::string_view field) {
@@ -25,16 +27,17 @@ template <class T> std::optional<T> parse_whole_field(std::string_view field) {
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields) {
   fields.clear();
   const auto ends_field = [&](char c) { return c == separator || (separator == ' ' && c == '\t'); };
-  if (line.starts_with('#')) return;
-  for (line = trimmed(line); !line.empty();) {
+  if (line.starts_with("# ") || trimmed(line) == "#") return;
+  for (line = trimmed(line, separator != '\t'); !line.empty();) {
     size_t end = line[0] == '"' ? line.find('"', 1) : 0;
+    while (end > 0 && end < line.size() - 1 && line[end + 1] == '"') end = line.find('"', end + 2);  // a doubled quote
     if (end == line.npos) end = 0;
     while (end < line.size() && !ends_field(line[end])) ++end;
     std::string_view field = trimmed(line.substr(0, end));
     if (field.size() >= 2 && field.front() == '"' && field.back() == '"')
       field = trimmed(field.substr(1, field.size() - 2));
     fields.push_back(field);
-    line = trimmed(line.substr(std::min(end + 1, line.size())));
+    line = trimmed(line.substr(std::min(end + 1, line.size())), separator != '\t');
   }
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
 }
@@ -51,6 +54,38 @@ char find_separator(std::string_view line) {
 std::optional<double> parse_real(std::string_view field) {
   const std::optional<double> value = parse_whole_field<double>(field);
   return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<double> parse_score(std::string_view field, bool decimal_comma) {
+  std::optional<double> value = parse_whole_field<double>(field);
+  if (!value && decimal_comma) {
+    std::string pointed(field);
+    std::replace(pointed.begin(), pointed.end(), ',', '.');
+    value = parse_whole_field<double>(pointed);
+  }
+  return value && !std::isinf(*value) ? value : std::nullopt;
+}
+
+std::optional<std::int8_t> parse_label(std::string_view field) {
+  if (const auto number = parse_integer(field)) {
+    return *number >= -1 && *number <= 1 ? std::optional(static_cast<std::int8_t>(*number)) : std::nullopt;
+  }
+  std::string word(field);
+  for (char& c : word) c |= 0x20;
+  for (const std::string_view genuine : {"true", "genuine", "same", "match", "mated", "yes"}) {
+    if (word == genuine) return 1;
+  }
+  for (const std::string_view impostor :
+       {"false", "impostor", "imposter", "different", "diff", "mismatch", "nonmated", "non-mated", "no"}) {
+    if (word == impostor) return 0;
+  }
+  return std::nullopt;
+}
+
+uint64_t hash_text(std::string_view field) {
+  uint64_t hash = kHashStart;
+  for (const char c : field) hash = (hash ^ static_cast<uint8_t>(c)) * kHashPrime;
+  return hash;
 }
 
 const char* real_fault(std::string_view field) {
@@ -71,12 +106,11 @@ std::optional<int64_t> parse_integer(std::string_view field) {
 }
 
 uint64_t hash_name(std::string_view field) {
-  constexpr uint64_t kStart = 0xcbf29ce484222325, kPrime = 0x100000001b3;  // FNV-1a
-  uint64_t hash = kStart, before_dot = 0;
+  uint64_t hash = kHashStart, before_dot = 0;
   for (const char c : field) {
     if (c == '.') before_dot = hash;
-    hash = (hash ^ static_cast<uint8_t>(c)) * kPrime;
-    if (c == '/' || c == '\\') hash = kStart, before_dot = 0;
+    hash = (hash ^ static_cast<uint8_t>(c)) * kHashPrime;
+    if (c == '/' || c == '\\') hash = kHashStart, before_dot = 0;
   }
   return before_dot ? before_dot : hash;
 }

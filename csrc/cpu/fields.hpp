@@ -21,7 +21,7 @@ template <class Visit> void for_each_line(std::string_view text, Visit visit) {
 }
 
 // A separator of ' ' stands for any run of spaces and tabs. Blanks around a field, double quotes
-// around it, and empty fields at the end of the line are dropped. A comment, from '#', has no fields.
+// around it, and empty fields at the end of the line are dropped. A comment, from "# ", has no fields.
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields);
 
 // ';' if the line has one, else ',' if it has one that could be a separator, else ' '.
@@ -29,6 +29,12 @@ char find_separator(std::string_view line);
 
 // Finite numbers only.
 std::optional<double> parse_real(std::string_view field);
+
+// Also NaN, and with `decimal_comma` a comma for the point.
+std::optional<double> parse_score(std::string_view field, bool decimal_comma);
+
+// 1, 0 or -1, or a word such as true or impostor in any letter case.
+std::optional<std::int8_t> parse_label(std::string_view field);
 
 // Why parse_real refused a field.
 const char* real_fault(std::string_view field);
@@ -56,6 +62,8 @@ inline const char* parse_short_decimal(const char* text, double& value) {
 
 // Also whole numbers written as reals, such as numpy.savetxt's 1.000e+00.
 std::optional<int64_t> parse_integer(std::string_view field);
+
+uint64_t hash_text(std::string_view field);
 
 // Of the file name without its folders and extension.
 uint64_t hash_name(std::string_view field);

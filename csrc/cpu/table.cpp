@@ -22,7 +22,13 @@ int64_t value_bytes(ColumnKind kind) {
                                                                : 8;
 }
 
-bool is_numeric(const Column& column) { return column.kind != ColumnKind::skip && column.kind != ColumnKind::name; }
+bool is_whole(const Column& column) {
+  return column.kind == ColumnKind::integer || column.kind == ColumnKind::label || column.kind == ColumnKind::key;
+}
+
+bool is_numeric(const Column& column) {
+  return is_whole(column) || column.kind == ColumnKind::real || column.kind == ColumnKind::score;
+}
 
 struct BadLine {
   int64_t offset;
@@ -97,6 +103,10 @@ class Parser {
             ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");
     bare_returns_ = head.find('\n') == head.npos;
     if (bare_returns_) std::replace(head.begin(), head.end(), '\r', '\n');
+    if (table_.start >= 0) {
+      start_ = std::min(table_.start, table_.bytes), separator_ = table_.separator;
+      return;
+    }
     start_ = head.starts_with("\xef\xbb\xbf") ? 3 : 0;
     std::vector<std::string_view> fields;
     for_each_line(std::string_view(head).substr(start_), [&](std::string_view line) {
@@ -151,8 +161,8 @@ class Parser {
     const int64_t rows = count / step;
 
     // If the line ends are in place and the separators are enough for all other delimiters, the shape holds.
-    const char separator = text[ends[0]];
     const int64_t separators = step - 1 - (step > 1 && text[ends[step - 2]] == '\r');
+    const char separator = separators > 0 ? text[ends[0]] : separator_;
     if ((separator != separator_ && (separator_ != ' ' || separator != '\t')) || separators < columns - 1 ||
         simd.count_bytes(text, std::ssize(space.lines), separator) != rows * separators) {
       return -1;
@@ -178,8 +188,7 @@ class Parser {
                     Workspace& space, char* out) const {
     if (column.kind == ColumnKind::skip) return true;
     int32_t* const numbers = space.numbers.reserve(kMostPieceRows);
-    if (is_numeric(column) && column.kind != ColumnKind::real &&
-        kernels().parse_digits(text, ends, step, rows, numbers)) {
+    if (is_whole(column) && kernels().parse_digits(text, ends, step, rows, numbers)) {
       if (column.kind == ColumnKind::key)
         return table_.keys->find_all({numbers, rows}, reinterpret_cast<int32_t*>(out));
       if (column.kind == ColumnKind::integer) return std::copy_n(numbers, rows, reinterpret_cast<int64_t*>(out)), true;
@@ -196,18 +205,25 @@ class Parser {
   int64_t parse_lines(Workspace& space) const {
     std::vector<std::string_view> fields;
     const size_t columns = table_.columns.size();
+    // Under a header, cells of unused columns may be empty.
+    const auto may_be_empty = [&](size_t at) {
+      return table_.start >= 0 && table_.columns[at].kind == ColumnKind::skip;
+    };
     int64_t rows = 0;
     for_each_line(space.lines, [&](std::string_view line) {
       const int64_t offset = space.offset + (line.data() - space.lines.data());
       split_fields(line, separator_, fields);
       if (fields.empty()) return true;
+      while (fields.size() < columns && may_be_empty(fields.size())) fields.emplace_back();
       if (fields.size() < columns || (fields.size() > columns && !table_.more_columns)) {
         throw BadLine{offset, join("expected ", columns, " fields (", titles(), ") but found ", fields.size(), ": ",
                                    quoted(line))};
       }
       for (size_t at = 0; at < columns; ++at) {
         const Column& column = table_.columns[at];
-        const char* cause = fields[at].empty() ? "is empty" : store(column, fields[at], space.values[at].data(), rows);
+        const char* cause = fields[at].empty() && !may_be_empty(at)
+                                ? "is empty"
+                                : store(column, fields[at], space.values[at].data(), rows);
         if (cause) throw BadLine{offset, join(column.title, " ", quoted(fields[at]), " ", cause)};
       }
       ++rows;
@@ -226,11 +242,16 @@ class Parser {
       if (real && std::abs(*real) <= 1e38) return put(static_cast<float>(*real));
       return real_fault(field);
     }
-    const std::optional<int64_t> integer = parse_integer(field);
-    if (column.kind == ColumnKind::label) {
-      return integer && *integer >= -1 && *integer <= 1 ? put(static_cast<std::int8_t>(*integer))
-                                                        : "is not 1 (genuine) or 0 (impostor)";
+    if (column.kind == ColumnKind::text) return put(hash_text(field));
+    if (column.kind == ColumnKind::score) {
+      const std::optional<double> score = parse_score(field, separator_ == ';' || separator_ == '\t');
+      return score ? put(*score) : real_fault(field);
     }
+    if (column.kind == ColumnKind::label) {
+      const std::optional<std::int8_t> label = parse_label(field);
+      return label ? put(*label) : "is not 1 (genuine) or 0 (impostor)";
+    }
+    const std::optional<int64_t> integer = parse_integer(field);
     if (!integer) return "is not a whole number in plain digits";
     if (column.kind == ColumnKind::integer) return put(*integer);
     const int32_t place = table_.keys->find(*integer);

@@ -12,6 +12,8 @@ namespace ffe {
 enum class ColumnKind {
   skip,
   name,     // uint64: a hash, to compare the names in two files
+  text,     // uint64: a hash of the whole field
+  score,    // float64, which may be NaN
   integer,  // int64
   real,     // float32
   label,    // int8: 1, 0 or -1
@@ -30,10 +32,16 @@ struct Table {
   std::string name;
   std::vector<Column> columns;
   bool more_columns = false;  // whether lines may go on past the last column
+  int64_t start = -1;         // where the rows begin, if the caller has read the header,
+  char separator = ' ';       // and then their separator
   const IdIndex* keys = nullptr;
   std::string unknown_key;  // what to say of an integer that is not among the keys
 
-  int64_t most_rows() const { return bytes / (2 * std::ssize(columns)) + 1; }
+  int64_t most_rows() const {
+    const auto filled =
+        std::count_if(columns.begin(), columns.end(), [](const Column& one) { return one.kind != ColumnKind::skip; });
+    return bytes / (2 * std::max<int64_t>(filled, 1)) + 1;
+  }
 };
 
 // Returns the number of rows.

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .protocols.all_pairs import evaluate_all_pairs
     from .protocols.ijb import ablate_ijb, evaluate_ijb
     from .protocols.pairs import evaluate_pairs
+    from .protocols.scores import evaluate_scores
     from .protocols.wider import evaluate_wider
     from .protocols.wider_curves import read_wider_curves, write_wider_curves
     from .result import Result
@@ -32,6 +33,7 @@ else:
         "evaluate_all_pairs": "protocols.all_pairs",
         "evaluate_ijb": "protocols.ijb",
         "evaluate_pairs": "protocols.pairs",
+        "evaluate_scores": "protocols.scores",
         "evaluate_wider": "protocols.wider",
         "load_ground_truth": "io.ground_truth",
         "read_wider_curves": "protocols.wider_curves",
@@ -63,6 +65,7 @@ __all__ = [
     "evaluate_all_pairs",
     "evaluate_ijb",
     "evaluate_pairs",
+    "evaluate_scores",
     "evaluate_wider",
     "load_ground_truth",
     "pair_scores",

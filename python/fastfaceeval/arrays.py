@@ -1,5 +1,6 @@
 """Brings whatever a caller passes into the forms that the kernels take, copying only where it must."""
 
+import functools
 import os
 import sys
 import weakref
@@ -65,7 +66,12 @@ def _is_cupy(array: Array) -> bool:
 
 
 def type_name(array: Array) -> str:
-    return str(array.dtype).removeprefix("torch.") if _is_torch(array) else str(array.dtype.name)
+    return _type_name(array.dtype)
+
+
+@functools.cache  # NumPy works a name out afresh each time, which short calls would feel
+def _type_name(dtype: Any) -> str:
+    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
 
 
 def to_numpy(array: Array, name: str) -> NumpyArray:

@@ -14,7 +14,8 @@ from ..version import __version__
 COMMANDS = {
     "demo": "evaluate a small synthetic release; needs no download",
     "ijb": "IJB-B or IJB-C, 1:1 and 1:N",
-    "pairs": "cross-validated accuracy on LFW's pairs.txt",
+    "pairs": "cross-validated accuracy: LFW, CFP, AgeDB, YouTube Faces and others",
+    "scores": "curves and error rates from a file of scores",
     "wider": "a face detector's AP, on WIDER FACE or your own boxes",
     "info": "show the version, instruction set, threads and GPU",
 }

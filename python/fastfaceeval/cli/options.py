@@ -24,10 +24,20 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="print no table and no progress bar")
 
 
+def add_far(parser: ArgumentParser, fars: tuple[float, ...]) -> None:
+    parser.add_argument("--far", type=float, nargs="+", default=fars, metavar="RATE", help="target FARs, as fractions")
+
+
+def add_folds(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--folds", metavar="K", help="a number, or loo for leave-one-out; default: the file's own, or 10"
+    )
+
+
 def add_verification(parser: ArgumentParser, fars: tuple[float, ...]) -> None:
     from ..io.embeddings import LAYOUTS
 
-    parser.add_argument("--far", type=float, nargs="+", default=fars, metavar="RATE", help="target FARs, as fractions")
+    add_far(parser, fars)
     parser.add_argument(
         "--layout", choices=LAYOUTS, default="auto", help="side-by-side: rows end with the mirrored view"
     )

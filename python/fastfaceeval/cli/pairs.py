@@ -1,23 +1,64 @@
-"""fastfaceeval pairs pairs.txt --embeddings lfw.npz"""
+"""fastfaceeval pairs pairs.txt pairs_CALFW.txt --embeddings lfw.npz --embeddings calfw.npz"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.pairs import FARS, RULES, evaluate_pairs
-from .options import add_common, add_verification, run_options
+from ..errors import InputError
+from ..io.pair_protocols import protocols_in
+from ..io.videos import DESCRIPTORS
+from ..protocols.cross_validation import RULES
+from ..protocols.pair_vectors import FUSIONS, VIDEO_POOLINGS
+from ..protocols.pairs import FARS, evaluate_pairs
+from .options import add_common, add_folds, add_verification, run_options
 from .outputs import check_outputs, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("protocols", type=Path, nargs="+", metavar="PROTOCOL", help="a pair list")
-    parser.add_argument("--embeddings", type=Path, metavar="FILE", required=True, help=".npz with embs and names")
-    parser.add_argument("--rule", choices=RULES, default="insightface", help="default: insightface")
+    add = parser.add_argument
+    add("protocols", type=Path, nargs="+", metavar="PROTOCOL", help="a pair list, a .bin or .mat file, or CFP's folder")
+    add(
+        "--embeddings",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        action="append",
+        help="once, or once for each protocol",
+    )
+    add("--rule", choices=RULES, default="insightface", help="default: insightface")
+    add_folds(parser)
+    add("--train", type=Path, metavar="PROTOCOL", help="fix the threshold on this list instead of cross-validating")
     add_verification(parser, FARS)
+    add("--fusion", choices=FUSIONS, default="sum", help="of an image and its mirrored view; default: sum")
+    add("--pca", type=int, default=0, metavar="N", help="insightface rule: project to N dimensions in each fold")
+    add(
+        "--distance-metric", type=int, choices=(0, 1), default=0, help="facenet rule: squared distance (0) or angle (1)"
+    )
+    add("--subtract-mean", action="store_true", help="facenet rule: subtract each fold's training mean")
+    add(
+        "--video-pooling",
+        choices=VIDEO_POOLINGS,
+        default="pooled",
+        help="the mean frame, or a distance over frame pairs",
+    )
+    add("--max-frames", type=int, metavar="N", help="use each video's first N frames")
+    add("--descriptor", choices=DESCRIPTORS, default="LBP", help="if --embeddings is YouTube Faces' descriptor folder")
+    add("--unaligned", action="store_true", help="read video_N.mat there, not aligned_video_N.mat")
     add_common(parser)
 
 
 def run(arguments: Namespace) -> None:
-    check_outputs(arguments, [arguments.embeddings, *arguments.protocols])
-    with run_options(arguments, "embeddings", "rule", "layout", "far") as options:
-        results = [evaluate_pairs(path, flip=not arguments.no_flip, **options) for path in arguments.protocols]
+    protocols, sources = arguments.protocols, arguments.embeddings
+    if len(sources) not in (1, len(protocols)):
+        raise InputError(f"give --embeddings once, or once for each of the {len(protocols)} protocols")
+    if len(sources) == 1 and sum(path.suffix == ".bin" for path in protocols) > 1:
+        raise InputError("a .bin file has no names, so each needs its own --embeddings")
+    check_outputs(arguments, [*sources, *protocols, arguments.train])
+    rules = "rule", "folds", "train", "pca", "distance_metric", "subtract_mean", "far"
+    sides = "fusion", "layout", "video_pooling", "max_frames", "descriptor", "unaligned"
+    with run_options(arguments, *rules, *sides) as options:
+        results = [
+            evaluate_pairs(protocol, source, flip=not arguments.no_flip, **options)
+            for path, source in zip(protocols, sources * len(protocols), strict=False)
+            for protocol in protocols_in(path)
+        ]
     deliver(results, arguments)

@@ -16,7 +16,8 @@ from ..context import cpu_context
 from ..errors import InputError
 from ..io.files import PathLike, find_files, is_path
 from ..io.images import bare
-from ..io.mat_files import FACES_FILE, SUBSETS, read_variables, read_wider_truth
+from ..io.mat_files import read_variables
+from ..io.wider_files import FACES_FILE, SUBSETS, read_wider_truth
 from ..metrics.boxes import box_iou
 from ..metrics.detection import GRID, average_precision
 from ..protocols.wider import evaluate_wider

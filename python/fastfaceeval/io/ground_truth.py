@@ -6,7 +6,7 @@ from ..context import cpu_context
 from ..errors import InputError
 from .faces import GroundTruth
 from .files import PathLike, is_path
-from .mat_files import read_wider_truth
+from .wider_files import read_wider_truth
 
 
 def load_ground_truth(

@@ -111,8 +111,7 @@ class Release:
         return self._with_both_classes(self._keyed("pairs", columns, templates).read(context))
 
     def read_labels(self, context: Context) -> NumpyArray:
-        table = Table(self.paths["pairs"], [("template", "skip"), ("template", "skip"), ("label", "label")])
-        return self._with_both_classes(table.read(context))[0]
+        return self._with_both_classes([read_pair_labels(context, self.paths["pairs"])])[0]
 
     def _with_both_classes(self, columns: list[NumpyArray]) -> list[NumpyArray]:
         labels = columns[-1]
@@ -131,6 +130,10 @@ class Release:
         if len(strays := order[subjects[order] != np.repeat(first_subjects, np.diff(offsets))]):
             raise InputError(f"{table.place(strays.min())}: an earlier line gives this template another subject")
         return Roster(distinct, first_subjects)
+
+
+def read_pair_labels(context: Context, path: Path) -> NumpyArray:
+    return Table(path, [("template", "skip"), ("template", "skip"), ("label", "label")]).read(context)[0]
 
 
 def _id_columns(path: Path) -> tuple[int, int]:

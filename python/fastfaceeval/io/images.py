@@ -34,6 +34,15 @@ class ImageIndex:
                 self._by_ending[ending] = None if ending in self._by_ending else index
                 ending = ending.partition("/")[2]
         self._by_ending.update((path, index) for index, path in enumerate(paths))
+        self._paths = paths
+
+    def __contains__(self, ending: str) -> bool:
+        return ending in self._by_ending
+
+    def contradicts(self, name: str, index: int) -> bool:
+        """Whether the name and the image that it found lie in folders of different names."""
+        folders = [path.split("/")[-2:-1] for path in (bare(name), self._paths[index])]
+        return all(folders) and folders[0] != folders[1]
 
     def find(self, name: str) -> int | None:
         ending = name if name in self._by_ending else bare(name)

@@ -1,103 +1,45 @@
-"""WIDER FACE's MATLAB files: the ground truth, and the official tool's curves."""
+"""MATLAB files, through SciPy."""
 
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..arrays import NumpyArray
 from ..errors import InputError
-from .faces import ATTRIBUTES, GroundTruth, offsets_of, to_corners
-from .files import atomic_output, open_input
-
-SUBSETS = ("easy", "medium", "hard")
-FACES_FILE = "wider_face_val.mat"
-_CURVE = "pr_cruve"  # so spelled
+from .files import PathLike, open_input
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: PathLike, expected: str) -> Iterator[None]:
     from scipy.io.matlab import MatReadError
 
     try:
         yield
     except InputError:
         raise
-    except (MatReadError, OSError, ValueError, TypeError, LookupError, NotImplementedError, zlib.error) as error:
-        raise InputError(f"{path}: it is damaged, or is not WIDER FACE's file of that name ({error!r})") from None
+    except (
+        MatReadError,
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        NotImplementedError,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{path}: it is damaged, or is not {expected} ({error!r})") from None
 
 
-def read_variables(path: Path, *names: str) -> list[Any]:
+def read_mat(path: PathLike, names: tuple[str, ...] | None = None) -> dict[str, Any]:
+    """Those of the named variables that it has; by default all."""
     from scipy.io import loadmat
 
-    with open_input(path) as file, _reading(path):
-        variables = loadmat(file, variable_names=names)
-        return [variables[name] for name in names]
+    with open_input(path) as file, reading(path, "a MATLAB file of version 7 or older"):
+        return {name: value for name, value in loadmat(file, variable_names=names).items() if not name.startswith("__")}
 
 
-def _leaves(cells: Any) -> list[NumpyArray]:
-    """Of a cell of events, each a cell of images."""
-    return [leaf for event in cells.ravel() for leaf in event.ravel()]
-
-
-def read_wider_truth(folder: Path) -> GroundTruth:
-    path = folder / FACES_FILE
-    events, files, faces = read_variables(path, "event_list", "file_list", "face_bbx_list")
-    with _reading(path):
-        names = [
-            f"{event.item()}/{name.item()}"
-            for event, images in zip(events.ravel(), files.ravel(), strict=True)
-            for name in images.ravel()
-        ]
-        leaves = _leaves(faces)
-        offsets = offsets_of([leaf.size // 4 for leaf in leaves])
-        boxes = np.array(np.concatenate([leaf for leaf in leaves if leaf.size]), np.float64, order="C")
-        if boxes.shape != (offsets[-1], 4) or len(leaves) != len(names):
-            raise ValueError("its boxes and names disagree")
-
-    membership, counts = np.zeros(len(boxes), np.uint8), np.diff(offsets)
-    for bit, subset in enumerate(SUBSETS):
-        subset_path = folder / f"wider_{subset}_val.mat"
-        with _reading(subset_path):
-            leaves = _leaves(*read_variables(subset_path, "gt_list"))
-            images = np.repeat(np.arange(len(names)), [leaf.size for leaf in leaves])
-            rows = np.concatenate(leaves, axis=None).astype(np.int64) - 1
-            if ((rows < 0) | (rows >= counts[images])).any():
-                raise ValueError(f"it names faces that {FACES_FILE} lacks")
-        membership[offsets[images] + rows] |= 1 << bit
-
-    def read_attributes() -> dict[str, NumpyArray]:
-        with _reading(path):
-            labels = read_variables(path, *(f"{name}_label_list" for name in ATTRIBUTES))
-            columns = (np.concatenate(_leaves(cells), axis=None).reshape(len(boxes)) for cells in labels)
-            return dict(zip(ATTRIBUTES, columns, strict=True))
-
-    corners = to_corners(boxes, "xywh")
-    return GroundTruth(
-        str(folder), "WIDER FACE", names, offsets, corners, membership, SUBSETS, read_attributes=read_attributes
-    )
-
-
-def read_curve(path: Path) -> tuple[str, NumpyArray, NumpyArray]:
-    """The legend's name, the precision and the recall, from MAT 5 or MAT 7.3."""
-    import h5py
-
-    with _reading(path):
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as file:
-                curve, name = file[_CURVE][:].T, file["legend_name"][:].astype("<u2").tobytes().decode("utf-16-le")
-        else:
-            curve, name = read_variables(path, _CURVE, "legend_name")
-            name = name.item()
-        precision, recall = np.asarray(curve, np.float64).T
-    return str(name), precision, recall
-
-
-def write_curve(path: Path, name: str, precision: NumpyArray, recall: NumpyArray) -> None:
-    from scipy.io import savemat
-
-    with atomic_output(path) as file:
-        savemat(file, {_CURVE: np.column_stack([precision, recall]), "legend_name": name}, do_compression=True)
+def read_variables(path: PathLike, *names: str) -> list[Any]:
+    variables = read_mat(path, names)
+    if missing := [name for name in names if name not in variables]:
+        raise InputError(f"{path}: it is damaged, or of another kind: it has no variable {missing[0]!r}")
+    return [variables[name] for name in names]

@@ -13,7 +13,7 @@ from ..context import Context
 from ..errors import InputError
 from .files import open_input
 
-Kind = Literal["skip", "name", "integer", "real", "label", "key"]
+Kind = Literal["skip", "name", "text", "score", "integer", "real", "label", "key"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class Table:
     more_columns: bool = False
     keys: NumpyArray = field(default_factory=lambda: np.zeros(0, np.int64))
     unknown_key: str = ""
+    start: int = -1  # the byte where the rows begin, if the caller has read the header,
+    separator: str = " "  # and then their separator
 
     def read(self, context: Context) -> list[NumpyArray]:
         """An array for each column that is not skipped."""

@@ -1,23 +1,166 @@
-"""Cross-validated accuracy."""
+"""Cross-validation: a threshold is chosen on some pairs and tested on others.
+
+Everything here works on distances, and accepts a pair whose distance is below the threshold.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import NumpyArray
+from ..errors import InputError
 
-# j * 0.01 as in InsightFace, which is not j / 100 for 51 of the values.
-INSIGHTFACE_GRID = np.arange(400) * 0.01
+# As j * 0.01 in InsightFace and facenet, which is not j / 100 for 51 of the values.
+ACCURACY_GRID = np.arange(400) * 0.01
+VAL_GRID = np.arange(4000) * 0.001
+MOST_CELLS = 2_000_000_000  # folds times thresholds
+
+Distances = NumpyArray | Callable[[NumpyArray], NumpyArray]
+"""Each pair's, or a function that fits them to the training pairs, given as a mask."""
 
 
-def fold_accuracies(
-    distances: NumpyArray, genuine: NumpyArray, folds: NumpyArray, grid: NumpyArray
-) -> tuple[NumpyArray, NumpyArray]:
-    """Each fold's accuracy at the lowest threshold that does best on the other folds, and those thresholds.
+@dataclass(frozen=True)
+class Folds:
+    """Each of `tests` lists a fold's pairs. All other pairs train it; with `overlap`, all pairs do."""
 
-    A pair is accepted if its distance is below the threshold. Folds are numbered from 0.
+    tests: list[NumpyArray]
+    overlap: bool = False
+
+    @classmethod
+    def numbered(cls, numbers: NumpyArray) -> "Folds":
+        order = np.argsort(numbers, kind="stable")
+        tests = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+        return cls(tests, overlap=len(tests) == 1)
+
+    @classmethod
+    def cut(cls, genuine: NumpyArray, count: int) -> "Folds":
+        """Into consecutive runs; or if one of those would hold a single class, each class into runs."""
+        if not 1 <= count <= len(genuine):
+            raise InputError(f"the number of folds must be from 1 to the {len(genuine)} pairs, not {count}")
+        tests = np.array_split(np.arange(len(genuine)), count)
+        classes = np.flatnonzero(genuine), np.flatnonzero(~genuine)
+        if count <= min(map(len, classes)) and any(genuine[test].all() or not genuine[test].any() for test in tests):
+            tests = [
+                np.concatenate(parts) for parts in zip(*(np.array_split(one, count) for one in classes), strict=True)
+            ]
+        return cls(tests, overlap=count == 1)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`train[c, j]` counts the training pairs of class c (1 is genuine) below `grid[j]`; the last column, all."""
+
+    grid: NumpyArray
+    train: NumpyArray
+    test: NumpyArray
+    distances: NumpyArray  # of the test pairs
+    genuine: NumpyArray
+
+    def training_correct(self) -> NumpyArray:
+        return np.asarray(self.train[1, :-1] + self.train[0, -1] - self.train[0, :-1])
+
+    def accuracy(self, threshold: float) -> float:
+        return np.count_nonzero((self.distances < threshold) == self.genuine) / len(self.genuine)
+
+
+def each_fold(
+    distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray | Callable[[NumpyArray], NumpyArray]
+) -> Iterator[Fold]:
+    """The one kernel under every rule. `grid` ascends, or is a function of the training distances."""
+    if not callable(grid) and len(folds.tests) * len(grid) > MOST_CELLS:
+        raise InputError(f"{len(folds.tests):,} folds of {len(grid):,} thresholds are too many; use fewer folds")
+    for number, test in enumerate(folds.tests):
+        if number == 0 or callable(distances) or callable(grid):
+            training = np.ones(len(genuine), bool)
+            training[test] = folds.overlap
+            values = np.asarray(distances(training) if callable(distances) else distances, np.float64)
+            thresholds = grid(values[training]) if callable(grid) else grid
+            bins = len(thresholds) + 1
+            cells = np.searchsorted(thresholds, values, "right") + bins * genuine
+            everything = np.bincount(cells, minlength=2 * bins).reshape(2, bins).cumsum(axis=1)
+        tested = np.bincount(cells[test], minlength=2 * bins).reshape(2, bins).cumsum(axis=1)
+        yield Fold(
+            thresholds, everything if folds.overlap else everything - tested, tested, values[test], genuine[test]
+        )
+
+
+@dataclass(frozen=True)
+class Accuracies:
+    accuracy: NumpyArray
+    threshold: NumpyArray
+
+
+def _collect(outcomes: list[tuple[float, float]]) -> Accuracies:
+    return Accuracies(*np.array(outcomes, np.float64).T)
+
+
+def grid_rule(
+    distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray
+) -> tuple[Accuracies, NumpyArray]:
+    """InsightFace's and facenet's: the lowest threshold that does best. Also gives the mean FAR and TAR at each.
+
+    A fold that lacks a class is left out of that class's mean.
     """
-    count, bins = int(folds.max()) + 1, len(grid) + 1
-    cells = (folds * 2 + genuine) * bins + np.searchsorted(grid, distances, "right")
-    accepted = np.bincount(cells, minlength=count * 2 * bins).reshape(count, 2, bins).cumsum(axis=2)
-    correct = accepted[:, 1, :-1] + accepted[:, 0, -1:] - accepted[:, 0, :-1]
-    chosen = np.argmax(correct.sum(axis=0) - correct, axis=1)
-    return correct[np.arange(count), chosen] / accepted[:, :, -1].sum(axis=1), grid[chosen]
+    outcomes, rates, present = [], np.zeros((2, len(grid))), np.zeros((2, 1))
+    for fold in each_fold(distances, genuine, folds, grid):
+        threshold = grid[np.argmax(fold.training_correct())]
+        outcomes.append((fold.accuracy(threshold), threshold))
+        rates += fold.test[:, :-1] / np.maximum(fold.test[:, -1:], 1)
+        present += fold.test[:, -1:] > 0
+    return _collect(outcomes), rates / np.maximum(present, 1)
+
+
+def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds) -> Accuracies:
+    """Tries every cut between training distances, takes the lowest that does best, and puts it midway."""
+    outcomes = []
+    for fold in each_fold(distances, genuine, folds, np.append(np.unique(distances), np.inf)):
+        best, below = np.argmax(fold.training_correct()), fold.train.sum(axis=0)[:-1]
+        rejected = np.searchsorted(below, below[best], "right") - 1  # the nearest training distance above the cut
+        if below[best] == 0:
+            threshold = fold.grid[rejected]
+        else:
+            accepted = fold.grid[best - 1]
+            middle = accepted / 2 + fold.grid[rejected] / 2
+            threshold = (
+                max(middle, np.nextafter(accepted, np.inf)) if np.isfinite(middle) else np.nextafter(accepted, np.inf)
+            )
+        outcomes.append((fold.accuracy(threshold), threshold))
+    return _collect(outcomes)
+
+
+def facexzoo_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, steps: int = 1000) -> Accuracies:
+    """For negated float32 scores: the loosest of 1,000 thresholds with the best TAR less FAR.
+
+    A score exactly at the threshold is wrong for either class.
+    """
+
+    def grid(training: NumpyArray) -> NumpyArray:
+        low, high = np.float32(-training.max()), np.float32(-training.min())
+        return np.asarray(-(low + (high - low) / np.float32(steps) * np.arange(steps, 0, -1)))
+
+    outcomes = []
+    for fold in each_fold(distances, genuine, folds, grid):
+        far, tar = fold.train[:, :-1] / np.maximum(fold.train[:, -1:], 1)
+        threshold = fold.grid[::-1][np.argmax((tar - far)[::-1])]
+        correct = np.where(fold.genuine, fold.distances < threshold, fold.distances > threshold)
+        outcomes.append((np.count_nonzero(correct) / len(correct), threshold))
+    return _collect(outcomes)
+
+
+def validation_rate(
+    distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray, far: float
+) -> tuple[float, float, float]:
+    """facenet's VAL at the threshold interpolated to a training FAR: its mean and deviation, and the mean FAR."""
+    rates: tuple[list[float], list[float]] = [], []
+    for fold in each_fold(distances, genuine, folds, grid):
+        fars = fold.train[0, :-1] / max(fold.train[0, -1], 1)
+        beyond = int(np.searchsorted(fars, far, "right"))
+        span = slice(max(beyond - 1, 0), beyond + 1)
+        threshold = np.interp(far, fars[span], grid[span]) if fars[-1] >= far else 0.0
+        for found, members in zip(rates, (fold.genuine, ~fold.genuine), strict=True):
+            if members.any():
+                found.append(float(np.mean(fold.distances[members] < threshold)))
+    if not all(rates):
+        raise InputError("VAL needs both genuine and impostor pairs")
+    return float(np.mean(rates[0])), float(np.std(rates[0])), float(np.mean(rates[1]))

@@ -28,6 +28,24 @@ class Ranking(Protocol):
         """One class's scores at these ranks, 0 being the highest, and the counts at those scores."""
 
 
+def split(context: Context, scores: NumpyArray, labels: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """Checked copies of the genuine and the impostor scores."""
+    parted = np.empty_like(scores)
+    impostors = _core.split_scores(context, scores, labels, parted)
+    return parted[impostors:], parted[:impostors]
+
+
+def sort_both(context: Context, genuine: NumpyArray, impostor: NumpyArray) -> None:
+    if context.threads > 1 and min(len(genuine), len(impostor)) > 50_000:
+        helper = threading.Thread(target=genuine.sort)
+        helper.start()
+        impostor.sort()
+        helper.join()
+    else:
+        genuine.sort()
+        impostor.sort()
+
+
 class HostRanking:
     """Counts impostor scores in narrow cells, and sorts only the cells that a question looks into.
 
@@ -36,10 +54,8 @@ class HostRanking:
 
     def __init__(self, context: Context, scores: NumpyArray, labels: NumpyArray) -> None:
         self._context = Context(context.threads)
-        parted = np.empty_like(scores)
-        self.impostor = _core.split_scores(context, scores, labels, parted)
-        self.genuine = len(scores) - self.impostor
-        self._impostor, self._genuine = parted[: self.impostor], parted[self.impostor :]
+        self._genuine, self._impostor = split(context, scores, labels)
+        self.genuine, self.impostor = len(self._genuine), len(self._impostor)
         self._grid = self._choose_grid()
         # For each cell, which of the sorted runs holds its scores; -1 if none does yet.
         self._run_of = np.full(self._grid[2], -1, np.int8)
@@ -49,7 +65,8 @@ class HostRanking:
         self._lacking = np.zeros(self._grid[2], np.int64)  # those of them that the cell's run does not hold
         self._lock = threading.Lock()
         if self._grid[2] == 1:
-            self._sort_both()
+            sort_both(context, self._genuine, self._impostor)
+            self._runs.append(self._impostor)
         else:
             self._genuine.sort()
             self._sort_cells(self._cells_of(self._genuine))
@@ -63,18 +80,6 @@ class HostRanking:
             if 1e-30 < high - low < 1e30:
                 return low, cells / (high - low), cells
         return 0.0, 0.0, 1
-
-    def _sort_both(self) -> None:
-        if self._context.threads > 1 and min(self.genuine, self.impostor) > 50_000:
-            helper = threading.Thread(target=self._genuine.sort)
-            helper.start()
-            self._impostor.sort()
-            helper.join()
-        else:
-            self._genuine.sort()
-            self._impostor.sort()
-        self._runs.append(self._impostor)
-        self._run_of[0] = 0
 
     def _cells_of(self, scores: NumpyArray) -> NumpyArray:
         cells = np.empty(len(scores), np.int32)

@@ -45,7 +45,7 @@ class OperatingPoint:
         }
 
 
-def checked_rates(rates: float | Iterable[float], name: str) -> list[float]:
+def checked_rates(rates: float | Iterable[float | str], name: str) -> list[float]:
     try:
         values = [float(rate) for rate in (rates if isinstance(rates, Iterable) else [rates])]
     except (TypeError, ValueError):

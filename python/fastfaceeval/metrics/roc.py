@@ -148,13 +148,18 @@ def roc(
     return build_roc(context, scores, labels)
 
 
-def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
+def as_scored(context: Context, scores: Array, labels: Array) -> tuple[Array, Array]:
+    """In the types that the kernels take."""
     scores, labels = flat(scores, "scores", context), flat(labels, "labels", context)
     if len(scores) != len(labels):
         raise InputError(f"there are {len(scores)} scores but {len(labels)} labels")
     dtype = "float32" if type_name(scores) in ("float32", "float16", "bfloat16") else "float64"
-    scores = contiguous(scores, dtype)
-    labels = _as_bytes(labels)
+    return contiguous(scores, dtype), _as_bytes(labels)
+
+
+def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
+    scores, labels = as_scored(context, scores, labels)
+    dtype = type_name(scores)
     ranking: Ranking
     if context.gpu < 0:
         ranking = HostRanking(context.during("Ranking scores"), scores, labels)

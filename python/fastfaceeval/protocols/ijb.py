@@ -19,7 +19,7 @@ from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
-from .common import CURVE_POINTS, chance_notes, machine_settings
+from .common import CURVE_POINTS, as_distances, chance_notes, check_direction, machine_settings
 from .ijb_search import GALLERIES, identify, read_search_lists
 
 TASKS = ("verify", "identify", "both")
@@ -66,6 +66,7 @@ def ablate_ijb(
     embeddings: Any,
     *,
     task: str = "verify",
+    keep_scores: bool = False,
     layout: str = "auto",
     far: Any = FARS,
     device: str = "auto",
@@ -74,12 +75,12 @@ def ablate_ijb(
 ) -> list[Result]:
     """`evaluate_ijb` for all eight pooling options from one read; four if there are no mirrored embeddings.
 
-    The results hold no scores.
+    The results hold their scores only with `keep_scores`.
     """
     results = _from_embeddings(
         root, embeddings, task, None, layout, checked_rates(far, "far"), device, threads, progress
     )
-    return [replace(result, scores=None) for result in results]
+    return [result if keep_scores else replace(result, scores=None) for result in results]
 
 
 def _from_embeddings(
@@ -194,15 +195,5 @@ def _from_scores(context: Context, root: PathLike, source: Any, distance: bool, 
         )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if result.metrics["auc"] < 0.3:
-        advice = "they are similarities, so drop --distance" if distance else "if they are distances, use --distance"
-        raise InputError(f"{name}: impostor pairs rank above genuine ones (AUC {result.metrics['auc']:.3f}); {advice}")
-    if not distance:
-        return result
-    points = result.curves["roc"]
-    return replace(
-        result,
-        metrics={key: -value if key.startswith("threshold") else value for key, value in result.metrics.items()},
-        curves={"roc": points | {"threshold": -points["threshold"]}},
-        scores=scores,
-    )
+    check_direction(name, result.metrics["auc"], distance)
+    return as_distances(result, scores) if distance else result

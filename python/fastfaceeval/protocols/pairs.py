@@ -1,26 +1,30 @@
-"""Cross-validated pair verification, as on LFW."""
+"""Cross-validated pair verification: LFW and its relatives, CFP, AgeDB, InsightFace's .bin files, YouTube Faces."""
 
-import math
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors, as_vectors, to_numpy
+from ..arrays import NumpyArray, as_vectors
 from ..context import Context, Progress
 from ..errors import InputError, check_choice
-from ..io.embeddings import Embeddings, load_embeddings
-from ..io.files import PathLike, describe
-from ..io.lfw import read_pairs
+from ..io import videos
+from ..io.embeddings import load_embeddings
+from ..io.files import PathLike, describe, is_path
+from ..io.pair_lists import PairList
+from ..io.pair_protocols import read_protocol
 from ..metrics.devices import choose
-from ..metrics.folds import INSIGHTFACE_GRID, fold_accuracies
+from ..metrics.distances import pair_distances
+from ..metrics.folds import Folds
 from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
 from .common import CURVE_POINTS, chance_notes, machine_settings
+from .cross_validation import Figures, Rule, choose_folds, cross_validate, fold_notes
+from .pair_vectors import FUSIONS, VIDEO_POOLINGS, Compared, compare_images, compare_videos
 
-RULES = ("insightface",)
 FARS = (1e-3, 1e-2, 1e-1)
 
 
@@ -29,73 +33,140 @@ def evaluate_pairs(
     embeddings: Any,
     *,
     rule: str = "insightface",
+    folds: int | str | None = None,
+    train: PathLike | None = None,
     flip: bool = True,
+    fusion: str = "sum",
+    pca: int = 0,
+    distance_metric: int = 0,
+    subtract_mean: bool = False,
+    video_pooling: str = "pooled",
+    max_frames: int | None = None,
+    descriptor: str = "LBP",
+    unaligned: bool = False,
     layout: str = "auto",
     far: Any = FARS,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Accuracy over the folds of LFW's pairs.txt.
+    """Accuracy over the folds of a pair protocol, whose format is recognised. docs/pairs.md has the options.
 
-    `embeddings` is an .npz file or a mapping, with `embs`, `names` and optionally `embs_f`, which is
-    added unless `flip` is false.
+    `embeddings` is a file, a mapping with `embs`, `names` and optionally `embs_f`, a mapping from image
+    names to vectors, or a matrix with two rows for each pair.
     """
-    check_choice("rule", rule, RULES)
-    context, fars = choose(device, threads, progress), checked_rates(far, "far")
+    check_choice("fusion", fusion, FUSIONS)
+    check_choice("video_pooling", video_pooling, VIDEO_POOLINGS)
+    method, fars = Rule(rule, distance_metric, bool(subtract_mean), pca), checked_rates(far, "far")
+    context = choose(device, threads, progress)
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        pairs, source = read_pairs(protocol), load_embeddings(embeddings, layout)
-        if source.names is None:
-            raise InputError(f"{source.plain.name}: there are no 'names' to say which image each row is")
-        rows = pairs.rows_in(source.names, source.plain.name)
-    flip = flip and source.mirrored is not None
-    with timed(timings, "score"):
-        fused, places = _fuse(source, rows, flip)
-        scores = score_pairs(context, as_vectors(fused, "the fused embeddings", context), places[:, 0], places[:, 1])
+        lists = _read_lists(Path(protocol), train, folds)
+        pairs, genuine = lists[-1], np.concatenate([one.genuine for one in lists])
+        tested = np.arange(len(genuine) - len(pairs.genuine), len(genuine))
+        split = Folds([tested]) if len(lists) > 1 else choose_folds(genuine, folds, pairs.folds, pairs.fold_count)
+        settings = {"dataset": _name(pairs), "format": pairs.format} | method.settings
+        if pairs.videos:
+            if fusion != "sum" or (max_frames is not None and max_frames < 1):
+                raise InputError("videos take only the sum of mirrored views, and max_frames must be at least 1")
+            settings |= {"video_pooling": video_pooling, "max_frames": max_frames}
+            if is_path(embeddings) and os.path.isdir(embeddings):
+                source = videos.from_descriptors(embeddings, descriptor, not unaligned)
+                settings |= {"descriptor": descriptor, "unaligned": unaligned}
+            else:
+                source = videos.from_embeddings(
+                    load_embeddings(embeddings, layout), [name for one in lists for name in one.images or ()]
+                )
+            compared = compare_videos(context, lists, source, flip, video_pooling, max_frames)
+        elif video_pooling != "pooled" or max_frames is not None:
+            raise InputError(
+                f"{protocol}: video_pooling and max_frames are for YouTube Faces, and these pairs are of images"
+            )
+        else:
+            compared = compare_images(lists, load_embeddings(embeddings, layout), flip, fusion, rule)
+
     with timed(timings, "metrics"):
-        accuracies, thresholds = fold_accuracies(
-            _distances(fused, places), pairs.genuine, pairs.folds, INSIGHTFACE_GRID
+        scores, figures = _cross_validate(context, method, compared, genuine, split)
+        curve = build_roc(context, scores[tested], pairs.genuine)
+        thresholds = _in_both_units(figures.thresholds, method, compared.squared_length)
+        metrics = (
+            figures.metrics | {name: float(values.mean()) for name, values in thresholds.items()} | curve.metrics(fars)
         )
-        curve = build_roc(context, scores, pairs.genuine)
-        metrics = {
-            "accuracy": float(accuracies.mean()),
-            "accuracy_std": float(accuracies.std()),
-            "accuracy_sem": float(accuracies.std(ddof=1) / math.sqrt(len(accuracies))),
-            "threshold_cosine": float(1 - thresholds.mean() / 2),
-            "threshold_squared_distance": float(thresholds.mean()),
-        } | curve.metrics(fars)
-    folds = {"accuracy": accuracies, "threshold_cosine": 1 - thresholds / 2, "threshold_squared_distance": thresholds}
+    settings |= {"flip": compared.flipped, "fusion": fusion, "layout": layout, "far": fars}
     return Result(
         protocol="pairs",
-        metrics=metrics,
-        settings={"dataset": Path(protocol).stem, "rule": rule, "flip": flip, "layout": layout, "far": fars}
-        | machine_settings(context),
-        inputs={"pairs": describe(protocol), "embeddings": describe(embeddings)},
+        metrics=metrics | ({} if compared.xnorm is None else {"xnorm": compared.xnorm}),
+        settings=settings | machine_settings(context),
+        inputs={"pairs": describe(protocol), "embeddings": describe(embeddings)}
+        | {"train": describe(one.source) for one in lists[:-1]},
         timings=timings,
-        counts={"genuine": curve.genuine, "impostor": curve.impostor, "images": len(fused), "folds": len(accuracies)},
-        curves={"roc": curve.points(CURVE_POINTS), "folds": folds},
+        counts={
+            "genuine": curve.genuine,
+            "impostor": curve.impostor,
+            "images": compared.images,
+            "folds": len(split.tests),
+        },
+        curves={
+            "roc": curve.points(CURVE_POINTS),
+            "mean_roc": figures.mean_roc,
+            "folds": {"accuracy": figures.accuracies} | thresholds,
+        },
         unresolved=unresolved("far", fars, curve.impostor),
-        notes=chance_notes(curve.auc),
-        scores=scores,
+        notes=pairs.notes + fold_notes(split) + chance_notes(curve.auc),
+        scores=scores[tested],
     )
 
 
-def _fuse(source: Embeddings, rows: NumpyArray, flip: bool) -> tuple[NumpyArray, NumpyArray]:
-    """The rows in use as float64 unit vectors, and the pairs as places among them."""
-    used, places = np.unique(rows, return_inverse=True)
-    fused = np.zeros((len(used), source.plain.dim))
-    for view in (source.plain, source.mirrored) if flip and source.mirrored else (source.plain,):
-        vectors: Vectors = as_vectors(view, view.name, Context(1))
-        score_pairs(Context(1), vectors, used, used)  # refuses unusable rows by their number in the file
-        fused += to_numpy(vectors.values[used], view.name)
-    lengths = np.linalg.norm(fused, axis=1, keepdims=True)
-    if not lengths.all():
-        raise InputError(f"{source.plain.name}: row {used[np.argmin(lengths)]} and its mirrored view cancel to zero")
-    return fused / lengths, places.reshape(rows.shape)
+def _name(pairs: PairList) -> str:
+    return pairs.format if pairs.format.startswith("CFP") else Path(pairs.source).stem
 
 
-def _distances(unit: NumpyArray, places: NumpyArray) -> NumpyArray:
-    """Squared, and from differences in float64 as InsightFace has them; 2 - 2 * cosine rounds differently."""
-    batches = np.array_split(places, len(places) // 256 + 1)
-    return np.concatenate([np.square(unit[batch[:, 0]] - unit[batch[:, 1]]).sum(axis=1) for batch in batches])
+def _read_lists(path: Path, train: PathLike | None, folds: int | str | None) -> list[PairList]:
+    """The list to test, after the list that fixes its threshold if there is one."""
+    pairs = read_protocol(path)
+    if train is not None and folds is not None:
+        raise InputError("give either train, for a hold-out test, or folds")
+    if pairs.held_out and train is None and folds is None:
+        train = path.with_name(path.name.replace("Test", "Train"))
+        if train == path or not train.exists():
+            raise InputError(
+                f"{path}: it has no folds. Name the list that fixes the threshold with --train, or use --folds"
+            )
+    return [pairs] if train is None else [read_protocol(train), pairs]
+
+
+def _cross_validate(
+    context: Context, rule: Rule, compared: Compared, genuine: NumpyArray, folds: Folds
+) -> tuple[NumpyArray, Figures]:
+    """Also gives each pair's cosine."""
+    if compared.cosines is not None:
+        if rule.pca or rule.subtract_mean:
+            raise InputError("pca and subtract_mean need one vector for each video, so video_pooling must be pooled")
+        scores = compared.cosines
+        distances = np.arccos(scores) / np.pi if rule.distance_metric else 2 - 2 * scores
+        return scores, cross_validate(context, rule, scores, genuine, folds, distances)
+    assert compared.vectors is not None
+    assert compared.places is not None
+    left, right = compared.places.T
+    scores = score_pairs(context, as_vectors(compared.vectors, "the fused embeddings", context), left, right)
+    if not rule.has_fixed_grid:
+        return scores, cross_validate(context, rule, scores, genuine, folds, None)
+    sides = compared.vectors[left], compared.vectors[right]
+    fitted = pair_distances(*sides, rule.distance_metric, rule.subtract_mean, rule.pca)
+    # InsightFace's VAL ignores PCA.
+    return scores, cross_validate(
+        context, rule, scores, genuine, folds, fitted, pair_distances(*sides) if rule.pca else None
+    )
+
+
+def _in_both_units(thresholds: NumpyArray, rule: Rule, squared_length: int) -> dict[str, NumpyArray]:
+    if not rule.has_fixed_grid:
+        return {"threshold_cosine": thresholds, "threshold_squared_distance": 2 - 2 * thresholds}
+    if rule.distance_metric:
+        cosines = np.cos(np.pi * np.minimum(thresholds, 1))
+        return {
+            "threshold_cosine": cosines,
+            "threshold_squared_distance": 2 * squared_length * (1 - cosines),
+            "threshold_angle": thresholds,
+        }
+    return {"threshold_cosine": 1 - thresholds / (2 * squared_length), "threshold_squared_distance": thresholds}

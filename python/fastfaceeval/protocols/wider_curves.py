@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import PathLike, find_files
-from ..io.mat_files import SUBSETS, read_curve, write_curve
+from ..io.wider_files import SUBSETS, read_curve, write_curve
 from ..metrics.detection import average_precision
 from ..result import Result
 

@@ -22,8 +22,13 @@ AXES = {
 
 def draw(results: Sequence[Result], curve: str, file: BinaryIO) -> None:
     """Writes a PNG with a line for each result."""
-    x_column, x_title, y_column, y_title = AXES[curve]
     figure = Figure(figsize=(7, 4.8), layout="constrained")
+    plot_curves(results, curve, figure)
+    figure.savefig(file, format="png", dpi=150)
+
+
+def plot_curves(results: Sequence[Result], curve: str, figure: Figure) -> None:
+    x_column, x_title, y_column, y_title = AXES[curve]
     axes = figure.subplots()
     lines, lowest = [], 1.0
     for result in results:
@@ -40,7 +45,6 @@ def draw(results: Sequence[Result], curve: str, file: BinaryIO) -> None:
     axes.margins(x=0)
     axes.grid(alpha=0.3)
     _legend(axes, lines, [label(result) for result in results], "lower right")
-    figure.savefig(file, format="png", dpi=150)
 
 
 def draw_precision_recall(result: Result, baselines: Sequence[Result], file: BinaryIO) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..metrics.rates import rate_name
 from ..protocols.ijb_search import CLOSED_SET_FARS, FPIRS, GALLERIES, RANKS
 from ..result import Result
+from .decisions import accuracy_block, protocols_table, score_blocks
 from .tables import percent, printable, table
 
 
@@ -14,9 +15,9 @@ def render(results: Sequence[Result]) -> str:
     elif results[0].protocol == "ijb":
         blocks = _ablation(results)
     else:
-        blocks = [block for result in results for block in _single(result)]
+        blocks = [protocols_table(results)]
     notes = list(dict.fromkeys(note for result in results for note in result.notes))
-    if any(result.unresolved for result in results):
+    if any("*" in block for block in blocks) and any(result.unresolved for result in results):
         notes.insert(0, "* Too few impostors to resolve this rate: it allows no false accept at all.")
     return "\n\n".join(blocks + ["\n".join(notes)] * bool(notes))
 
@@ -30,7 +31,10 @@ def label(result: Result) -> str:
 
 
 def _options(result: Result) -> str:
-    words = {"flip": ("no flip", "flip summed"), "normalize": ("length kept", "normalized")}
+    words = {
+        "flip": ("no flip", "flip concatenated" if result.settings.get("fusion") == "concat" else "flip summed"),
+        "normalize": ("length kept", "normalized"),
+    }
     words["detector_score"] = ("no detector score", "detector score")
     return ", ".join(pair[result.settings[key]] for key, pair in words.items() if key in result.settings)
 
@@ -54,28 +58,19 @@ def _single(result: Result) -> list[str]:
 
         blocks += detection_blocks(result)
     if "accuracy" in result.metrics:
-        blocks.append(_accuracy(result))
+        blocks.append(accuracy_block(result))
     if "genuine" in result.counts:
         blocks.append(_verification(result))
-    if "rank_1" in result.metrics:
+    if result.protocol == "scores":
+        blocks += score_blocks(result)
+    elif "rank_1" in result.metrics:
         blocks += _identification(result)
     return blocks
 
 
-def _accuracy(result: Result) -> str:
-    metrics = result.metrics
-    return (
-        f"Accuracy   {metrics['accuracy']:.6f} ± {metrics['accuracy_std']:.6f}   (standard deviation over "
-        f"{result.counts['folds']} folds; standard error {metrics['accuracy_sem']:.6f})\n"
-        f"Folds      {' '.join(f'{value:.4f}' for value in result.curves['folds']['accuracy'])}\n"
-        f"Threshold  cosine {metrics['threshold_cosine']:.4f}, or squared distance "
-        f"{metrics['threshold_squared_distance']:.4f} (mean over folds; {result.settings['rule']} rule)"
-    )
-
-
 def _verification(result: Result) -> str:
     fars, counts = result.settings["far"], result.counts
-    unit = "distance" if result.settings.get("distance") else "score" if "scores" in result.inputs else "cosine"
+    unit = "distance" if result.settings.get("distance") else "score" if "distance" in result.settings else "cosine"
     rows = [["FAR", *_heads(result, "far", fars)]]
     if result.protocol == "ijb":
         rows.append(["TAR %, published rule", *map(percent, _at(result, "published_tar_at_far", fars))])

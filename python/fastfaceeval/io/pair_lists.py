@@ -1,0 +1,61 @@
+"""Pairs of images, in the one form that every protocol's reader gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .images import ImageIndex, bare
+
+
+@dataclass(frozen=True)
+class PairList:
+    source: str
+    format: str
+    genuine: NumpyArray
+    images: list[str] | None  # two for each pair; None if the images have no names
+    lines: Sequence[int] | None = None  # of each pair, for messages
+    folds: NumpyArray | None = None  # from 0, where the file assigns them
+    fold_count: int | None = None  # where its header gives only their number
+    held_out: bool = False  # it has no folds, and is meant to be tested at another list's threshold
+    videos: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        sizes = int(self.genuine.sum()), int((~self.genuine).sum())
+        if min(sizes) == 0:
+            raise InputError(
+                f"{self.source}: both classes are needed, but it has {sizes[0]} genuine and {sizes[1]} impostor pairs"
+            )
+
+    def rows_in(self, names: list[str], source: str) -> NumpyArray:
+        """Each pair's two places among the names."""
+        if self.images is None:
+            raise InputError(
+                f"{self.source}: its images have no names, so {source} needs two rows for each pair, in order"
+            )
+        seen: dict[str, int] = {}
+        repeated = {bare(name) for row, name in enumerate(names) if seen.setdefault(bare(name), row) != row}
+        index, wanted = ImageIndex(names), dict.fromkeys(self.images)
+        # Where file names repeat, only the folder tells images apart, and it must agree.
+        folders_matter = any(
+            len({bare(name).rpartition("/")[2] for name in group}) < len(group) for group in (seen, wanted)
+        )
+        rows = {}
+        for image in wanted:
+            if (row := index.find(image)) is not None and not (folders_matter and index.contradicts(image, row)):
+                rows[image] = row
+                if repeated and bare(names[row]) in repeated:
+                    raise InputError(f"{source}: several embeddings are named {names[row]!r}")
+        if missing := [image for image in wanted if image not in rows]:
+            pair = self.images.index(missing[0]) // 2
+            place = f"line {self.lines[pair]}" if self.lines else f"pair {pair + 1}"
+            raise InputError(
+                f"{self.source}, {place}: {len(missing)} of the {'videos' if self.videos else 'images'} have no embedding in {source}. "
+                f"Looked for {', '.join(map(repr, missing[:3]))}; its names are like {names[:1]}"
+            )
+        if len(set(rows.values())) < len({bare(image) for image in rows}):
+            raise InputError(f"{source}: its names do not tell the images of {self.source} apart; keep their folders")
+        return np.array([rows[image] for image in self.images]).reshape(-1, 2)

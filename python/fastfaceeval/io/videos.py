@@ -1,0 +1,71 @@
+"""The frames of YouTube Faces' videos: named embeddings, or the data set's own descriptor files."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..arrays import Array, Vectors
+from ..errors import InputError, check_choice
+from .embeddings import Embeddings, indexable
+from .files import PathLike, find_files
+from .images import IMAGE_SUFFIXES, ImageIndex
+
+DESCRIPTORS = ("LBP", "CSLBP", "FPLBP")
+
+
+@dataclass(frozen=True)
+class Videos:
+    """`frames(video, limit)` gives the first frames of `names[video]`, and their mirrored views if any."""
+
+    source: str
+    names: list[str]
+    frames: Callable[[int, int | None], tuple[Vectors, Vectors | None]]
+
+
+def _natural(name: str) -> list[tuple[int, str]]:
+    """Puts frame 9 before frame 10."""
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (-1, part)
+        for part in re.split(r"(\d+)", name)
+    ]
+
+
+def from_embeddings(source: Embeddings, wanted: list[str]) -> Videos:
+    """A name is either a video's, or a frame's inside that video's folder."""
+    if source.names is None:
+        raise InputError(f"{source.plain.name}: there are no 'names' to say which video each row is from")
+    names, index = [name.replace("\\", "/") for name in source.names], ImageIndex(list(dict.fromkeys(wanted)))
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        is_video = not name.lower().endswith(IMAGE_SUFFIXES) and "/".join(name.split("/")[-2:]) in index
+        rows.setdefault(name if is_video else name.rpartition("/")[0], []).append(row)
+    videos = list(rows)
+    views: list[tuple[Array, str]] = [(indexable(view), view.name) for view in (source.plain, source.mirrored) if view]
+
+    def frames(video: int, limit: int | None) -> tuple[Vectors, Vectors | None]:
+        mine = rows[videos[video]]
+        mine = sorted(mine, key=lambda row: _natural(names[row]))[:limit] if limit and limit < len(mine) else mine
+        found = [Vectors(values[mine], f"{name}, video {videos[video]}") for values, name in views]
+        return found[0], found[1] if len(found) > 1 else None
+
+    return Videos(source.plain.name, videos, frames)
+
+
+def from_descriptors(folder: PathLike, descriptor: str, aligned: bool) -> Videos:
+    from .mat_files import read_variables
+
+    check_choice("descriptor", descriptor, DESCRIPTORS)
+    pattern = re.compile(rf"(.+)/{'aligned_' * aligned}video_(\d+)\.mat")
+    paths = {
+        f"{match[1]}/{match[2]}": name for name in find_files(folder, (".mat",)) if (match := pattern.fullmatch(name))
+    }
+    if not paths:
+        raise InputError(f"{folder}: it holds no person/{'aligned_' * aligned}video_N.mat; see --unaligned")
+    names = list(paths)
+
+    def frames(video: int, limit: int | None) -> tuple[Vectors, None]:
+        path = os.path.join(folder, paths[names[video]])
+        return Vectors(read_variables(path, f"VID_DESCS_{descriptor}")[0].T[:limit], path), None
+
+    return Videos(os.fspath(folder), names, frames)

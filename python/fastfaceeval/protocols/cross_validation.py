@@ -1,0 +1,106 @@
+"""The figures of cross-validated verification, under each tool's rule."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import Context
+from ..errors import InputError, check_choice
+from ..metrics import folds as kernel
+from ..metrics.folds import Distances, Folds
+from ..metrics.roc import build_roc
+
+RULES = ("insightface", "facenet", "facexzoo", "exact")
+LEAVE_ONE_OUT = "loo"
+USUAL_FOLDS = 10
+VAL_FAR = 1e-3
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str = "insightface"
+    distance_metric: int = 0
+    subtract_mean: bool = False
+    pca: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("rule", self.name, RULES)
+        if (self.distance_metric or self.subtract_mean) and self.name != "facenet":
+            raise InputError("distance_metric and subtract_mean belong to the facenet rule")
+        if self.pca and self.name != "insightface":
+            raise InputError("pca belongs to the insightface rule")
+
+    @property
+    def has_fixed_grid(self) -> bool:
+        return self.name in ("insightface", "facenet")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        own = {"insightface": ("pca",), "facenet": ("distance_metric", "subtract_mean")}.get(self.name, ())
+        return {"rule": self.name} | {key: getattr(self, key) for key in own}
+
+
+def choose_folds(
+    genuine: NumpyArray, wanted: int | str | None, assigned: NumpyArray | None, count: int | None
+) -> Folds:
+    """`wanted` is the user's choice; `assigned` and `count` are what the file says."""
+    if wanted is None:
+        return Folds.cut(genuine, count or USUAL_FOLDS) if assigned is None else Folds.numbered(assigned)
+    if wanted != LEAVE_ONE_OUT and not str(wanted).isdecimal():
+        raise InputError(f"folds must be a whole number or {LEAVE_ONE_OUT!r}, not {wanted!r}")
+    return Folds.cut(genuine, len(genuine) if wanted == LEAVE_ONE_OUT else int(wanted))
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Thresholds are in the unit of the rule: a distance if it has a fixed grid, otherwise a score."""
+
+    metrics: dict[str, float]
+    accuracies: NumpyArray
+    thresholds: NumpyArray
+    mean_roc: dict[str, NumpyArray]
+
+
+def cross_validate(
+    context: Context,
+    rule: Rule,
+    scores: NumpyArray,
+    genuine: NumpyArray,
+    folds: Folds,
+    distances: Distances | None,
+    val_distances: Distances | None = None,
+) -> Figures:
+    """Rules with a fixed grid work on `distances`, the others on `scores`."""
+    metrics = {}
+    if rule.has_fixed_grid:
+        assert distances is not None
+        found, rates = kernel.grid_rule(distances, genuine, folds, kernel.ACCURACY_GRID)
+        val = kernel.validation_rate(
+            distances if val_distances is None else val_distances, genuine, folds, kernel.VAL_GRID, VAL_FAR
+        )
+        metrics = {
+            f"{name}_at_far_1e-3": value
+            for name, value in zip(("val", "val_std", "val_achieved_far"), val, strict=True)
+        }
+        thresholds = found.threshold
+    else:
+        negated = -np.asarray(scores, np.float32 if rule.name == "facexzoo" else np.float64).astype(np.float64)
+        found = (kernel.facexzoo_rule if rule.name == "facexzoo" else kernel.exact_rule)(negated, genuine, folds)
+        grid = np.linspace(negated.min(), np.nextafter(negated.max(), np.inf), len(kernel.ACCURACY_GRID))
+        rates, thresholds = kernel.grid_rule(negated, genuine, folds, grid)[1], -found.threshold
+
+    accuracies = found.accuracy
+    spread = {"accuracy_std": float(accuracies.std())}
+    spread["accuracy_sem"] = spread["accuracy_std"] / math.sqrt(max(len(accuracies) - 1, 1))
+    mixed = [test for test in folds.tests if 0 < np.count_nonzero(genuine[test]) < len(test)]
+    if mixed:
+        metrics["mean_auc"] = float(np.mean([build_roc(context, scores[test], genuine[test]).auc for test in mixed]))
+    metrics = {"accuracy": float(accuracies.mean())} | (spread if len(accuracies) > 1 else {}) | metrics
+    return Figures(metrics, accuracies, thresholds, {"far": rates[0], "tar": rates[1]})
+
+
+def fold_notes(folds: Folds) -> tuple[str, ...]:
+    return ("With one fold, the threshold is chosen on the pairs that it is tested on.",) * folds.overlap
