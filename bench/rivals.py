@@ -49,6 +49,13 @@ def partitioned_ranks(probes, galleries, mates):
     return (found.cumsum() / len(probes))[[0, 4, 9]]
 
 
+def fold_accuracies(vectors, same):
+    """InsightFace's accuracy over ten equal folds, vectorised; no curves and no VAL."""
+    distances = np.square(vectors[0::2] - vectors[1::2]).sum(axis=1)
+    correct = ((distances < np.arange(0, 4, 0.01)[:, None]) == same).reshape(400, 10, -1).sum(axis=2)
+    return correct[(correct.sum(axis=1, keepdims=True) - correct).argmax(axis=0), np.arange(10)] / (len(same) / 10)
+
+
 def ijb_from_files(root, archive):
     import zipfile
 

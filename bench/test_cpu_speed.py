@@ -12,6 +12,8 @@ import pytest
 import fastfaceeval as ffe
 import rivals
 from fastfaceeval.arrays import Vectors
+from fastfaceeval.compat import insightface
+from fastfaceeval.compat import sklearn as compat_sklearn
 from fastfaceeval.context import cpu_context
 from fastfaceeval.io.ijb import Release
 from fastfaceeval.protocols.ijb_search import identify, read_search_lists
@@ -120,6 +122,50 @@ def test_ijbc_identification(race, loaded):
         rest=BLAS_REST,
     )
     assert [ours[f"rank_{rank}"] for rank in (1, 5, 10)] == pytest.approx(rival, abs=1e-4)
+
+
+def test_insightface_evaluate(race):
+    rng, same = np.random.default_rng(0), np.arange(6000) // 300 % 2 == 0
+    vectors = rng.standard_normal((6000, 2, 512))
+    vectors[same, 1] += 0.25 * vectors[same, 0]
+    vectors = (vectors / np.linalg.norm(vectors, axis=2, keepdims=True)).reshape(-1, 512)
+    answers = race(
+        lambda: insightface.evaluate(vectors, same)[2], lambda: rivals.fold_accuracies(vectors, same), None, rounds=21
+    )
+    np.testing.assert_array_equal(*answers)
+
+
+@pytest.mark.parametrize("function", ["roc_curve", "roc_auc_score", "det_curve"])
+@pytest.mark.parametrize(("size", "share", "target"), [(10_000_000, 0.5, 10), (10_000_000, 0.001, 10), (1000, 0.5, 1)])
+def test_sklearn(race, function, size, share, target):
+    from sklearn import metrics
+
+    rng = np.random.default_rng(0)
+    labels = (rng.random(size) < share).astype(int)
+    scores = rng.normal(2 * labels)
+    calls = (functools.partial(getattr(module, function), labels, scores) for module in (compat_sklearn, metrics))
+    np.testing.assert_allclose(*race(*calls, target, rounds=5 if size > 1000 else 101), atol=1e-12)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.001])
+def test_score_csv_of_ten_million(race, tmp_path, share):
+    import pyarrow as pa
+    from pyarrow import csv
+
+    rng = np.random.default_rng(0)
+    labels = (rng.random(10_000_000) < share).astype(np.int8)
+    csv.write_csv(pa.table({"label": labels, "score": rng.normal(0.4 * labels, 0.1)}), tmp_path / "scores.csv")
+
+    def ours():
+        metrics = ffe.evaluate_scores(tmp_path / "scores.csv").metrics
+        return [metrics[f"tar_at_far_1e-{power}"] for power in range(6, 0, -1)] + [metrics["auc"]]
+
+    def rival():
+        types = csv.ConvertOptions(column_types={"label": "int8", "score": "float64"})
+        table = csv.read_csv(tmp_path / "scores.csv", csv.ReadOptions(block_size=4 << 20), convert_options=types)
+        return rivals.sorted_metrics(table["score"].to_numpy(), table["label"].to_numpy())
+
+    np.testing.assert_allclose(*race(ours, rival, 1), atol=1e-12)
 
 
 def test_import(race):

@@ -31,8 +31,8 @@ def gpu_problem():
 
 
 def forget_gpu():
-    for cached in (devices.cuda_module, devices.gpu_name, devices._agrees_with_cpu):
-        cached.cache_clear()
+    devices.cuda_module.cache_clear()
+    devices.forget_gpus()
 
 
 @pytest.fixture

@@ -198,7 +198,7 @@ def test_yolo_predictions(scenes, tmp_path, images):
     for place, row in ((folder, "1 .5 .5 .1 .1 .99\n"), (tmp_path / "labels", "1 .5 .5 .1 .1\n")):
         with open(place / f"{PHOTO}.txt", "a") as file:
             file.write(row)
-        with pytest.raises(ffe.InputError, match=r"classes \[0, 1\].*--category"):
+        with pytest.raises(ffe.InputError, match=r"classes \[0, 1\].*--(pred-)?category"):
             ffe.evaluate_wider(folder, tmp_path / "labels", boxes="yolo")
     assert ffe.evaluate_wider(folder, tmp_path / "labels", boxes="yolo", category=0).metrics["ap"] == exact_ap(
         scenes, 3, 0
@@ -276,3 +276,56 @@ def test_damaged_mat_files(truth, tmp_path):
     path.unlink()
     with pytest.raises(ffe.InputError, match=r"wider_medium_val\.mat: No such file"):
         ffe.load_ground_truth(truth.source)
+
+
+def test_yolo_predictions_keep_their_own_class_numbers(scenes, tmp_path):
+    coco(tmp_path / "gt.json", scenes)
+    with_keypoints = {name: np.insert(rows, [4] * 15, 0.5, axis=1) for name, rows in scenes.predictions.items()}
+    folder = sc.write_folder(tmp_path / "p", with_keypoints, lambda _, rows: as_yolo(rows))
+    assert ffe.evaluate_wider(folder, tmp_path / "gt.json", boxes="yolo").metrics["ap"] == exact_ap(scenes, 2, 0)
+    (tmp_path / "people.json").write_text('[{"image_id": 100, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 1}]')
+    with pytest.raises(ffe.InputError, match="no class 7, only"):
+        ffe.evaluate_wider(tmp_path / "people.json", tmp_path / "gt.json")
+
+
+def test_landmarks_before_the_score(scenes, truth, tmp_path):
+    wide = {
+        name: np.hstack([rows[:, :4], np.tile(rows[:, :2] + rows[:, 2:4] / 2, 5), rows[:, 4:]])
+        for name, rows in scenes.predictions.items()
+    }
+    for source in (wide, sc.write_folder(tmp_path / "p", wide)):
+        with pytest.raises(ffe.InputError, match="--score-last"):
+            ffe.evaluate_wider(source, truth)
+        assert (
+            ffe.evaluate_wider(source, truth, score_last=True).metrics
+            == ffe.evaluate_wider(scenes.predictions, truth).metrics
+        )
+
+
+def test_a_namesake_in_another_folder_is_another_image(tmp_path):
+    for video in ("v1", "v2"):
+        (tmp_path / "images" / video).mkdir(parents=True)
+        Image.new("L", (100, 100)).save(tmp_path / f"images/{video}/1.jpg")
+    sc.write_folder(tmp_path / "labels", {"v1/1": None}, lambda *_: "0 .5 .5 .2 .2\n")
+    result = ffe.evaluate_wider({"v1/1": [], "v2/1": [[40, 40, 20, 20, 1]]}, tmp_path / "labels")
+    assert (result.counts["images"], result.metrics["ap"]) == (2, 0)
+    (tmp_path / "label.txt").write_text("# v1/1.jpg\n0 0 9 9\n# v1/2.jpg\n")
+    with pytest.raises(ffe.InputError, match="not in the ground truth, such as 'v2/1'"):
+        ffe.evaluate_wider({"v1/2": [], "v2/1": [[0, 0, 9, 9, 1]]}, tmp_path / "label.txt")
+
+
+def test_ids_that_are_also_names(tmp_path):
+    images = [{"id": 1, "file_name": "2.jpg"}, {"id": 2, "file_name": "1.jpg"}]
+    (tmp_path / "gt.json").write_text(
+        json.dumps({"images": images, "annotations": [{"image_id": 1, "bbox": [0, 0, 9, 9]}]})
+    )
+    for with_face, without in ((1, 2), ("2.jpg", "1.jpg")):
+        assert ffe.evaluate_wider({with_face: [[0, 0, 9, 9, 1]], without: []}, tmp_path / "gt.json").metrics["ap"] == 1
+    with pytest.raises(ffe.InputError, match="one image's id and another's name"):
+        ffe.evaluate_wider({"2": [], "1": []}, tmp_path / "gt.json")
+
+
+def test_polygons_are_not_boxes(tmp_path):
+    sc.write_folder(tmp_path / "labels", {"a": None}, lambda *_: "0 .4 .4 .6 .4 .6 .6 .4 .6\n")
+    with pytest.raises(ffe.InputError, match=r"a\.txt, line 1: this looks like a polygon"):
+        ffe.load_ground_truth(tmp_path / "labels")

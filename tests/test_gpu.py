@@ -1,5 +1,6 @@
 """What only a real GPU can show: tensors on the card, streams, and sizes that fill it."""
 
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import fastfaceeval as ffe
 import oracles
-from fastfaceeval.metrics import impostors
+from fastfaceeval.metrics import devices, impostors
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -104,6 +105,17 @@ def test_an_answer_too_large_for_the_card(send):
     with pytest.raises(ffe.DeviceMemoryError):
         ffe.box_iou(boxes, boxes)
     assert ffe.box_iou(boxes[:1], boxes[:1], plus_one=True).tolist() == [[1]]
+
+
+def device_for_heavy_work():
+    return devices.choose("auto", 1, None, products=1e15).device
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_a_forked_child_falls_back_to_the_cpu():
+    assert device_for_heavy_work() == "cuda:0"
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(device_for_heavy_work).get(60) == "cpu"
 
 
 def test_calls_from_several_threads():

@@ -68,15 +68,14 @@ def test_names_match_whatever_their_folder_and_extension(tmp_path, source, renam
     ("text", "cause"),
     [
         (CLEAN.replace("P0_2\t1\t2", "P0_2\t1"), "line 4: expected"),
-        (CLEAN.replace("P0_2\t1\t2", "P0_2\t1\t9"), "line 4: 1 of the images .* 'P0_2_0009'"),
+        (CLEAN.replace("P0_2\t1\t2", "P0_2\t1\t9"), "line 4: 1 of the images .* 'P0_2/P0_2_0009.jpg'"),
         (CLEAN.replace("P0_2\t1\t2\n", ""), "promises 10 folds of 6 .* 59 genuine"),
-        ("\n".join(LINES[1:]), "do not make 10 equal folds"),
         ("\n".join(LINES[:6]), "both classes"),
-        ("", "both classes"),
+        ("", "no pairs"),
         (CLEAN.replace("10\t6", "60"), "no folds"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_bad_lists(tmp_path, source, text, cause):
     with pytest.raises(ffe.InputError, match=cause):
@@ -86,7 +85,7 @@ def test_bad_lists(tmp_path, source, text, cause):
 def test_bad_embeddings(tmp_path, source):
     with pytest.raises(ffe.InputError, match="no 'names'"):
         evaluate(tmp_path, CLEAN, source["embs"])
-    with pytest.raises(ffe.InputError, match="several embeddings are named 'P0_0_0001'"):
+    with pytest.raises(ffe.InputError, match="several embeddings are named 'P0_0/P0_0_0001"):
         evaluate(tmp_path, CLEAN, {key: np.concatenate([values, values[:1]]) for key, values in source.items()})
     source["embs_f"][17] = 0
     with pytest.raises(ffe.InputError, match=r"embs_f\): row 17"):

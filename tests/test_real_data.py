@@ -1,37 +1,149 @@
 """Against what the original scripts print. These need FASTFACEEVAL_TEST_DATA."""
 
+import io
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import fastfaceeval as ffe
 from fastfaceeval.compat.widerface import get_preds
 from fastfaceeval.context import Context
+from fastfaceeval.io.bin_files import read_bin
 from fastfaceeval.io.ijb import Release
+from fastfaceeval.io.pair_protocols import read_protocol
+from fastfaceeval.protocols.cross_validation import choose_folds
 
 
 def expected(data, name):
     return json.loads((data.parent / "expected" / f"{name}.json").read_text())
 
 
-@pytest.mark.parametrize("flip", [True, False])
-def test_lfw(data, flip):
-    result = ffe.evaluate_pairs(data / "lfw/pairs.txt", data / "lfw/mobilefacenet.npz", flip=flip)
-    reference = expected(data, "lfw")["flip_sum" if flip else "no_flip"]["insightface"]
-    assert result.curves["folds"]["accuracy"].tolist() == reference["folds"]
-    assert [result.metrics[key] for key in ("accuracy", "accuracy_std")] == [
-        reference["accuracy"],
-        reference["accuracy_std"],
-    ]
-
-
-def test_all_pairs_of_lfw(data):
+@pytest.fixture(scope="module")
+def lfw(data):
     with np.load(data / "lfw/mobilefacenet.npz") as file:
-        vectors, people = file["embs"] + file["embs_f"], [name.split("/")[0] for name in file["names"]]
+        return {key: file[key] for key in ("embs", "embs_f", "names")}
+
+
+RULES = {
+    "insightface": {},
+    "facenet_metric1_subtract_mean": {"rule": "facenet", "distance_metric": 1, "subtract_mean": True},
+    "facexzoo": {"rule": "facexzoo"},
+}
+
+
+@pytest.mark.parametrize("flip", [True, False])
+@pytest.mark.parametrize("rule", RULES)
+def test_lfw(data, lfw, flip, rule):
+    result = ffe.evaluate_pairs(data / "lfw/pairs.txt", lfw, flip=flip, **RULES[rule])
+    found = result.metrics | {"folds": result.curves["folds"]["accuracy"].tolist()}
+    names = {"val": "val_at_far_1e-3", "val_std": "val_std_at_far_1e-3", "far": "val_achieved_far_at_far_1e-3"}
+    for name, value in expected(data, "lfw")["flip_sum" if flip else "no_flip"][rule].items():
+        assert found[names.get(name, name)] == pytest.approx(value, abs=1e-12, rel=0), name
+
+
+@pytest.mark.parametrize("name", ["lfw_test_pair.txt", "pairs_label.txt"])
+def test_lfw_rewritten(data, lfw, name):
+    rewritten, original = (ffe.evaluate_pairs(data / "lfw" / one, lfw).metrics for one in (name, "pairs.txt"))
+    assert rewritten == pytest.approx(original, abs=1e-12)
+
+
+def test_lfw_hold_out(data, lfw):
+    result = ffe.evaluate_pairs(data / "lfw/pairsDevTest.txt", lfw)
+    assert (result.counts["genuine"], result.inputs["train"]["path"][-17:]) == (500, "pairsDevTrain.txt")
+    assert result.metrics["accuracy"] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("name", "pairs", "images"),
+    [
+        ("lfw/pairs.txt", 6000, 7701),
+        ("pairs/pairs_CALFW.txt", 6000, 7156),
+        ("pairs/pairs_CPLFW.txt", 6000, 5984),
+        ("pairs/ytf_splits.txt", 5000, 3226),
+        ("FF", 7000, None),
+        ("FP", 7000, None),
+    ],
+)
+def test_protocols_have_their_official_folds(data, tmp_path, name, pairs, images):
+    if images is None:
+        unpacked(data / "pairs/cfp_protocol.tar.gz", tmp_path)
+    listed = read_protocol(data / name if images else tmp_path / "cfp/Protocol/Split" / name)
+    folds = choose_folds(listed.genuine, None, listed.folds, listed.fold_count).tests
+    assert [(len(test), listed.genuine[test].sum()) for test in folds] == [(pairs // 10, pairs // 20)] * 10
+    assert images in (None, len(set(listed.images)))
+    person = r"(\d{3})/" if images is None else r"(.*?)(?:/|_\d+\.jpg)"
+    people = [{re.search(person, listed.images[2 * at + side])[1] for at in test for side in (0, 1)} for test in folds]
+    assert sum(map(len, people)) == len(set().union(*people)), "nobody may be in two folds"
+
+
+def test_real_bin(data):
+    images, genuine = read_bin(data / "pairs/small_lfw.bin")
+    assert len(images) == 2 * len(genuine) > 0
+    assert {Image.open(io.BytesIO(image)).size for image in images} == {(112, 112)}
+
+
+def test_rfw_scores(data):
+    path = data / "scores/rfw_global50.csv"
+    found = ffe.evaluate_scores(path, group="African").metrics
+    names = "accuracy", "accuracy_std", "val_at_far_1e-3", "val_std_at_far_1e-3", "val_achieved_far_at_far_1e-3"
+    assert [found[name] for name in names] == pytest.approx([0.938, 0.008589, 0.704, 0.025552, 0.001333], abs=5e-7)
+    found = ffe.evaluate_scores(path, group="African", rule="facexzoo").metrics
+    assert (found["accuracy"], found["accuracy_sem"]) == pytest.approx((0.9375, 0.002632), abs=5e-7)
+    errors = [
+        ffe.evaluate_scores(path, group=group, threshold=0.41068).metrics
+        for group in ("African", "Asian", "Caucasian", "Indian")
+    ]
+    assert [(one["false_accepts"], one["false_rejects"]) for one in errors] == [
+        (141, 220),
+        (125, 213),
+        (10, 244),
+        (74, 205),
+    ]
+    assert ffe.evaluate_scores(data / "scores/rfw_balanced50.csv").counts["genuine"] == 12_000
+
+
+def test_bob_scores(data):
+    result = ffe.evaluate_scores(data / "scores/bob/dev-1.txt", criterion="eer", far=0.01)
+    found = result.metrics
+    assert (found["false_accepts"], result.counts["impostor"], found["false_rejects"], result.counts["genuine"]) == (
+        31,
+        495,
+        28,
+        451,
+    )
+    assert found["threshold"] == pytest.approx(-8.025286e-03, abs=5e-10)
+    assert [found[f"{name}_with_fta"] for name in ("far", "frr", "hter")] == pytest.approx(
+        [0.05924, 0.11273, 0.08599], abs=5e-6
+    )
+    assert found["tar_at_far_1e-2"] == pytest.approx(0.292683, abs=5e-7)
+    tested = ffe.evaluate_scores(data / "scores/bob/test-1.txt", dev=data / "scores/bob/dev-1.txt")
+    assert (tested.metrics["threshold"], tested.counts["failures_to_acquire"]) == (found["threshold"], 48)
+    closed, opened = (
+        ffe.evaluate_scores(data / f"scores/bob/scores-cmc-{name}.txt") for name in ("5col", "4col-open-set")
+    )
+    assert (closed.counts["mated_probes"], closed.metrics["rank_1"]) == (100, 0.76)
+    assert (opened.counts["mated_probes"], opened.counts["non_mated_probes"], opened.metrics["rank_1"]) == (7, 2, 1)
+
+
+def test_pyeer_scores(data):
+    first, third = (
+        ffe.evaluate_scores(
+            genuine=data / f"scores/pyeer/exp{n}_true.txt", impostor=data / f"scores/pyeer/exp{n}_false.txt"
+        )
+        for n in (1, 3)
+    )
+    assert [(one.counts["genuine"], one.counts["impostor"]) for one in (first, third)] == [(2793, 4950), (2786, 66_633)]
+    assert third.metrics["eer"] == pytest.approx(0.117023, abs=5e-7)
+
+
+def test_all_pairs_of_lfw(data, lfw):
+    vectors, people = lfw["embs"] + lfw["embs_f"], [name.split("/")[0] for name in lfw["names"]]
     reference = expected(data, "lfw")["all_pairs_flip_sum"]
     result = ffe.evaluate_all_pairs(vectors, people, [float(f"1e-{power}") for power in range(2, 8)])
     assert (result.counts["genuine"], result.counts["impostor"]) == (reference["genuine"], reference["impostor"])

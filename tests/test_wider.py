@@ -177,3 +177,14 @@ def test_command_line(scenes, truth, tmp_path, capsys):
     assert (tmp_path / "out/pr.png").read_bytes().startswith(b"\x89PNG")
     assert main([*command, "--out", str(tmp_path / "mine/out")]) == 2
     assert main([*command, "--save-curves", str(tmp_path), "--name", "../up"]) == 2
+
+
+def test_many_stray_scores(scenes, truth):
+    predictions = {name: np.vstack([rows, [0, 0, 5, 5, 1000]]) for name, rows in scenes.predictions.items()}
+    with pytest.raises(ffe.InputError, match="the score 1000"):
+        ffe.evaluate_wider(predictions, truth)
+
+
+def test_finding_nothing_is_noted(scenes, truth):
+    shifted = {name: rows + np.array([500, 0, 0, 0, 0]) for name, rows in scenes.predictions.items()}
+    assert "Hardly any face" in ffe.evaluate_wider(shifted, truth).notes[0]

@@ -36,9 +36,10 @@ template <class T> py::object small_iou(py::handle a_object, py::handle b_object
   return table;
 }
 
-py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool class_first, bool scored) {
+py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool class_first, bool scored,
+                     bool score_last) {
   Call call(context);
-  const BoxFiles files{std::move(paths), class_first, scored};
+  const BoxFiles files{std::move(paths), class_first, scored, score_last};
   const std::vector<int64_t> sizes = call.compute([&] { return file_sizes(call.run, files); });
   // Pages past the last row are never touched, so they cost no memory.
   const int64_t room = most_box_rows(sizes);

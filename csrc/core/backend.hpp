@@ -20,7 +20,8 @@ class GpuScope {
   ~GpuScope();
 
  private:
-  int previous_, gpu_;
+  [[maybe_unused]] bool switched_ = false;
+  [[maybe_unused]] void* previous_context_ = nullptr;
 };
 
 template <class Index> void pair_scores(Run& run, const Matrix& vectors, PairList<Index> pairs, Span<float> scores);

@@ -41,7 +41,11 @@ void read_file(const std::string& path, int64_t size, std::string& text) {
 
 class BoxParser {
  public:
-  explicit BoxParser(const BoxFiles& files) : width_(files.class_first + 4 + files.scored), first_(files.class_first) {}
+  explicit BoxParser(const BoxFiles& files)
+      : width_(files.class_first + 4 + files.scored),
+        first_(files.class_first),
+        is_label_(!files.scored),
+        score_last_(files.score_last) {}
 
   int width() const { return width_; }
   std::vector<double> values;  // rows of width()
@@ -100,7 +104,7 @@ class BoxParser {
       }
       if (field + 1 < width_ && (at == end || *at++ != ' ')) return false;
     }
-    return true;
+    return !(is_label_ || score_last_) || std::all_of(at, end, [](char c) { return c == ' ' || c == '\r'; });
   }
 
   bool is_header(bool first_line) const {
@@ -115,14 +119,19 @@ class BoxParser {
   void parse_fields(const std::string& place, std::string_view line, double* row) const {
     require(std::ssize(fields_) >= width_, place, "expected ", width_, " numbers but found ", fields_.size(), ": ",
             quoted(line));
+    // A class and then points make an odd number of fields; so do a box and five landmarks.
+    require(!is_label_ || fields_.size() % 2 == 0 || fields_.size() == 5 || fields_.size() == 15, place,
+            "this looks like a polygon, not a box: it has ", fields_.size(), " fields");
     for (int at = 0; at < width_; ++at) {
-      const std::optional<double> value = parse_real(fields_[at]);
-      if (!value) refuse(place, quoted(fields_[at]), " ", real_fault(fields_[at]));
+      const std::string_view field = score_last_ && at == width_ - 1 ? fields_.back() : fields_[at];
+      const std::optional<double> value = parse_real(field);
+      if (!value) refuse(place, quoted(field), " ", real_fault(field));
       row[at] = *value;
     }
   }
 
   const int width_, first_;
+  const bool is_label_, score_last_;
   std::string text_;
   std::vector<std::string_view> fields_;
 };

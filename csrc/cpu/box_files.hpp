@@ -10,10 +10,11 @@
 
 namespace ffe {
 
-// A row is a class if `class_first`, four coordinates, and a score if `scored`. Later fields are ignored.
+// A row is a class if `class_first`, four coordinates, and a score if `scored`. Other fields are ignored:
+// those after the score, or with `score_last` those before it.
 struct BoxFiles {
   std::vector<std::string> paths;
-  bool class_first, scored;
+  bool class_first, scored, score_last;
 };
 
 struct BoxRows {

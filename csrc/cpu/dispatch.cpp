@@ -46,7 +46,7 @@ std::vector<const Kernels*> runnable() {
 
 const bool kReadsDeviceMemory = false;
 
-GpuScope::GpuScope(int gpu) : previous_(gpu), gpu_(gpu) {}
+GpuScope::GpuScope(int) {}
 GpuScope::~GpuScope() = default;
 
 std::vector<std::string> instruction_sets() {

@@ -4,6 +4,7 @@
 
 #include <cuda_pipeline.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include "core/portable.hpp"
 
@@ -14,9 +15,27 @@ namespace ffe {
 template <class... Parameters, class... Arguments>
 cudaError_t start_kernel(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes,
                          Arguments... arguments) {
-  if (shared_bytes > 48 * 1024) cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  if (shared_bytes > 48 * 1024) {
+    // The most that the card allows, not this launch's need: the limit is shared with other threads.
+    int gpu = 0, most = 0;
+    cudaGetDevice(&gpu);
+    cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu);
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+  }
   kernel<<<grid, threads, shared_bytes>>>(arguments...);
   return cudaGetLastError();
+}
+
+// The thread's driver context, which may be none. Going back with cudaSetDevice would instead create one
+// on a GPU that nobody asked for. The runtime has loaded the driver by now.
+inline void* driver_function(const char* name) { return dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name); }
+inline void* current_context() {
+  void* context = nullptr;
+  reinterpret_cast<int (*)(void**)>(driver_function("cuCtxGetCurrent"))(&context);
+  return context;
+}
+inline void restore_context(void* context) {
+  reinterpret_cast<int (*)(void*)>(driver_function("cuCtxSetCurrent"))(context);
 }
 
 __device__ __forceinline__ uint4* dynamic_shared() {

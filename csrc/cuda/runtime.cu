@@ -68,11 +68,14 @@ int64_t working_memory(const Run& run) {
   return static_cast<int64_t>((free + reserved - used) / 2);
 }
 
-GpuScope::GpuScope(int gpu) : previous_(current_gpu()), gpu_(gpu) { check(cudaSetDevice(gpu)); }
+GpuScope::GpuScope(int gpu) : switched_(current_gpu() != gpu) {
+  if (switched_) previous_context_ = current_context();
+  check(cudaSetDevice(gpu));
+}
 
 GpuScope::~GpuScope() {
   cudaStreamSynchronize(nullptr);  // after an exception too: kernels may still be using the caller's arrays
-  if (previous_ != gpu_) cudaSetDevice(previous_);
+  if (switched_) restore_context(previous_context_);
 }
 
 std::string gpu_name(int gpu) {

@@ -130,6 +130,9 @@ cudaError_t start_kernel(void (*kernel)(Parameters...), dim3 grid, int threads, 
   return cudaSuccess;
 }
 
+inline void* current_context() { return nullptr; }
+inline void restore_context(void*) {}
+
 inline uint4* dynamic_shared() { return static_cast<uint4*>(emulator::dynamic_shared()); }
 inline void copy_async(uint4* shared, const uint4* global) { emulator::queue_copy(shared, global); }
 inline void commit_copies() { emulator::commit_copies(); }

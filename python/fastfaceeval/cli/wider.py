@@ -31,8 +31,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--plus-one", action=BooleanOptionalAction, help="count both corners as inside; default: not for COCO and YOLO")
     add("--boxes", choices=BOX_FORMATS, default="xywh", help="the form of the predicted boxes; default: xywh")
     add("--relative", action="store_true", help="predicted coordinates are shares of the image's size")
+    add("--score-last", action="store_true", help="the score ends each row, after landmarks, instead of being fifth")
     add("--images", type=Path, metavar="DIR", help="the images, where their sizes are needed")
     add("--category", type=int, metavar="N", help="the class that holds faces, if there are several")
+    add("--pred-category", type=int, metavar="N", help="the same for the predictions, if it differs")
     add("--allow-missing", action="store_true", help="score an image without predictions as having no detections")
     add("--unlisted", choices=UNLISTED, default="auto", help="what to do with predictions for images not in the truth")
     add("--precision", type=float, nargs="+", default=PRECISIONS, metavar="RATE", help="report recall at these")
@@ -57,11 +59,13 @@ def run(arguments: Namespace) -> None:
     curves = curve_paths(arguments.save_curves, name) if arguments.save_curves else []
     check_outputs(arguments, [arguments.pred, arguments.gt, arguments.images], [arguments.save_matches, *curves])
     baselines = [result for folder in arguments.baselines for result in read_wider_curves(folder)]
-    reading = "boxes", "relative", "images", "category", "allow_missing", "unlisted"
+    reading = "boxes", "relative", "score_last", "images", "category", "pred_category", "allow_missing", "unlisted"
     with run_options(arguments, *reading, "rule", "iou", "plus_one", "precision", "breakdown", "threshold") as options:
         result = evaluate_wider(arguments.pred, arguments.gt, **options)
-    if baselines and "ap_easy" not in result.metrics:
-        raise InputError("--baselines are WIDER FACE's curves, so they need its .mat ground truth")
+    if ((baselines or curves) and "ap_easy" not in result.metrics) or (curves and result.settings["rule"] == "exact"):
+        raise InputError(
+            "official curve files need WIDER FACE's .mat ground truth, and to save them the python or matlab rule"
+        )
     result = replace(result, settings=result.settings | {"name": name})
     deliver([result], arguments, baselines)
     if arguments.save_matches and result.matches:

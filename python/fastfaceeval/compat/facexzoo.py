@@ -52,7 +52,7 @@ class LFWEvaluator:
     def test_one_model(
         self, test_pair_list: Sequence[Pair], image_name2feature: Mapping[str, Array], is_normalize: bool = True
     ) -> tuple[float, float]:
-        """The mean accuracy and its standard error. `is_normalize` says that the features are of unit length already."""
+        """The mean accuracy and its standard error. `is_normalize` says that the features are unit vectors."""
         if missing := [name for pair in test_pair_list for name in pair[:2] if name not in image_name2feature]:
             raise InputError(f"{len(set(missing))} images have no feature; the first is {missing[0]!r}")
         sides = [
@@ -76,4 +76,4 @@ def _negated(scores: Array) -> NumpyArray:
     scores = np.asarray(scores, np.float32)
     if not np.isfinite(scores).all():
         raise InputError(f"pair {np.argmin(np.isfinite(scores))} (counting from 0) has a score that is not finite")
-    return -scores.astype(np.float64)
+    return np.asarray(-scores, np.float64)

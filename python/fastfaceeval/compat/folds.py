@@ -84,9 +84,7 @@ def calculate_accuracy(threshold: float, dist: Array, actual_issame: Array) -> t
     """tpr, fpr and accuracy of accepting the distances below the threshold."""
     accepted = flat(dist, "dist") < threshold
     genuine = as_genuine(actual_issame, len(accepted))
-    tpr, fpr = (
-        np.count_nonzero(accepted & members) / max(np.count_nonzero(members), 1) for members in (genuine, ~genuine)
-    )
+    tpr, fpr = (float(accepted[members].mean()) if members.any() else 0.0 for members in (genuine, ~genuine))
     return tpr, fpr, np.count_nonzero(accepted == genuine) / len(genuine)
 
 

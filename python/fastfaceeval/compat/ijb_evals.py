@@ -168,7 +168,8 @@ def _run(arguments: argparse.Namespace) -> None:
         if arguments.save_label:
             saved["label"] = Release(root, ["pairs"]).read_labels(cpu_context()).astype(np.int64)
         with atomic_output(path) as file:
-            np.savez(file, **_arrays(path) | saved)
+            everything: dict[str, Any] = _arrays(path) | saved
+            np.savez(file, **everything)
     if results:
         _show_verification(
             [

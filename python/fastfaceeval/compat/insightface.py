@@ -56,7 +56,7 @@ def image2template_feature(
     choose_templates: Array = None,
     choose_ids: Array = None,
 ) -> tuple[NumpyArray, ...]:
-    """Unit template vectors and their ids. As in the 1:N scripts, `choose_*` picks templates and adds their subjects."""
+    """Unit template vectors and their ids. As in the 1:N scripts, `choose_*` picks some and adds their subjects."""
     ids, pooled = pool_templates(img_feats, templates, medias)
     pooled = to_numpy(pooled, "templates").astype(np.float64)
     if choose_templates is None:

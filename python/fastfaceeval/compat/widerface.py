@@ -63,7 +63,7 @@ def get_preds(pred_dir: PathLike) -> Nested:
     """{event: {image: rows of x, y, w, h, score}}"""
     files = [name for name in find_files(pred_dir, (".txt",)) if "/" in name]
     paths = [os.fsencode(os.path.join(pred_dir, name)) for name in files]
-    boxes, scores, _, offsets, _ = _core.read_box_files(cpu_context(), paths, False, True)
+    boxes, scores, _, offsets, _ = _core.read_box_files(cpu_context(), paths, False, True, False)
     nested: Nested = {}
     for name, rows in zip(files, np.split(np.column_stack([boxes, scores]), offsets[1:-1]), strict=False):
         event, _, image = bare(name).rpartition("/")
@@ -109,7 +109,8 @@ def main() -> int:
     try:
         evaluation(arguments.pred, arguments.gt)
     except InputError as error:
-        parser.exit(2, f"error: {printable(str(error))}\n")
+        options = " (with the command `fastfaceeval wider`)" * (" --" in str(error))
+        parser.exit(2, f"error: {printable(str(error))}{options}\n")
     return 0
 
 

@@ -17,7 +17,8 @@ class _Inert:
     """Stands for a NumPy object, and only records what the pickle says of it."""
 
     def __init__(self, *arguments: Any) -> None:
-        self.arguments, self.state = arguments, ()
+        self.arguments = arguments
+        self.state: Any = ()
 
     def __setstate__(self, state: Any) -> None:
         self.state = state

@@ -27,15 +27,26 @@ def _document(path: PathLike, expected: str) -> Iterator[Any]:
         raise InputError(f"{path}: expected {expected} ({error!r})") from None
 
 
-def choose_category(source: PathLike, present: set[Any], wanted: int | None) -> Any:
+def choose_category(source: PathLike, present: set[Any], wanted: int | None, option: str = "--category") -> Any:
     """The one class that holds the faces."""
     if wanted is None and len(present) > 1:
         raise InputError(
-            f"{source}: it has the classes {sorted(present, key=str)[:10]}; say which is faces with --category"
+            f"{source}: it has the classes {sorted(present, key=str)[:10]}; say which is faces with {option}"
         )
     if wanted is not None and present and wanted not in present:
         raise InputError(f"{source}: it has no class {wanted}, only {sorted(present, key=str)[:10]}")
     return next(iter(present), None) if wanted is None else wanted
+
+
+def predicted_category(source: PathLike, present: set[Any], wanted: int | None, truth: GroundTruth, form: str) -> Any:
+    """The ground truth's class applies only if the predictions are in its format, and so share its numbers."""
+    if (
+        wanted is None
+        and truth.format == form
+        and (len(present) > 1 or (truth.has_other_classes and present != {None}))
+    ):
+        wanted = truth.category
+    return choose_category(source, present, wanted, "--pred-category")
 
 
 def _numbers(path: PathLike, entries: list[Any], key: str, shape: tuple[int, ...]) -> NumpyArray:
@@ -71,18 +82,17 @@ def read_coco_truth(path: PathLike, category: int | None) -> GroundTruth:
             sizes=sizes if (sizes > 0).all() else None,
             image_ids=ids,
             category=category,
+            has_other_classes=len(present | {one["id"] for one in document.get("categories", [])}) > 1,
         )
 
 
-def read_coco_results(path: PathLike, truth: GroundTruth, category: int | None) -> dict[str, NumpyArray]:
+def read_coco_results(path: PathLike, truth: GroundTruth, wanted: int | None) -> dict[str, NumpyArray]:
     """For each image that has any, rows of box and score."""
     with _document(path, "COCO results: a list with image_id, bbox and score") as entries:
         if not isinstance(entries, list):
             raise TypeError("it is not a list")
-        present = {entry.get("category_id") for entry in entries}
-        if len(present) > 1:
-            category = choose_category(path, present, truth.category if category is None else category)
-            entries = [entry for entry in entries if entry.get("category_id") == category]
+        category = predicted_category(path, {entry.get("category_id") for entry in entries}, wanted, truth, "COCO")
+        entries = [entry for entry in entries if entry.get("category_id") == category]
         rows = np.column_stack([_numbers(path, entries, "bbox", (4,)), _numbers(path, entries, "score", ())])
         places: dict[str, list[int]] = {}
         for place, entry in enumerate(entries):

@@ -40,6 +40,7 @@ class GroundTruth:
     sizes: NumpyArray | None = field(default=None, repr=False)
     image_ids: dict[Any, int] | None = field(default=None, repr=False)
     category: int | None = None
+    has_other_classes: bool = False
     read_attributes: Callable[[], dict[str, NumpyArray]] = field(default=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -34,35 +34,62 @@ class ImageIndex:
                 self._by_ending[ending] = None if ending in self._by_ending else index
                 ending = ending.partition("/")[2]
         self._by_ending.update((path, index) for index, path in enumerate(paths))
-        self._paths = paths
+        self._paths, self._has_namesakes = paths, None in self._by_ending.values()
 
     def __contains__(self, ending: str) -> bool:
         return ending in self._by_ending
 
-    def contradicts(self, name: str, index: int) -> bool:
-        """Whether the name and the image that it found lie in folders of different names."""
-        folders = [path.split("/")[-2:-1] for path in (bare(name), self._paths[index])]
-        return all(folders) and folders[0] != folders[1]
+    def find_all(self, names: Sequence[str]) -> list[int | None]:
+        """Passes over a namesake in a folder of another name, unless no folder agrees and no file name repeats."""
+        found = [self.find(name) for name in names]
+        strangers, folders_matter = [], False
+        for at, (name, index) in enumerate(zip(names, found, strict=True)):
+            if index is None or (name == self._paths[index] and "/" not in name):
+                continue
+            path = self._paths[index]
+            folders = (
+                [one.replace("\\", "/").rsplit("/", 2)[-2:-1] for one in (name, path)]
+                if not name.startswith(path)
+                else None
+            )
+            if folders and all(folders) and folders[0] != folders[1]:
+                strangers.append(at)
+            elif not folders or all(folders):
+                folders_matter = folders_matter or "/" in path
+        claims = [found[at] for at in strangers]
+        if folders_matter or len(set(claims)) < len(claims) or (strangers and self._has_namesakes):
+            for at in strangers:
+                found[at] = None
+        return found
 
     def find(self, name: str) -> int | None:
         ending = name if name in self._by_ending else bare(name)
         while ending and ending not in self._by_ending:
             ending = ending.partition("/")[2]
-        if ending and self._by_ending[ending] is None:
+        if ending and self._by_ending[ending] is None and ending == bare(name):
             raise InputError(f"{name!r} could be any of several images; name its folder too")
         return self._by_ending.get(ending)
 
 
-def image_sizes(folder: PathLike, names: Sequence[str]) -> NumpyArray:
+def locate_images(folder: PathLike, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The file of each name, relative to the folder; and the other images there."""
+    files = find_files(folder, IMAGE_SUFFIXES)
+    found = ImageIndex(files).find_all(names)
+    if None in found:
+        raise InputError(f"{folder}: there is no image for {names[found.index(None)]!r}")
+    taken = set(found)
+    return [files[index] for index in found if index is not None], [
+        name for at, name in enumerate(files) if at not in taken
+    ]
+
+
+def image_sizes(folder: PathLike, files: Sequence[str]) -> NumpyArray:
     """Width and height as a viewer shows them, from the files' headers alone."""
     from PIL import Image
 
-    files = find_files(folder, IMAGE_SUFFIXES)
-    index, sizes = ImageIndex(files), np.empty((len(names), 2))
-    for row, name in enumerate(names):
-        if (found := index.find(name)) is None:
-            raise InputError(f"{folder}: there is no image for {name!r}")
-        path = os.path.join(folder, files[found])
+    sizes = np.empty((len(files), 2))
+    for row, name in enumerate(files):
+        path = os.path.join(folder, name)
         try:
             with warnings.catch_warnings(), Image.open(path) as image:
                 warnings.simplefilter("ignore")

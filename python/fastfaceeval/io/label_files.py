@@ -14,7 +14,7 @@ from ..errors import InputError
 from .coco import choose_category
 from .faces import ATTRIBUTES, GroundTruth, offsets_of, to_corners, to_pixels
 from .files import PathLike, find_files, read_text
-from .images import IMAGE_SUFFIXES, ImageIndex, bare, image_sizes
+from .images import IMAGE_SUFFIXES, bare, image_sizes, locate_images
 
 MOST_MEGABYTES = 1024
 _WIDER_COLUMNS = {"blur": 4, "illumination": 6, "invalid": 7, "occlusion": 8, "pose": 9}
@@ -113,14 +113,10 @@ def _read_hashed(path: Path, lines: Lines) -> GroundTruth:
     )
 
 
-def keep_class(
-    source: PathLike, classes: NumpyArray, offsets: NumpyArray, category: int | None
-) -> tuple[NumpyArray, NumpyArray]:
-    """Which rows are faces, and the offsets of those alone."""
+def classes_among(source: PathLike, classes: NumpyArray) -> set[int]:
     if len(fractional := classes[classes != np.floor(classes)]):
         raise InputError(f"{source}: a YOLO row starts with a class number, not {fractional[0]}")
-    kept = classes == choose_category(source, {int(value) for value in np.unique(classes)}, category)
-    return kept, offsets_of(kept)[offsets]
+    return {int(value) for value in np.unique(classes)}
 
 
 def _images_beside(labels: Path) -> Path | None:
@@ -138,7 +134,7 @@ def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, cat
     if not files:
         raise InputError(f"{folder}: it holds neither WIDER FACE's four .mat files nor YOLO label files")
     paths = [os.fsencode(folder / name) for name in files]
-    boxes, _, classes, offsets, headers = _core.read_box_files(context, paths, True, False)
+    boxes, _, classes, offsets, headers = _core.read_box_files(context, paths, True, False, False)
     if headed := [name for name, header in zip(files, headers, strict=True) if header is not None]:
         raise InputError(
             f"{folder / headed[0]}: this is not a YOLO label file; for one list of all images, name that file"
@@ -146,12 +142,13 @@ def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, cat
     if len(outside := np.flatnonzero((np.abs(boxes - 0.5) > 1).any(axis=1))):
         name = files[np.searchsorted(offsets, outside[0], "right") - 1]
         raise InputError(f"{folder / name}: YOLO coordinates are shares of the image, not {boxes[outside[0]].tolist()}")
-    kept, offsets = keep_class(folder, classes, offsets, category)
+    present = classes_among(folder, classes)
+    kept = classes == choose_category(folder, present, category)
+    offsets = offsets_of(kept)[offsets]
     boxes, names, sizes = to_corners(boxes[kept], "yolo"), [bare(name) for name in files], None
     if images := images or _images_beside(folder):
-        labelled = ImageIndex(names)
-        # An image with no label file has no faces.
-        names += [name for name in find_files(images, IMAGE_SUFFIXES) if labelled.find(name) is None]
+        labelled, face_free = locate_images(images, names)
+        names = labelled + face_free
         offsets = np.pad(offsets, (0, len(names) + 1 - len(offsets)), "edge")
         sizes = image_sizes(images, names)
         to_pixels(boxes, offsets, sizes)
@@ -167,4 +164,5 @@ def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, cat
         relative=sizes is None,
         sizes=sizes,
         category=category,
+        has_other_classes=len(present) > 1,
     )

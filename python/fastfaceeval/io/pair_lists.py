@@ -38,22 +38,17 @@ class PairList:
             )
         seen: dict[str, int] = {}
         repeated = {bare(name) for row, name in enumerate(names) if seen.setdefault(bare(name), row) != row}
-        index, wanted = ImageIndex(names), dict.fromkeys(self.images)
-        # Where file names repeat, only the folder tells images apart, and it must agree.
-        folders_matter = any(
-            len({bare(name).rpartition("/")[2] for name in group}) < len(group) for group in (seen, wanted)
-        )
-        rows = {}
-        for image in wanted:
-            if (row := index.find(image)) is not None and not (folders_matter and index.contradicts(image, row)):
-                rows[image] = row
-                if repeated and bare(names[row]) in repeated:
-                    raise InputError(f"{source}: several embeddings are named {names[row]!r}")
+        wanted = list(dict.fromkeys(self.images))
+        found = zip(wanted, ImageIndex(names).find_all(wanted), strict=True)
+        rows = {image: row for image, row in found if row is not None}
+        if repeated and (twice := [names[row] for row in rows.values() if bare(names[row]) in repeated]):
+            raise InputError(f"{source}: several embeddings are named {twice[0]!r}")
         if missing := [image for image in wanted if image not in rows]:
             pair = self.images.index(missing[0]) // 2
+            kind = "videos" if self.videos else "images"
             place = f"line {self.lines[pair]}" if self.lines else f"pair {pair + 1}"
             raise InputError(
-                f"{self.source}, {place}: {len(missing)} of the {'videos' if self.videos else 'images'} have no embedding in {source}. "
+                f"{self.source}, {place}: {len(missing)} of the {kind} have no embedding in {source}. "
                 f"Looked for {', '.join(map(repr, missing[:3]))}; its names are like {names[:1]}"
             )
         if len(set(rows.values())) < len({bare(image) for image in rows}):

@@ -91,6 +91,9 @@ def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
             header = [int(word) for word in words]
         elif rows or any(word.lower().endswith(IMAGE_SUFFIXES) for word in words) or any(map(_whole, fields[1:2])):
             raise InputError(f"{path}, line {number}: expected {form}, not {' '.join(fields)[:80]!r}")
+    # Column names such as "first, second, same" have the shape of a pair, but name no file.
+    if len(rows) > 1 and any(map(_is_path, rows[1][1])) and not any(_is_path(one) or _whole(one) for one in rows[0][1]):
+        del rows[0]
     return shape, header, rows
 
 
@@ -130,7 +133,8 @@ def _lfw(path: Path, header: list[int], rows: list[Row]) -> PairList:
     if header and sizes != (int(np.prod(header)),) * 2:
         promise = f"{header[0]} folds of {header[1]}" if len(header) == 2 else header[0]
         raise InputError(
-            f"{path}: its header promises {promise} pairs of each class, but it has {sizes[0]} genuine and {sizes[1]} impostor pairs"
+            f"{path}: its header promises {promise} pairs of each class, "
+            f"but it has {sizes[0]} genuine and {sizes[1]} impostor pairs"
         )
     lines, count = [number for number, _ in rows], header[0] if len(header) == 2 else None
     return PairList(

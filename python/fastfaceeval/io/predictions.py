@@ -19,18 +19,18 @@ from .images import bare
 UNLISTED = ("auto", "error", "skip", "face-free")
 
 
-class Predictions(Mapping[str, NumpyArray]):
+class Predictions(Mapping[Any, NumpyArray]):
     """Collects detections during a validation loop. It keeps its own copies, on the host."""
 
     def __init__(self) -> None:
-        self._rows: dict[str, NumpyArray] = {}
+        self._rows: dict[Any, NumpyArray] = {}
 
     def add(self, image: Any, boxes: Array, scores: Array = None) -> None:
         """`boxes` is N x 4 with N `scores`, or N x 5 with the score last.
 
         Adding an image again with the same rows, as a padding sampler does, changes nothing.
         """
-        name = str(image.item() if hasattr(image, "item") else image)
+        name = image.item() if hasattr(image, "item") else image
         if scores is not None:
             boxes, scores = numeric(boxes, f"the boxes of {name!r}"), flat(scores, f"the scores of {name!r}")
             if boxes.shape != (len(scores), 4) and (boxes.size or len(scores)):
@@ -50,10 +50,10 @@ class Predictions(Mapping[str, NumpyArray]):
         for entry in zip(*columns, strict=True):
             self.add(*entry)
 
-    def __getitem__(self, image: str) -> NumpyArray:
+    def __getitem__(self, image: Any) -> NumpyArray:
         return self._rows[image]
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._rows)
 
     def __len__(self) -> int:
@@ -65,6 +65,7 @@ class Reading:
     """How to treat what does not line up."""
 
     class_first: bool
+    score_last: bool
     category: int | None
     allow_missing: bool
     unlisted: str
@@ -107,9 +108,19 @@ def load_predictions(context: Context, source: Any, truth: GroundTruth, reading:
         if isinstance(value, Mapping):
             arrays.update({f"{key}/{name}": rows for name, rows in value.items()})
         else:
-            known = truth.image_ids and str(key) in truth.image_ids
-            arrays[truth.names[truth.image_ids[str(key)]] if truth.image_ids and known else str(key)] = value
+            arrays[_image_name(key, truth)] = value
     return _from_arrays("predictions", arrays, truth, reading, sparse=False)
+
+
+def _image_name(key: Any, truth: GroundTruth) -> str:
+    """With COCO ground truth a key may be an image's id: surely if it is a number, perhaps if it is text."""
+    if not truth.image_ids or (image := truth.image_ids.get(str(key))) is None:
+        return str(key)
+    if isinstance(key, str) and truth.index.find(key) not in (None, image):
+        raise InputError(
+            f"{key!r} is one image's id and another's name; give ids as numbers, or names with their extension"
+        )
+    return truth.names[image]
 
 
 def _line_up(
@@ -118,8 +129,8 @@ def _line_up(
     """The truth with any added images, the name under which each image was predicted, and how many are skipped."""
     given: list[str | None] = [None] * len(truth.names)
     extra = []
-    for name in names:
-        if (image := truth.index.find(name)) is None:
+    for name, image in zip(names, truth.index.find_all(names), strict=True):
+        if image is None:
             extra.append(name)
         elif given[image] is not None:
             raise InputError(f"{source}: both {given[image]!r} and {name!r} are for the image {truth.names[image]!r}")
@@ -158,7 +169,7 @@ def _from_folder(context: Context, folder: str, truth: GroundTruth, reading: Rea
     prefix = os.path.join(folder, "")
     paths = [os.fsencode(f"{prefix}{given[image]}") for image in present]
     boxes, scores, classes, offsets, headers = _core.read_box_files(
-        context.during("Reading predictions"), paths, reading.class_first, True
+        context.during("Reading predictions"), paths, reading.class_first, True, reading.score_last
     )
     counts, absent = np.zeros(len(given), np.int64), [image for image, name in enumerate(given) if name is None]
     counts[present] = np.diff(offsets)
@@ -179,13 +190,11 @@ def _from_folder(context: Context, folder: str, truth: GroundTruth, reading: Rea
     every_offset, kept = offsets_of(counts), None
     offsets = every_offset
     if reading.class_first:
-        from .label_files import keep_class
+        from .coco import predicted_category
+        from .label_files import classes_among
 
-        category = truth.category if reading.category is None else reading.category
-        if category is not None and category not in classes:
-            kept, offsets = np.zeros(len(classes), bool), np.zeros_like(offsets)
-        else:
-            kept, offsets = keep_class(folder, classes, every_offset, category)
+        kept = classes == predicted_category(folder, classes_among(folder, classes), reading.category, truth, "YOLO")
+        offsets = offsets_of(kept)[every_offset]
         boxes, scores = boxes[kept], scores[kept]
 
     def describe_row(image: int, row: int) -> str:
@@ -204,11 +213,11 @@ def _names_another(truth: GroundTruth, named: str, image: int) -> bool:
     return stem != bare(truth.names[image]).rpartition("/")[2] and truth.index.find(named) is not None
 
 
-def _as_rows(rows: Array, name: str) -> NumpyArray:
+def _as_rows(rows: Array, name: Any) -> NumpyArray:
     if not (type(rows) is np.ndarray and rows.dtype.kind == "f"):
         rows = numeric(rows, f"the predictions for {name!r}")
     if rows.ndim == 2 and rows.shape[1] >= 5:
-        return rows if rows.shape[1] == 5 else rows[:, :5]  # type: ignore[no-any-return]
+        return rows  # type: ignore[no-any-return]
     if rows.size:
         raise InputError(f"the predictions for {name!r} must be rows of a box and a score, not of shape {rows.shape}")
     return np.zeros((0, 5))
@@ -223,6 +232,8 @@ def _from_arrays(
         _refuse_missing(source, absent, len(given))
     nothing = np.zeros((0, 5))
     tables = [nothing if name is None else _as_rows(arrays[name], name) for name in given]
+    columns = [0, 1, 2, 3, -1 if reading.score_last else 4]
+    tables = [table if table.shape[1] == 5 else table[:, columns] for table in tables]
     rows = np.concatenate(tables, dtype=np.float64)
     boxes = np.ascontiguousarray(rows[:, :4])
     detections = Detections(

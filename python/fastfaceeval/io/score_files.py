@@ -16,6 +16,7 @@ from .numpy_files import read_arrays
 from .table import Kind, Table
 
 HEAD_BYTES = 1 << 16
+_HASH_MIXER = 0x1E3779B97F4A7C15  # large and odd: the hashes of similar names differ by small multiples of one number
 TITLES = {
     "score": ("score", "scores", "similarity", "cosine", "distance", "dist"),
     "label": ("label", "labels", "issame", "is_same", "same", "genuine", "target", "y_true"),
@@ -80,6 +81,8 @@ def _is_number(field: str) -> bool:
 
 def _roles(line: _Line, score_column: str | None) -> list[str]:
     titles = [re.sub(r"[\s-]+", "_", field.lower().lstrip("# ")) for field in line.fields]
+    if line.fields[0] == "#" and line.separator == " ":  # numpy.savetxt's header
+        del titles[0]
     known = TITLES | ({"score": (re.sub(r"[\s-]+", "_", score_column.lower()),)} if score_column else {})
     roles = ["other"] * len(titles)
     for role, names in known.items():
@@ -175,7 +178,7 @@ def read_score_file(context: Context, source: PathLike, score_column: str | None
         columns = {role: values[kept] for role, values in columns.items()}
     labels = columns["label"] if "label" in columns else columns["reference"] == columns["subject"]
     # Some files number each person's probes afresh.
-    probes = columns["probe"] + 3 * columns.get("subject", 0) if "probe" in columns else None
+    probes = columns["probe"] + _HASH_MIXER * columns.get("subject", 0) if "probe" in columns else None
     return ScoreSet(
         str(path), form, columns["score"], labels, columns.get("fold"), probes, int(np.count_nonzero(failed))
     )
@@ -187,13 +190,13 @@ def _read_numpy(path: Path) -> ScoreSet:
         for key, value in read_arrays(path, [*TITLES["score"], *TITLES["label"]])[0].items()
     }
     if "" in arrays and arrays[""].ndim == 2 and arrays[""].shape[1] == 2:
-        is_label = np.isin(arrays[""], (1, 0, -1)).all(axis=0)
-        if is_label.sum() == 1:
-            return ScoreSet(str(path), "NumPy", arrays[""][:, int(is_label[0])], arrays[""][:, int(is_label[1])])
+        first, second = (bool(np.isin(column, (1, 0, -1)).all()) for column in arrays[""].T)
+        if first != second:
+            return ScoreSet(str(path), "NumPy", arrays[""].T[int(first)], arrays[""].T[int(second)])
     scores, labels = (next((arrays[key] for key in TITLES[role] if key in arrays), None) for role in ("score", "label"))
     if scores is None or labels is None:
         raise InputError(
-            f"{path}: expected two columns, of labels and scores, or an .npz with scores and labels; for scores alone use --labels"
+            f"{path}: expected two columns, of labels and scores, or an .npz with both; for scores alone use --labels"
         )
     return ScoreSet(str(path), "NumPy", flat(scores.squeeze(), str(path)), flat(labels.squeeze(), str(path)))
 
@@ -205,7 +208,7 @@ def read_column(context: Context, source: PathLike, role: str = "score") -> Nump
         arrays = read_arrays(path, TITLES[role])[0]
         if len(arrays) != 1:
             raise InputError(f"{path}: expected one array of {role}s")
-        return np.atleast_1d(to_numpy(*arrays.values(), str(path)).squeeze())
+        return np.atleast_1d(to_numpy(arrays.popitem()[1], str(path)).squeeze())
     rows = _data_lines(path, _head(path))
     first = rows[0]
     if (

@@ -94,3 +94,12 @@ def _agrees_with_cpu(gpu: int) -> bool:
     if difference:
         warnings.warn(f"cuda:{gpu} and the CPU disagree on {difference}; using the CPU", stacklevel=2)
     return not difference
+
+
+def forget_gpus() -> None:
+    gpu_name.cache_clear()
+    _agrees_with_cpu.cache_clear()
+
+
+# CUDA does not survive a fork, so a child must ask again and `auto` then finds it unusable.
+os.register_at_fork(after_in_child=forget_gpus)

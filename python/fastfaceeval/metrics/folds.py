@@ -3,7 +3,7 @@
 Everything here works on distances, and accepts a pair whose distance is below the threshold.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,7 +91,7 @@ class Accuracies:
     threshold: NumpyArray
 
 
-def _collect(outcomes: list[tuple[float, float]]) -> Accuracies:
+def _collect(outcomes: Sequence[tuple[float, float]]) -> Accuracies:
     return Accuracies(*np.array(outcomes, np.float64).T)
 
 

@@ -71,5 +71,5 @@ def range_search(
     """
     context, comparison = _compare(probes, gallery, device, threads, progress)
     cutoff = float(lowest_accepted(threshold, np.dtype(np.float32)))
-    rows, indices, scores = context.backend.pairs_in_range(context, comparison, cutoff, min(max_results, 1 << 62))
+    rows, indices, scores = context.backend.pairs_in_range(context, comparison, cutoff, int(min(max_results, 1 << 62)))
     return np.searchsorted(rows, np.arange(comparison.rows.rows + 1)), scores, indices

@@ -11,6 +11,8 @@ from ..metrics.devices import gpu_name
 from ..result import Result
 
 CURVE_POINTS = 400
+CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
+NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 
 
 def machine_settings(context: Context) -> dict[str, Any]:
@@ -19,9 +21,7 @@ def machine_settings(context: Context) -> dict[str, Any]:
 
 
 def chance_notes(auc: float) -> tuple[str, ...]:
-    if auc >= 0.6:
-        return ()
-    return ("The result is no better than chance. Check the order of the rows and the model's preprocessing.",)
+    return (CHANCE_NOTE,) * (auc < 0.6)
 
 
 def check_direction(name: str, auc: float, distance: bool) -> None:

@@ -19,7 +19,15 @@ from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
-from .common import CURVE_POINTS, as_distances, chance_notes, check_direction, machine_settings
+from .common import (
+    CHANCE_NOTE,
+    CURVE_POINTS,
+    NO_FLIP_NOTE,
+    as_distances,
+    chance_notes,
+    check_direction,
+    machine_settings,
+)
 from .ijb_search import GALLERIES, identify, read_search_lists
 
 TASKS = ("verify", "identify", "both")
@@ -130,8 +138,7 @@ def _from_embeddings(
             inputs=_inputs(release) | {"embeddings": describe(embeddings)},
             timings=dict(timings),
             counts={"images": plain.rows, "templates": len(ids), "dimensions": plain.dim},
-            notes=("There are no mirrored embeddings (embs_f), so there is no flip; most papers use one.",)
-            * lacks_flip,
+            notes=(NO_FLIP_NOTE,) * lacks_flip,
         )
         if pairs is not None:
             with timed(result.timings, "score"):
@@ -140,12 +147,14 @@ def _from_embeddings(
         if lists is not None:
             with timed(result.timings, "search"):
                 metrics, curves = identify(context, vectors, lists)
+            at_chance = metrics["closed_set_rank_1"] < min(0.5, 5 / len(lists.gallery))
             result = replace(
                 result,
                 metrics=result.metrics | metrics,
                 curves=result.curves | curves,
                 counts=result.counts | lists.counts,
                 unresolved=result.unresolved + lists.unresolved,
+                notes=tuple(dict.fromkeys(result.notes + (CHANCE_NOTE,) * at_chance)),
             )
         yield result
 

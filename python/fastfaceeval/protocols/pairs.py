@@ -21,7 +21,7 @@ from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
-from .common import CURVE_POINTS, chance_notes, machine_settings
+from .common import CURVE_POINTS, NO_FLIP_NOTE, chance_notes, machine_settings
 from .cross_validation import Figures, Rule, choose_folds, cross_validate, fold_notes
 from .pair_vectors import FUSIONS, VIDEO_POOLINGS, Compared, compare_images, compare_videos
 
@@ -98,7 +98,7 @@ def evaluate_pairs(
         metrics=metrics | ({} if compared.xnorm is None else {"xnorm": compared.xnorm}),
         settings=settings | machine_settings(context),
         inputs={"pairs": describe(protocol), "embeddings": describe(embeddings)}
-        | {"train": describe(one.source) for one in lists[:-1]},
+        | ({"train": describe(lists[0].source)} if len(lists) > 1 else {}),
         timings=timings,
         counts={
             "genuine": curve.genuine,
@@ -112,7 +112,10 @@ def evaluate_pairs(
             "folds": {"accuracy": figures.accuracies} | thresholds,
         },
         unresolved=unresolved("far", fars, curve.impostor),
-        notes=pairs.notes + fold_notes(split) + chance_notes(curve.auc),
+        notes=pairs.notes
+        + (NO_FLIP_NOTE,) * bool(flip and not compared.flipped and not pairs.videos)
+        + fold_notes(split)
+        + chance_notes(curve.auc),
         scores=scores[tested],
     )
 

@@ -11,7 +11,7 @@ from ..errors import InputError, check_choice
 from ..io.faces import BOX_FORMATS, GroundTruth, to_corners, to_pixels
 from ..io.files import PathLike, is_path
 from ..io.ground_truth import load_ground_truth
-from ..io.images import image_sizes
+from ..io.images import image_sizes, locate_images
 from ..io.predictions import UNLISTED, Detections, Reading, load_predictions
 from ..metrics.boxes import BoxBatch
 from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, exact_curves, match
@@ -19,7 +19,7 @@ from ..metrics.devices import choose
 from ..metrics.rates import checked_rates
 from ..result import Result, timed
 from .common import machine_settings
-from .wider_checks import FormatSample, check_spread, check_units, score_notes
+from .wider_checks import FormatSample, check_score_column, check_spread, check_units, score_notes
 from .wider_details import Matches, recall_breakdown
 
 RULES = ("python", "matlab", "exact")
@@ -35,8 +35,10 @@ def evaluate_wider(
     plus_one: bool | None = None,
     boxes: str = "xywh",
     relative: bool = False,
+    score_last: bool = False,
     images: PathLike | None = None,
     category: int | None = None,
+    pred_category: int | None = None,
     allow_missing: bool = False,
     unlisted: str = "auto",
     precision: Any = PRECISIONS,
@@ -66,7 +68,7 @@ def evaluate_wider(
             ground_truth = load_ground_truth(ground_truth, images=images, category=category, threads=threads)
         plus_one = ground_truth.plus_one if plus_one is None else bool(plus_one)
         rule = _checked_rule(rule, ground_truth, iou, plus_one)
-        reading = Reading(boxes == "yolo", category, allow_missing, unlisted)
+        reading = Reading(boxes == "yolo", score_last or boxes == "yolo", pred_category, allow_missing, unlisted)
         detections = load_predictions(context, predictions, ground_truth, reading)
         truth, box_format = detections.truth, boxes.replace("yolo", "cxcywh")
         _match_units(detections, source, relative, boxes == "yolo", images)
@@ -74,6 +76,7 @@ def evaluate_wider(
     with timed(timings, "match"):
         sample = FormatSample(detections)
         corners = to_corners(detections.boxes, box_format)
+        check_score_column(corners, detections.scores, source)
         batch = BoxBatch(corners, truth.boxes, detections.offsets, truth.offsets, plus_one, rule == "matlab")
         matching = match(context, batch, detections.scores, iou)
         if np.count_nonzero(matching.finders >= 0) < len(truth.boxes) / 2:
@@ -86,8 +89,8 @@ def evaluate_wider(
             curves = exact_curves(matching, counted)
         else:
             bins = ScoreBins.count(context, matching, truth.membership, rule == "matlab")
-            check_spread(detections, bins)
             curves = [bins.curve(subset, count) for subset, count in enumerate(faces)]
+            check_spread(detections, bins, curves[-1], lambda: exact_curves(matching, counted[-1:])[0])
         suffixes = [f"_{subset}" * (len(truth.subsets) > 1) for subset in truth.subsets]
         figures = [_figures(curve, precisions) for curve in curves]
         metrics = {
@@ -118,7 +121,7 @@ def evaluate_wider(
         counts={"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
         | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
         curves=tables,
-        notes=(*_coverage_notes(detections), *score_notes(detections.scores)),
+        notes=(*_coverage_notes(detections), *score_notes(detections.scores, max(one["ap"] for one in figures))),
         matches=Matches(truth, detections.offsets, matching),
     )
 
@@ -149,7 +152,11 @@ def _match_units(detections: Detections, source: str, relative: bool, yolo: bool
         raise InputError(
             f"{shares}: its boxes are shares of images whose sizes are unknown; name their folder with --images"
         )
-    sizes = truth.sizes if truth.sizes is not None else image_sizes(images or "", truth.names)
+    sizes = (
+        truth.sizes
+        if truth.sizes is not None
+        else image_sizes(images or "", locate_images(images or "", truth.names)[0])
+    )
     to_pixels(detections.boxes, detections.offsets, sizes)
 
 

@@ -1,5 +1,7 @@
 """Mistakes in a detector's output that would give a wrong AP without any error."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import NumpyArray
@@ -8,9 +10,10 @@ from ..errors import InputError
 from ..io.faces import offsets_of, to_corners
 from ..io.predictions import Detections
 from ..metrics.boxes import BoxBatch
-from ..metrics.detection import GRID, ScoreBins, match
+from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, match
 
 SAMPLE_IMAGES = 200
+MOST_GRID_LOSS = 0.005  # of AP; on real detectors the 1,000 thresholds cost a tenth of this
 FORMAT_WORDS = {"xywh": "x y width height", "xyxy": "x1 y1 x2 y2", "cxcywh": "centre x, centre y, width, height"}
 
 
@@ -68,8 +71,20 @@ def _rows_of(offsets: NumpyArray, images: NumpyArray) -> tuple[NumpyArray, Numpy
     return np.arange(packed[-1]) + np.repeat(offsets[images] - packed[:-1], counts), packed
 
 
-def check_spread(detections: Detections, bins: ScoreBins) -> None:
-    """The thresholds are spread over the range of scores, so a stray one leaves few for the rest."""
+def check_score_column(corners: NumpyArray, scores: NumpyArray, source: str) -> None:
+    step = len(scores) // 1000 + 1
+    inside = (corners[::step, 0] <= scores[::step]) & (scores[::step] <= corners[::step, 2]) & (scores[::step] > 2)
+    if len(inside) >= 10 and inside.mean() > 0.8:
+        raise InputError(
+            f"{source}: the fifth values lie inside their boxes, so they look like landmarks. Use --score-last"
+        )
+
+
+def check_spread(detections: Detections, bins: ScoreBins, curve: Curve, exact: Callable[[], Curve]) -> None:
+    """The thresholds are spread over the range of scores, so stray ones leave few for the rest."""
+    scores = detections.scores
+    if len(scores) == 0 or 0 <= scores.min() <= scores.max() <= 1 or scores.min() == scores.max():
+        return
     first, last = GRID, 0
     for counts in (bins.detections.sum(axis=0), bins.found.sum(axis=0)):
         running = np.cumsum(counts)
@@ -77,20 +92,20 @@ def check_spread(detections: Detections, bins: ScoreBins) -> None:
         if running[-1] > 2 * strays:
             first = min(first, int(np.searchsorted(running, strays, "right")))
             last = max(last, int(np.searchsorted(running, running[-1] - strays)))
-    if not 0 <= last - first < GRID // 2:
-        return
-    row = int(np.argmax(detections.scores) if first > GRID - last else np.argmin(detections.scores))
-    score = detections.scores[row]
-    if not 0 <= score <= 1 and detections.scores.min() < detections.scores.max():
+    on_grid, true = (average_precision(one.recall, one.precision) for one in (curve, exact()))
+    if 0 <= last - first < GRID // 2 or abs(true - on_grid) > MOST_GRID_LOSS:
+        row = int(np.argmax(np.abs(scores - np.median(scores))))
         raise InputError(
-            f"{detections.place(row)}: the score {score:g} is so far from the rest that they share {last - first + 1} "
-            f"of the {GRID} thresholds, which distorts AP. Correct it, or use --rule exact"
+            f"{detections.place(row)}: the score {scores[row]:g} is so far from the rest that they share few of the "
+            f"{GRID} thresholds (AP {on_grid:.4f}, against {true:.4f} exactly). Correct it, or use --rule exact"
         )
 
 
-def score_notes(scores: NumpyArray) -> list[str]:
+def score_notes(scores: NumpyArray, best_ap: float) -> list[str]:
     if len(scores) == 0:
         return ["There are no detections."]
+    if best_ap < 0.01:
+        return ["Hardly any face is found. Are the boxes in pixels of the original images, with the score after them?"]
     low, high = scores.min(), scores.max()
     if low == high and len(scores) > 1:
         return [f"Every score is {low:g}, so the curve is one point and AP is precision times recall."]

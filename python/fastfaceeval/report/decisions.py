@@ -53,14 +53,11 @@ def score_blocks(result: Result) -> list[str]:
     blocks = [f"d' {metrics['d_prime']:.4f}"]
     if "fta" in metrics:
         blocks[0] += (
-            f"   Failures to acquire: {counts['failures_to_acquire']:,} ({percent(metrics['fta'])} %), not counted above"
+            f"   Failures to acquire, left out: {counts['failures_to_acquire']:,} ({percent(metrics['fta'])} %)"
         )
     if "threshold" in metrics:
-        origin = (
-            f", by {result.settings['criterion']} on {'the development file' if 'dev' in result.inputs else 'these scores'}"
-            if "criterion" in result.settings
-            else ""
-        )
+        basis = "the development file" if "dev" in result.inputs else "these scores"
+        origin = f", by {result.settings['criterion']} on {basis}" if "criterion" in result.settings else ""
         matrix = [["", "accepted", "rejected"]]
         matrix.append(["genuine", f"{metrics['true_accepts']:,}", f"{metrics['false_rejects']:,}"])
         matrix.append(["impostor", f"{metrics['false_accepts']:,}", f"{metrics['true_rejects']:,}"])
