@@ -25,3 +25,10 @@ def test_validation_loop(scenes, tmp_path, monkeypatch, capsys):
     batches = [([name], [sc.corners(rows)], [rows[:, 4]]) for name, rows in scenes.predictions.items()]
     run_blocks("docs/detection.md", {"ffe": ffe, "validation_batches": batches})
     assert float(capsys.readouterr().out) == pytest.approx(sc.area(sc.curve(scenes, 2)))
+
+
+def test_compat_imports():
+    lines = re.findall(r"`(from fastfaceeval\.compat[^`]*)`", (ROOT / "docs/compat.md").read_text())
+    names = {}
+    exec("\n".join(lines), names)
+    assert {"verification", "evaluate_utils", "lfw", "LFWEvaluator", "roc_curve", "evaluation"} <= names.keys()
