@@ -8,7 +8,8 @@ import pytest
 
 import fastfaceeval as ffe
 import oracles
-from fastfaceeval.metrics import devices, impostors
+from fastfaceeval.metrics import devices
+from fastfaceeval.protocols import all_pairs
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -137,7 +138,7 @@ def test_large_searches_equal_the_cpus(monkeypatch, megabytes, kind, dim):
     for k in (10, 300):
         np.testing.assert_array_equal(*(ffe.topk(vectors[:1500], vectors, k, device=on) for on in ("cuda", "cpu")))
     for most_kept in (1 << 24, 0):
-        monkeypatch.setattr(impostors, "MOST_KEPT", most_kept)
+        monkeypatch.setattr(all_pairs, "MOST_KEPT", most_kept)
         on_gpu, on_cpu = (
             ffe.evaluate_all_pairs(vectors[:9000], labels, [1e-6, 1e-3], device=on) for on in ("cuda", "cpu")
         )

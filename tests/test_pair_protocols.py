@@ -46,6 +46,8 @@ TEXTS = {
         "First;Second;Same",
         *(f'"C:\\my faces\\{a}";{b};{str(bool(label)).upper()}'.replace("/", "\\") for a, b, label in PAIRS),
     ],
+    "comma and space": [f"{a}, {b}, {label}" for a, b, label in PAIRS],
+    "pandas": [line.replace(",2", ",2.0") for line in lfw_lines(",")],
     "spaces in paths": [f"my faces/{a}\tmy faces/{b}\t{label}" for a, b, label in PAIRS],
 }
 
@@ -72,6 +74,7 @@ def test_every_text_form_gives_the_same_folds(tmp_path, form, end):
         ("label last", 0, "a.jpg b.jpg", "line 1: expected 'a.jpg b.jpg 1'"),
         ("label last", 7, "a.jpg b.jpg 2", "line 8: expected"),
         ("RFW", 0, "P0\t1", "line 1: expected"),
+        ("Kaggle", 1, "P0,NaN,2,", "line 2: expected"),
         ("CALFW", 4, "", "line 7: .* is a line missing"),
         ("SLLFW", 119, "", "line 119: this image has no partner"),
     ],

@@ -100,7 +100,9 @@ def test_no_array_can_crash_the_core():
         lambda: _core.top_k(context, comparison(), int(rng.integers(-1, 3)), array("f4"), array("i8")),
         lambda: _core.best_pairs(context, comparison(), int(rng.integers(-1, 3)), rng.choice([np.nan, -1])),
         lambda: _core.count_scores(context, comparison(), array("f4"), array("i8")),
-        lambda: _core.rank_mates(context, comparison(), array("f4"), array("i4"), array("i8"), array("f4")),
+        lambda: _core.rank_mates(
+            context, comparison(), np.array([0, 0, 1, 4, 4]), array("f4"), array("i4"), array("i8"), array("f4")
+        ),
         lambda: _core.pool_templates(
             context, vectors(), vectors(), array("i8"), array("i8"), array("f4"), [(True,) * 3], lambda _: array("f4")
         ),

@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import loadmat
 
 import fastfaceeval as ffe
 from fastfaceeval.compat.widerface import get_preds
@@ -142,11 +143,13 @@ def test_pyeer_scores(data):
     assert third.metrics["eer"] == pytest.approx(0.117023, abs=5e-7)
 
 
-def test_all_pairs_of_lfw(data, lfw):
-    vectors, people = lfw["embs"] + lfw["embs_f"], [name.split("/")[0] for name in lfw["names"]]
+def test_all_pairs_of_lfw(data):
     reference = expected(data, "lfw")["all_pairs_flip_sum"]
-    result = ffe.evaluate_all_pairs(vectors, people, [float(f"1e-{power}") for power in range(2, 8)])
+    result = ffe.evaluate_all_pairs(data / "lfw/mobilefacenet.npz", far=[float(f"1e-{power}") for power in range(2, 8)])
     assert (result.counts["genuine"], result.counts["impostor"]) == (reference["genuine"], reference["impostor"])
+    assert result.metrics["auc"] == pytest.approx(reference["auc"], abs=1e-9)
+    named = [{pair[side].split("/")[0] for side in ("first", "second")} for pair in result.worst["impostor"]]
+    assert {"Choi_Sung-hong", "Sung_Hong_Choi"} in named
     for far in (f"1e-{power}" for power in range(2, 8)):
         assert result.metrics[f"tar_at_far_{far}"] == pytest.approx(
             reference[f"tar_at_far_{far}"], abs=2 / reference["genuine"]
@@ -239,3 +242,45 @@ def test_wider_label_files(data, wider, tmp_path):
     assert (np.count_nonzero(text.boxes != wider.boxes), np.count_nonzero(text.membership == 0)) == (1, 585)
     assert all(np.array_equal(text.attributes[name], values) for name, values in wider.attributes.items())
     assert (len(scrfd.boxes), len(scrfd.names), scrfd.sizes[0].tolist()) == (39_697, 3226, [1024, 678])
+
+
+def test_tinyface_lists(data):
+    lists = {
+        "probe_labels": data / "search/probe_img_ID_pairs.mat",
+        "gallery_labels": data / "search/gallery_match_img_ID_pairs.mat",
+    }
+    rng, sets = np.random.default_rng(0), []
+    people = rng.standard_normal((6000, 32))
+    for path, key in zip(lists.values(), ("probe_set", "gallery_set"), strict=True):
+        names = sorted(name.item() for name in loadmat(path)[key].ravel())
+        sets.append(
+            {
+                "embs": people[[int(name.split("_")[0]) for name in names]] + rng.normal(0, 0.1, (len(names), 32)),
+                "names": names,
+            }
+        )
+    result = ffe.evaluate_identification(*sets, **lists)
+    assert [result.counts[key] for key in ("probes", "mated_probes", "gallery", "identities")] == [
+        3728,
+        3728,
+        4443,
+        2569,
+    ]
+    assert (result.metrics["rank_1"], result.metrics["published_map"], result.settings["rank_by"]) == (1, 1, "image")
+
+
+def test_megaface_lists(data, tmp_path):
+    rng = np.random.default_rng(0)
+    for name in ("facescrub_features_list.json", "megaface_features_list.json_1000_1"):
+        for image in json.loads((data / "search" / name).read_text())["path"]:
+            (tmp_path / image).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / f"{image}.bin").write_bytes(
+                np.int32([8, 1, 4, 5]).tobytes() + rng.random(8, np.float32).tobytes()
+            )
+    noise = {
+        "probe_noise": data / "search/facescrub_noises.txt",
+        "distractor_noise": data / "search/megaface_noises.txt",
+    }
+    counts = ffe.evaluate_megaface(tmp_path, tmp_path, data / "search", ending=".bin", **noise).counts
+    assert (counts["probes"], 2 * counts["genuine"], counts["noisy_probes"]) == (3530, 153_634, 24)
+    assert (counts["probe_noise_entries"], counts["distractor_noise_entries"]) == (605, 707)

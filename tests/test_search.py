@@ -133,3 +133,9 @@ def test_bad_input(device):
         ffe.range_search(vectors, vectors, 0, max_results=15, device=device)
     with pytest.raises(ffe.InputError, match="NaN"):
         ffe.range_search(vectors, vectors, np.nan, device=device)
+
+
+def test_memory_mapped_float16_gallery(device, tmp_path):
+    probes, gallery = split("gaussian", 40, 500, 48)
+    np.save(tmp_path / "gallery.npy", gallery.astype(np.float16))
+    check_topk(probes, np.load(tmp_path / "gallery.npy", mmap_mode="r"), 4, device=device)

@@ -60,13 +60,15 @@ void bind_search(py::module_& module) {
     const auto counts = call.span<int64_t>(out, bounds.size);
     call.compute([&] { count_scores(call.run, comparison, bounds, counts); });
   });
-  module.def("rank_mates", [](py::handle context, py::handle object, py::handle mate_scores, py::handle mates,
-                              py::handle ahead, py::handle best_impostor) {
+  module.def("rank_mates", [](py::handle context, py::handle object, py::handle mate_offsets, py::handle mate_scores,
+                              py::handle mates, py::handle ahead, py::handle best_impostor) {
     Call call(context);
     const Comparison comparison = read_comparison(call, object);
-    const int64_t rows = comparison.rows.rows;
-    const MateRanks ranks{call.span<const float>(mate_scores, rows), call.span<const int32_t>(mates, rows),
-                          call.span<int64_t>(ahead, rows), call.span<float>(best_impostor, rows)};
+    const auto offsets = call.offsets(mate_offsets);
+    const int64_t rows = comparison.rows.rows, count = offsets[offsets.size - 1];
+    require(offsets.size == rows + 1, "each probe needs its offset");
+    const MateRanks ranks{offsets, call.span<const float>(mate_scores, count), call.span<const int32_t>(mates, count),
+                          call.span<int64_t>(ahead, count), call.span<float>(best_impostor, rows)};
     call.compute([&] { rank_mates(call.run, comparison, ranks); });
   });
 }

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "bindings/module.hpp"
+#include "core/file.hpp"
 #include "cpu/fields.hpp"
 #include "cpu/table.hpp"
 
@@ -84,6 +85,26 @@ void bind_tables(py::module_& module) {
       const IdIndex index(ids);
       parallel_ranges(call.run, wanted.size, 1 << 16, [&](int64_t first, int64_t last, int) {
         for (int64_t at = first; at < last; ++at) places[at] = index.find(wanted[at]);
+      });
+    });
+  });
+  // Many small files, each the same header and then one row of `out`.
+  module.def("read_records", [](py::handle context, const std::vector<std::string>& paths, const std::string& header,
+                                py::handle out) {
+    Call call(context);
+    const auto rows = call.host_span<uint8_t>(out);
+    const int64_t count = std::ssize(paths), row_bytes = count ? rows.size / count : 0,
+                  size = std::ssize(header) + row_bytes;
+    call.compute([&] {
+      parallel_ranges(call.run, count, 64, [&](int64_t first, int64_t last, int) {
+        std::string bytes(size + 1, '\0');
+        for (int64_t row = first; row < last; ++row) {
+          const int64_t got = read(OpenFile(paths[row]).descriptor, bytes.data(), size + 1);
+          require(got >= size, paths[row], ": the file is cut short or unreadable; expected ", size, " bytes");
+          require(got == size && bytes.starts_with(header), paths[row],
+                  ": its length or type differs from the first file's");
+          memcpy(&rows[row * row_bytes], bytes.data() + header.size(), row_bytes);
+        }
       });
     });
   });

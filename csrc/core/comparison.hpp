@@ -21,23 +21,34 @@ struct Comparison {
   PairFilter filter;
 };
 
-// Each probe's standing against a gallery. A mate may lie outside this gallery (an index below 0 or
-// past its end), which lets the counts of several galleries add up to the rank in their union.
+// Each probe's standing against a gallery whose mates the filter leaves out. A mate may lie outside this
+// gallery (an index below 0 or past its end), so the counts of several galleries add up to those of their union.
 struct MateRanks {
-  Span<const float> mate_scores;  // infinity for a probe with no mate
+  Span<const int64_t> offsets;  // each probe's mates, best first
+  Span<const float> mate_scores;
   Span<const int32_t> mates;
-  Span<int64_t> ahead;        // how many gallery rows rank before the mate
-  Span<float> best_impostor;  // the highest score of any other gallery row
+  Span<int64_t> ahead;        // for each mate, the impostors that rank between it and the mate before it
+  Span<float> best_impostor;  // for each probe
 
-  FFE_SHARED float cutoff(int64_t row) const { return lesser(mate_scores[row], best_impostor[row]); }
-  FFE_SHARED bool is_mate(Hit hit) const { return hit.column == mates[hit.row]; }
-  FFE_SHARED bool outranks_mate(Hit hit) const {
-    return mates[hit.row] < 0 ? hit.score > mate_scores[hit.row]
-                              : rank_key(hit.score, hit.column) < rank_key(mate_scores[hit.row], mates[hit.row]);
+  FFE_SHARED float cutoff(int64_t row) const {
+    return offsets[row + 1] > offsets[row] ? lesser(mate_scores[offsets[row + 1] - 1], best_impostor[row])
+                                           : best_impostor[row];
+  }
+
+  // The first mate that the hit ranks before, or -1.
+  FFE_SHARED int64_t first_outranked(Hit hit) const {
+    int64_t low = offsets[hit.row], high = offsets[hit.row + 1];
+    while (low < high) {
+      const int64_t mate = (low + high) / 2;
+      const bool before = mates[mate] < 0 ? hit.score > mate_scores[mate]
+                                          : rank_key(hit.score, hit.column) < rank_key(mate_scores[mate], mates[mate]);
+      before ? high = mate : low = mate + 1;
+    }
+    return low < offsets[hit.row + 1] ? low : -1;
   }
 };
 
-// The highest of the ascending thresholds that accepts a score, which must reach the first.
+// The highest of the ascending thresholds that accepts a score, or -1.
 FFE_SHARED int64_t threshold_bin(Span<const float> thresholds, float score) {
   return count_below(thresholds.data, thresholds.size, score, true) - 1;
 }

@@ -2,6 +2,7 @@
 // that shrinks gives an error rather than a signal.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,17 @@
 #include "core/views.hpp"
 
 namespace ffe {
+
+class OpenFile {
+ public:
+  explicit OpenFile(const std::string& path) : descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor < 0) refuse(path, ": ", std::generic_category().message(errno));
+  }
+  OpenFile(const OpenFile&) = delete;
+  ~OpenFile() { close(descriptor); }
+
+  const int descriptor;
+};
 
 inline void read_exactly(int file, const char* name, int64_t offset, int64_t bytes, char* out) {
   while (bytes > 0) {

@@ -1,6 +1,5 @@
 #include "cpu/box_files.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -27,13 +26,9 @@ int64_t file_size(const std::string& path) {
 }
 
 void read_file(const std::string& path, int64_t size, std::string& text) {
-  const struct Descriptor {
-    int number;
-    ~Descriptor() { close(number); }
-  } file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-  if (file.number < 0) refuse(path, ": ", std::generic_category().message(errno));
+  const OpenFile file(path);
   text.resize(size);
-  read_exactly(file.number, path.c_str(), 0, size, text.data());
+  read_exactly(file.descriptor, path.c_str(), 0, size, text.data());
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\n') == text.npos) std::replace(text.begin(), text.end(), '\r', '\n');
   require(text.find('\0') == text.npos, path, ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");

@@ -1,7 +1,9 @@
 // The reducers that have a twin on the device.
 #include <array>
+#include <numeric>
 
 #include "core/backend.hpp"
+#include "cpu/kernels.hpp"
 
 namespace ffe {
 namespace {
@@ -54,29 +56,39 @@ struct Heaps {
 
 struct Standings : MateRanks {
   void add(Hit hit) const {
-    if (is_mate(hit)) return;
-    ahead[hit.row] += outranks_mate(hit);
+    if (const int64_t mate = first_outranked(hit); mate >= 0) ++ahead[mate];
     best_impostor[hit.row] = std::max(best_impostor[hit.row], hit.score);
   }
 };
 
 class CountReducer final : public Reducer {
  public:
-  CountReducer(Span<const float> thresholds, Span<int64_t> counts) : thresholds_(thresholds), counts_(counts) {}
+  CountReducer(Span<const float> thresholds, Span<int64_t> counts)
+      : thresholds_(thresholds), counts_(counts), starts_(kGrid.cells + 1) {
+    for (const float threshold : thresholds) ++starts_[kGrid.cell(threshold) + 1];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  }
 
   void cutoffs(int64_t, Span<float> out) override { std::fill(out.begin(), out.end(), thresholds_[0]); }
 
   void add(Span<const Hit> hits) override {
     std::vector<int64_t> bins(hits.size);
-    std::transform(hits.begin(), hits.end(), bins.begin(),
-                   [&](Hit hit) { return threshold_bin(thresholds_, hit.score); });
+    std::transform(hits.begin(), hits.end(), bins.begin(), [&](Hit hit) {
+      const int32_t cell = kGrid.cell(hit.score);
+      return starts_[cell] +
+             threshold_bin(thresholds_.slice(starts_[cell], starts_[cell + 1] - starts_[cell]), hit.score);
+    });
     const std::lock_guard lock(mutex_);
     for (const int64_t bin : bins) ++counts_[bin];
   }
 
  private:
+  // Narrows the search for a score's threshold to the few in its cell.
+  static constexpr CellGrid<float> kGrid{-1, 1 << 16, 1 << 17};
+
   Span<const float> thresholds_;
   Span<int64_t> counts_;
+  std::vector<int32_t> starts_;
   std::mutex mutex_;
 };
 

@@ -95,21 +95,22 @@ class TopKSink final : public Sink {
 __global__ void rank_kernel(MateRanks ranks, Span<const Hit> hits, uint32_t* best_bits) {
   if (thread_index() >= hits.size) return;
   const Hit hit = hits[thread_index()];
-  if (ranks.is_mate(hit)) return;
-  if (ranks.outranks_mate(hit)) atomicAdd(reinterpret_cast<Counter*>(&ranks.ahead[hit.row]), Counter{1});
+  const int64_t mate = ranks.first_outranked(hit);
+  if (mate >= 0) atomicAdd(reinterpret_cast<Counter*>(&ranks.ahead[mate]), Counter{1});
   atomicMax(best_bits + hit.row, ordered_bits(hit.score));
 }
 
 __global__ void rank_cutoffs_kernel(MateRanks ranks, const uint32_t* best_bits, float* cutoffs) {
   const int64_t row = thread_index();
-  if (row >= ranks.mates.size) return;
+  if (row >= ranks.best_impostor.size) return;
   ranks.best_impostor[row] = from_ordered_bits(best_bits[row]);
   cutoffs[row] = ranks.cutoff(row);
 }
 
 class RankSink final : public Sink {
  public:
-  explicit RankSink(MateRanks ranks) : Sink(ranks.mates.size), ranks_(ranks), best_bits_(ranks.mates.size) {
+  explicit RankSink(MateRanks ranks)
+      : Sink(ranks.best_impostor.size), ranks_(ranks), best_bits_(ranks.best_impostor.size) {
     fill(ranks.ahead.data, ranks.ahead.size, int64_t{0});
     fill(best_bits_.data(), best_bits_.size(), ordered_bits(-kInfinity));
     consume({}, 0, 0);
@@ -169,11 +170,12 @@ void top_k(Run& run, const Comparison& comparison, int64_t k, Span<float> scores
 }
 
 void rank_mates(Run& run, const Comparison& comparison, MateRanks ranks) {
+  const Staged offsets(ranks.offsets);
   const Staged mate_scores(ranks.mate_scores);
   const Staged mates(ranks.mates);
   const Staged ahead(ranks.ahead);
   const Staged best_impostor(ranks.best_impostor);
-  RankSink sink({mate_scores.span(), mates.span(), ahead.span(), best_impostor.span()});
+  RankSink sink({offsets.span(), mate_scores.span(), mates.span(), ahead.span(), best_impostor.span()});
   drive_tiles(run, comparison, 0, comparison.rows.rows, sink);
   ahead.deliver();
   best_impostor.deliver();

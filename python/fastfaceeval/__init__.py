@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
     from .protocols.all_pairs import evaluate_all_pairs
+    from .protocols.identify import evaluate_identification
     from .protocols.ijb import ablate_ijb, evaluate_ijb
+    from .protocols.megaface import evaluate_megaface
+    from .protocols.merge import merge_parts
     from .protocols.pairs import evaluate_pairs
     from .protocols.scores import evaluate_scores
+    from .protocols.shards import Shard
     from .protocols.wider import evaluate_wider
     from .protocols.wider_curves import read_wider_curves, write_wider_curves
     from .result import Result
@@ -31,6 +35,10 @@ else:
         "Result": "result",
         "ablate_ijb": "protocols.ijb",
         "evaluate_all_pairs": "protocols.all_pairs",
+        "Shard": "protocols.shards",
+        "evaluate_identification": "protocols.identify",
+        "evaluate_megaface": "protocols.megaface",
+        "merge_parts": "protocols.merge",
         "evaluate_ijb": "protocols.ijb",
         "evaluate_pairs": "protocols.pairs",
         "evaluate_scores": "protocols.scores",
@@ -58,16 +66,20 @@ __all__ = [
     "Predictions",
     "Result",
     "Roc",
+    "Shard",
     "__version__",
     "ablate_ijb",
     "best_boxes",
     "box_iou",
     "evaluate_all_pairs",
+    "evaluate_identification",
     "evaluate_ijb",
+    "evaluate_megaface",
     "evaluate_pairs",
     "evaluate_scores",
     "evaluate_wider",
     "load_ground_truth",
+    "merge_parts",
     "pair_scores",
     "pool_templates",
     "range_search",

@@ -31,7 +31,15 @@ class Backend(Protocol):
     ) -> tuple[NumpyArray, NumpyArray, NumpyArray]: ...
     def count_scores(self, context: Context, comparison: Comparison, thresholds: NumpyArray, out: Array, /) -> None: ...
     def rank_mates(
-        self, context: Context, comparison: Comparison, mate_scores: Array, mates: Array, ahead: Array, best: Array, /
+        self,
+        context: Context,
+        comparison: Comparison,
+        offsets: NumpyArray,
+        mate_scores: Array,
+        mates: Array,
+        ahead: Array,
+        best: Array,
+        /,
     ) -> None: ...
     def box_iou(self, context: Context, batch: BoxBatch, out: Array, /) -> None: ...
     def best_boxes(self, context: Context, batch: BoxBatch, best: Array, overlaps: Array, /) -> None: ...

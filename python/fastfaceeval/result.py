@@ -27,6 +27,7 @@ class Result:
     timings: dict[str, float]
     counts: dict[str, int] = field(default_factory=dict)
     curves: dict[str, dict[str, NumpyArray]] = field(default_factory=dict, repr=False)
+    worst: dict[str, list[dict[str, Any]]] = field(default_factory=dict, repr=False)
     unresolved: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     scores: NumpyArray | None = field(default=None, repr=False)
@@ -45,6 +46,7 @@ class Result:
             "counts": self.counts,
             "unresolved": list(self.unresolved),
             "notes": list(self.notes),
+            "worst": self.worst,
             "curves": {
                 name: {column: list(map(_finite, values.tolist())) for column, values in curve.items()}
                 for name, curve in self.curves.items()

@@ -16,6 +16,10 @@ COMMANDS = {
     "ijb": "IJB-B or IJB-C, 1:1 and 1:N",
     "pairs": "cross-validated accuracy: LFW, CFP, AgeDB, YouTube Faces and others",
     "scores": "curves and error rates from a file of scores",
+    "allpairs": "exact verification over every pair of a labelled set",
+    "identify": "1:N search, closed or open set, with distractors",
+    "megaface": "MegaFace challenge 1",
+    "merge": "join the parts that --shard wrote",
     "wider": "a face detector's AP, on WIDER FACE or your own boxes",
     "info": "show the version, instruction set, threads and GPU",
 }

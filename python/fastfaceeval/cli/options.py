@@ -35,9 +35,13 @@ def add_folds(parser: ArgumentParser) -> None:
 
 
 def add_verification(parser: ArgumentParser, fars: tuple[float, ...]) -> None:
+    add_far(parser, fars)
+    add_views(parser)
+
+
+def add_views(parser: ArgumentParser) -> None:
     from ..io.embeddings import LAYOUTS
 
-    add_far(parser, fars)
     parser.add_argument(
         "--layout", choices=LAYOUTS, default="auto", help="side-by-side: rows end with the mirrored view"
     )

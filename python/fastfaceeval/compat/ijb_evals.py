@@ -20,9 +20,9 @@ from ..io.ijb import Release, read_pair_labels
 from ..io.numpy_files import read_arrays
 from ..metrics.rates import rate_name
 from ..metrics.roc import roc
-from ..protocols.common import CURVE_POINTS
+from ..protocols.common import CURVE_POINTS, RANKS
 from ..protocols.ijb import FARS, ablate_ijb, evaluate_ijb
-from ..protocols.ijb_search import GALLERIES, RANKS
+from ..protocols.ijb_search import GALLERIES
 from ..report.tables import markdown, printable
 from ..result import Result
 

@@ -12,7 +12,7 @@ from .embedding_files import read_embedding_file
 from .files import is_path
 
 LAYOUTS = ("auto", "single", "side-by-side")
-_KEYS = ("embs", "embs_f", "names")
+_KEYS = ("embs", "embs_f", "names", "labels")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Embeddings:
     plain: Vectors
     mirrored: Vectors | None
     names: list[str] | None
+    labels: Array = None
 
 
 def load_embeddings(source: Any, layout: str = "auto") -> Embeddings:
@@ -58,7 +59,8 @@ def load_embeddings(source: Any, layout: str = "auto") -> Embeddings:
             "side-by-side to sum them as InsightFace does, or single to use the rows as they are (--layout)"
         )
     # Beside `scores`, as ijb_evals saves them, `names` are those of the scores.
-    return Embeddings(plain, mirrored, None if "scores" in keys else _names(arrays.get("names"), name, plain.rows))
+    names = None if "scores" in keys else _names(arrays.get("names"), name, plain.rows)
+    return Embeddings(plain, mirrored, names, arrays.get("labels"))
 
 
 def _by_name(vectors: Mapping[Any, Array], source: str) -> dict[str, Array]:

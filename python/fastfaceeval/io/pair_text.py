@@ -1,6 +1,7 @@
 """Pair protocols in text files, recognised by the shape of their lines."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,7 +19,11 @@ Row = tuple[int, list[str]]
 
 
 def _whole(field: str) -> bool:
-    return field.isdecimal() and len(field) < 10
+    return field.removesuffix(".0").isdecimal() and len(field) < 10
+
+
+def _number(field: str) -> int:
+    return int(float(field))
 
 
 def _is_label(field: str) -> bool:
@@ -43,7 +48,7 @@ SHAPES: dict[str, tuple[str, Callable[[list[str]], bool]]] = {
         lambda f: len(f) in (5, 6) and _whole(f[0]) and _whole(f[1]) and _is_label(f[-1]),
     ),
     "two lines": ("'a.jpg 1'", lambda f: len(f) == 2 and not _whole(f[0]) and (_whole(f[1]) or _is_label(f[1]))),
-    "SLLFW": ("'name/a.jpg'", lambda f: len(f) == 1 and _is_path(f[0])),
+    "SLLFW": ("'name/a.jpg'", lambda f: len(f) == 1 and _is_path(f[0]) and not re.search(r"[,;\t]|\.\w+ ", f[0])),
 }
 
 
@@ -72,10 +77,9 @@ def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
     sample = lines[:: len(lines) // 101 + 1] if len(lines) > 1000 else lines
     votes: Counter[tuple[str, str]] = Counter()
     for shape, (_, fits) in SHAPES.items():
-        for separator in " \t,;":
+        for separator in "\t,; ":
             rows = _split(sample, separator)
-            # One field is also what a wrong separator leaves.
-            votes[shape, separator] = sum(fits(fields) for _, fields in rows) * (1 if shape == "SLLFW" else 3)
+            votes[shape, separator] = sum(fits(fields) for _, fields in rows)
     (shape, separator), most = votes.most_common(1)[0]
     if most == 0:
         forms = ", ".join(form for form, _ in SHAPES.values())
@@ -88,8 +92,8 @@ def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
         if fits(fields):
             rows.append((number, fields))
         elif not rows and not header and len(words) <= 2 and all(map(_whole, words)):
-            header = [int(word) for word in words]
-        elif rows or any(word.lower().endswith(IMAGE_SUFFIXES) for word in words) or any(map(_whole, fields[1:2])):
+            header = [_number(word) for word in words]
+        elif rows or any(word.lower().endswith(IMAGE_SUFFIXES) for word in words) or any(map(_whole, fields)):
             raise InputError(f"{path}, line {number}: expected {form}, not {' '.join(fields)[:80]!r}")
     # Column names such as "first, second, same" have the shape of a pair, but name no file.
     if len(rows) > 1 and any(map(_is_path, rows[1][1])) and not any(_is_path(one) or _whole(one) for one in rows[0][1]):
@@ -111,14 +115,14 @@ def read_pair_text(path: Path) -> PairList:
         return PairList(str(path), f"one line, {shape}", genuine, images, lines)
     if odd := next((number for number, fields in rows if len(fields) != len(rows[0][1])), None):
         raise InputError(f"{path}, line {odd}: it has another number of fields than line {lines[0]}")
-    folds = np.unique([int(fields[0]) for _, fields in rows], return_inverse=True)[1]
+    folds = np.unique([_number(fields[0]) for _, fields in rows], return_inverse=True)[1]
     notes = ("The labels are the corrected ones, from the sixth column.",) * (len(rows[0][1]) == 6)
     return PairList(str(path), shape, genuine, images, lines, folds, videos=True, notes=notes)
 
 
 def lfw_images(fields: Sequence[str]) -> list[str]:
     sides = (fields[0], fields[1]), (fields[0 if len(fields) == 3 else 2], fields[-1])
-    return [f"{person}/{person}_{int(image):04d}.jpg" for person, image in sides]
+    return [f"{person}/{person}_{_number(image):04d}.jpg" for person, image in sides]
 
 
 def _lfw(path: Path, header: list[int], rows: list[Row]) -> PairList:
@@ -161,7 +165,7 @@ def _two_lines(path: Path, shape: str, rows: list[Row]) -> PairList:
                 f"{path}, line {number}: the two lines of a pair have different numbers; is a line missing?"
             )
         else:  # CALFW gives a genuine pair's fold here
-            labels.append(int(first[1]) > 0 if _whole(first[1]) else _core.parse_label(first[1]) == 1)
+            labels.append(_number(first[1]) > 0 if _whole(first[1]) else _core.parse_label(first[1]) == 1)
     if len(rows) % 2:
         raise InputError(f"{path}, line {rows[-1][0]}: this image has no partner; each pair takes two lines")
     images, lines = [fields[0] for _, fields in rows], [number for number, _ in rows[::2]]

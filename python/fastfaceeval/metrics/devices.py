@@ -46,14 +46,16 @@ def choose(
         return context
     found = (gpu_of(array.values if isinstance(array, Vectors) else array) for array in inputs)
     resident = next((gpu for gpu in found if gpu is not None), None)
+    # Under torchrun each process has its own GPU.
+    usual = int(os.environ.get("LOCAL_RANK") or 0) if resident is None else resident
     if device == "auto":
         cpu_seconds = products / (CPU_PRODUCTS_PER_SECOND * context.threads)
         repays = resident is not None or cpu_seconds > GPU_START_SECONDS + values / UPLOAD_VALUES_PER_SECOND
-        return _on_gpu(context, resident or 0) if repays and _trusted(resident or 0) else context
+        return _on_gpu(context, usual) if repays and _trusted(usual) else context
     kind, colon, number = device.partition(":")
     if kind != "cuda" or (colon and not (number.isdecimal() and len(number) < 5)):
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
-    return _on_gpu(context, int(number) if colon else resident or 0)
+    return _on_gpu(context, int(number) if colon else usual)
 
 
 def _on_gpu(context: Context, gpu: int) -> Context:

@@ -12,6 +12,11 @@ from .rates import allowed_errors, just_above
 from .search import Comparison
 
 
+def found_within(ahead: NumpyArray, ranks: int) -> NumpyArray:
+    """How many searches find their mate within rank 1, 2, and so on, given how much ranks before each."""
+    return np.cumsum(np.bincount(np.minimum(ahead, ranks), minlength=ranks + 1)[:ranks])
+
+
 @dataclass(frozen=True)
 class Searches:
     """How each probe fared against one gallery."""
@@ -22,8 +27,7 @@ class Searches:
     best_impostor: NumpyArray
 
     def cmc(self, ranks: int) -> NumpyArray:
-        """How many mated probes find their mate within rank 1, 2, and so on."""
-        return np.cumsum(np.bincount(np.minimum(self.ahead[self.mated], ranks), minlength=ranks + 1)[:ranks])
+        return found_within(self.ahead[self.mated], ranks)
 
     def tpir(self, fpirs: Sequence[float], *, published: bool = False) -> dict[str, NumpyArray]:
         """The share of mates that are strictly first and accepted, at the lowest threshold within each FPIR.
@@ -38,14 +42,48 @@ class Searches:
         return {"tpir": accepted / np.count_nonzero(self.mated), "threshold": just_above(rejected)}
 
 
+@dataclass(frozen=True)
+class Mates:
+    """Probe i's mates are `offsets[i]:offsets[i + 1]`, best first: their scores and their gallery rows."""
+
+    offsets: NumpyArray
+    scores: NumpyArray
+    rows: NumpyArray
+
+    def impostors_ahead(
+        self, context: Context, comparison: Comparison, first_row: int
+    ) -> tuple[NumpyArray, NumpyArray]:
+        """For each mate, the compared rows that rank before it; and each probe's best score among them.
+
+        The compared rows stand in the gallery from `first_row` on.
+        """
+        steps, best = np.empty(len(self.scores), np.int64), np.empty(len(self.offsets) - 1, np.float32)
+        rows = np.maximum(self.rows - first_row, -1).astype(np.int32)
+        context.backend.rank_mates(context, comparison, self.offsets, self.scores, rows, steps, best)
+        running = np.concatenate([[0], np.cumsum(steps)])
+        return running[1:] - np.repeat(running[self.offsets[:-1]], np.diff(self.offsets)), best
+
+
 def search_gallery(
     context: Context, probes: Vectors, gallery: Vectors, mates: NumpyArray, mate_scores: NumpyArray
 ) -> Searches:
-    """`mates` are gallery rows. One out of range is a mate elsewhere, whose score is still ranked here."""
-    ahead, best_impostor = np.empty(probes.rows, np.int64), np.empty(probes.rows, np.float32)
-    comparison = Comparison(probes, gallery)
-    context.backend.rank_mates(context, comparison, mate_scores, mates.astype(np.int32), ahead, best_impostor)
+    """With one mate for each probe, as a gallery row. One out of range is elsewhere, but is still ranked here."""
+    comparison = Comparison(probes, gallery, False, mates.astype(np.int32), np.arange(gallery.rows, dtype=np.int32))
+    ahead, best_impostor = Mates(np.arange(probes.rows + 1), mate_scores, mates).impostors_ahead(context, comparison, 0)
     return Searches((mates >= 0) & (mates < gallery.rows), mate_scores, ahead, best_impostor)
+
+
+def average_precisions(offsets: NumpyArray, ahead: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """Each probe's AP, 0 without a mate: the usual one, and TinyFace's, which joins the points by trapezoids."""
+    counts = np.diff(offsets)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    found = np.arange(len(ahead)) - offsets[owner] + 1
+    rank = found + ahead
+    at_mate, before = found / rank, np.where(rank > 1, (found - 1) / np.maximum(rank - 1, 1), 1)
+    plain, trapezoid = (
+        np.bincount(owner, terms, len(counts)) / np.maximum(counts, 1) for terms in (at_mate, (at_mate + before) / 2)
+    )
+    return plain, trapezoid
 
 
 def closed_set_thresholds(

@@ -1,7 +1,6 @@
 """Impostor scores at given ranks among all pairs of a labelled set, in bounded memory."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,43 +14,48 @@ SAMPLE_STEP = 16
 BINS = 1 << 16
 
 
-def impostors_at_ranks(
-    context: Context, comparison: Comparison, impostors: int, ranks: NumpyArray
-) -> tuple[NumpyArray, NumpyArray]:
-    """The scores at these ranks, 0 being the highest, and how many scores lie above each."""
-    depth = int(ranks.max()) + 1
-    find = _by_keeping if depth <= MOST_KEPT else _by_counting
-    floor = _guess_floor(context, comparison, depth / impostors)
-    found = find(context, comparison, ranks, floor) or find(context, comparison, ranks, -1.0)
+def best_impostors(context: Context, comparison: Comparison, count: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
+    """The rows, columns and scores of the highest pairs, in no order; fewer if there are no more."""
+    floor = _guess_floor(context, comparison, count)
+    found = context.backend.best_pairs(context, comparison, count, floor)
+    return (
+        context.backend.best_pairs(context, comparison, count, -1.0) if floor > -1 and len(found[2]) < count else found
+    )
+
+
+def impostors_at_ranks(context: Context, comparison: Comparison, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """The scores at these ranks, 0 being the highest, and how many lie above each. It takes two or three passes."""
+    floor = _guess_floor(context, comparison, int(ranks.max()) + 1)
+    found = _by_counting(context, comparison, ranks, floor) or _by_counting(context, comparison, ranks, -1.0)
     assert found is not None  # no score is below -1
     return found
 
 
-def _guess_floor(context: Context, comparison: Comparison, share: float) -> float:
-    """A score that a little more than this share of pairs reach, judged from a sample. It affects only speed."""
-    assert comparison.row_labels is not None
-    vectors = Vectors(comparison.rows.values[::SAMPLE_STEP], comparison.rows.name)
-    labels = np.ascontiguousarray(comparison.row_labels[::SAMPLE_STEP])
-    expected = share * vectors.rows * (vectors.rows - 1) / 2
+def among_highest(scores: NumpyArray, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """The same, from scores that include all the highest."""
+    ascending = np.sort(scores)
+    found = ascending[len(ascending) - 1 - ranks]
+    return found, len(ascending) - np.searchsorted(ascending, found, "right")
+
+
+def _guess_floor(context: Context, comparison: Comparison, count: int) -> float:
+    """A score that a little more than `count` pairs reach, judged from a sample. It affects only speed."""
+    expected = count / SAMPLE_STEP**2
     if not 100 <= expected <= MOST_KEPT / 2:
         return -1.0
-    sample = replace(comparison, rows=vectors, columns=vectors, row_labels=labels, column_labels=labels)
+    rows, columns = (Vectors(side.values[::SAMPLE_STEP], side.name) for side in (comparison.rows, comparison.columns))
+    labels = (
+        None if one is None else one[::SAMPLE_STEP].copy() for one in (comparison.row_labels, comparison.column_labels)
+    )
+    sample, wanted = (
+        Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels)),
+        int(1.25 * expected + 8 * math.sqrt(expected)),
+    )
     try:
-        scores = context.backend.best_pairs(context, sample, int(1.25 * expected + 8 * math.sqrt(expected)), -1.0)[2]
+        scores = context.backend.best_pairs(context, sample, wanted, -1.0)[2]
     except InputError:
         return -1.0  # the full pass will name the bad row by its true number
-    return float(scores.min(initial=1.0))
-
-
-def _by_keeping(
-    context: Context, comparison: Comparison, ranks: NumpyArray, floor: float
-) -> tuple[NumpyArray, NumpyArray] | None:
-    depth = int(ranks.max()) + 1
-    kept = np.sort(context.backend.best_pairs(context, comparison, depth, floor)[2])
-    if len(kept) < depth:
-        return None
-    scores = kept[depth - 1 - ranks]
-    return scores, depth - np.searchsorted(kept, scores, "right")
+    return float(scores.min()) if len(scores) == wanted else -1.0
 
 
 def _by_counting(

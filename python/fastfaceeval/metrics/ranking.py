@@ -8,6 +8,7 @@ import numpy as np
 from .. import _core
 from ..arrays import NumpyArray
 from ..context import Context
+from .rates import just_above
 
 MOST_CELLS = 1 << 17  # a thread's counts stay in its second-level cache
 MOST_PASSES = 12  # after this many, sorting all the rest is cheaper than more passes
@@ -135,4 +136,33 @@ class HostRanking:
             scores, places = np.empty(len(ranks), self._impostor.dtype), self.impostor - 1 - ranks
             for run, held, lacking in self._by_run(np.searchsorted(self._ends, places, "right")):
                 scores[held] = run[places[held] - lacking]
+        return scores, self.count(scores)
+
+
+class CountedRanking:
+    """For impostor scores that were counted and never kept. It can answer only at genuine scores."""
+
+    def __init__(self, genuine: NumpyArray, impostor_counts: NumpyArray, impostor: int) -> None:
+        """`genuine` ascends; `impostor_counts` are of the intervals that start at `thresholds(genuine)`."""
+        self._genuine, self._thresholds = genuine, self.thresholds(genuine)
+        self._from_here = np.cumsum(impostor_counts[::-1])[::-1]
+        self.genuine, self.impostor = len(genuine), impostor
+
+    @staticmethod
+    def thresholds(genuine: NumpyArray) -> NumpyArray:
+        return np.unique(np.concatenate([genuine, just_above(genuine)]))
+
+    def doubled_wins(self) -> int:
+        return 2 * self.genuine * self.impostor - sum(self.count(self._genuine)[2:].sum(axis=0).tolist())
+
+    def count(self, thresholds: NumpyArray, /) -> NumpyArray:
+        at = np.searchsorted(self._thresholds, thresholds)
+        above, from_here = (
+            self.genuine - np.searchsorted(self._genuine, thresholds, side) for side in ("right", "left")
+        )
+        return np.stack([above, from_here, self._from_here[at + 1], self._from_here[at]])
+
+    def at_ranks(self, genuine: bool, ranks: NumpyArray, /) -> tuple[NumpyArray, NumpyArray]:
+        assert genuine
+        scores = self._genuine[self.genuine - 1 - ranks]
         return scores, self.count(scores)

@@ -1,6 +1,8 @@
 """Cosines of listed pairs."""
 
-from ..arrays import Array, Vectors, as_vectors, contiguous, empty, integers, type_name
+import numpy as np
+
+from ..arrays import Array, Vectors, as_vectors, contiguous, empty, gpu_of, integers, type_name
 from ..context import Context, Progress
 from ..errors import InputError
 from .devices import choose
@@ -33,3 +35,9 @@ def score_pairs(context: Context, vectors: Vectors, left: Array, right: Array) -
         context.during("Scoring pairs"), vectors, contiguous(left, dtype), contiguous(right, dtype), scores
     )
     return scores
+
+
+def check_rows(context: Context, vectors: Vectors) -> None:
+    """Refuses an unusable row by its number in the whole matrix, before work on parts of it could misnumber it."""
+    rows = np.arange(vectors.rows, dtype=np.int32)
+    score_pairs(context if gpu_of(vectors.values) is not None else Context(context.threads), vectors, rows, rows)

@@ -1,99 +1,218 @@
-"""Verification over every pair of one labelled set."""
+"""Verification over every pair of one labelled set, or of two sets."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import _core
-from ..arrays import Array, NumpyArray, as_vectors, shape_of, to_numpy
-from ..context import Progress
+from ..arrays import NumpyArray
+from ..context import Context, Progress
 from ..errors import InputError
+from ..io.embeddings import load_embeddings
+from ..io.files import describe, is_path
+from ..io.identities import identities, numbered
+from ..metrics.counts import decision_metrics
 from ..metrics.devices import choose
-from ..metrics.impostors import impostors_at_ranks
-from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, unresolved
+from ..metrics.genuine import GenuinePairs
+from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors, impostors_at_ranks
+from ..metrics.ranking import CountedRanking
+from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, lowest_accepted, unresolved
+from ..metrics.roc import Roc
 from ..metrics.search import Comparison
-from ..metrics.similarity import score_pairs
-from ..result import Result, timed
-from .common import machine_settings
+from ..result import Result
+from .common import CURVE_POINTS, chance_notes
+from .labelled import Faces
+from .shards import Arrays, Job, Shard, run_job, share
 
 FARS = (1e-6, 1e-5, 1e-4)
-GENUINE_BATCH = 1 << 23
+SMALL_SET = 100_000_000  # pairs; up to here the whole curve is counted unasked
+MOST_KEPT_BY_SHARDS = 1 << 27
 
 
 def evaluate_all_pairs(
-    embeddings: Array,
-    labels: Array,
+    embeddings: Any,
+    labels: Any = None,
     far: Any = FARS,
     *,
+    against: Any = None,
+    against_labels: Any = None,
+    threshold: float | None = None,
+    worst: int = 20,
+    curve: bool | None = None,
+    flip: bool = True,
+    layout: str = "auto",
+    shard: Shard | None = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Result:
-    """The exact TAR, threshold and error counts at each FAR. Rows with equal labels show one person."""
-    values = math.prod(shape_of(embeddings))
-    products = values * math.prod(shape_of(embeddings)[:1]) / 2
-    context = choose(device, threads, progress, (embeddings,), products=products, values=values)
-    vectors, fars = as_vectors(embeddings, "embeddings", context), checked_rates(far, "far")
-    if not fars or max(fars) == 1:
-        raise InputError("far must list at least one rate, each below 1")
-    _, offsets, order = _core.group_rows(context, _as_ids(labels, vectors.rows))
-    sizes = np.diff(offsets)
-    genuine = int((sizes * (sizes - 1) // 2).sum())
-    impostor = vectors.rows * (vectors.rows - 1) // 2 - genuine
-    if genuine == 0 or impostor == 0:
-        raise InputError(
-            f"both classes are needed, but the labels give {genuine} genuine and {impostor} impostor pairs"
-        )
-    people = np.empty(vectors.rows, np.int32)
-    people[order] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+) -> Any:
+    """The Result with the exact TAR, threshold and errors at each FAR; or None if `shard` makes only a part.
 
-    timings: dict[str, float] = {}
-    with timed(timings, "impostor"):
-        comparison = Comparison(vectors, vectors, True, people, people)
-        ranks = np.array([allowed_errors(rate, impostor) for rate in fars], np.int64)
-        rejected, false_accepts = impostors_at_ranks(context.during("Comparing all pairs"), comparison, impostor, ranks)
-    with timed(timings, "genuine"):
-        false_rejects = np.zeros(len(fars), np.int64)
-        for left, right in _genuine_pairs(offsets, order):
-            scores = score_pairs(context, vectors, left, right)
-            false_rejects += [int((scores <= score).sum()) for score in rejected.tolist()]
-
-    metrics: dict[str, float] = {}
-    for rate, threshold, *errors in zip(fars, just_above(rejected), false_accepts, false_rejects, strict=True):
-        metrics |= OperatingPoint(float(threshold), int(errors[0]), int(errors[1]), genuine, impostor).metrics(rate)
-    return Result(
-        protocol="all_pairs",
-        metrics=metrics,
-        settings={"far": fars} | machine_settings(context),
-        inputs={"embeddings": {"path": None}},
-        timings=timings,
-        counts={"genuine": genuine, "impostor": impostor, "images": vectors.rows, "subjects": len(sizes)},
-        unresolved=unresolved("far", fars, impostor),
+    Rows with equal labels show one person. With `against`, every row is compared with every row of that
+    set instead. docs/search.md has the options.
+    """
+    fars = checked_rates(far, "far")
+    if not fars or max(fars) == 1 or not 0 <= worst <= 1_000_000:
+        raise InputError("far must list at least one rate, each below 1, and worst must be from 0 to 1,000,000")
+    if threshold is not None and not math.isfinite(threshold):
+        raise InputError("the threshold must be finite")
+    sources = [load_embeddings(source, layout) for source in (embeddings, against) if source is not None]
+    if sources[0].plain.dim != sources[-1].plain.dim:
+        raise InputError(f"the two sets have {sources[0].plain.dim} and {sources[-1].plain.dim} dimensions")
+    people = numbered(*map(identities, sources, (labels, against_labels)))
+    sizes, dim = [len(one) for one in people], sources[0].plain.dim
+    pairs = sizes[0] * sizes[1] if against is not None else sizes[0] * (sizes[0] - 1) // 2
+    context = choose(
+        device, threads, progress, [one.plain for one in sources], products=pairs * dim, values=sum(sizes) * dim
     )
+    mated = GenuinePairs.within(context, people[0]) if against is None else GenuinePairs.between(*people)
+    counts = {"genuine": int(mated.counts.sum()), "impostor": pairs - int(mated.counts.sum()), "images": sum(sizes)}
+    if min(counts.values()) == 0:
+        raise InputError(
+            f"the labels give {counts['genuine']} genuine and {counts['impostor']} impostor pairs; both are needed"
+        )
+    if shard is not None and shard.total > 1 and max(_ranks(fars, counts)) >= MOST_KEPT_BY_SHARDS:
+        raise InputError(
+            f"a sharded run allows at most {MOST_KEPT_BY_SHARDS:,} false accepts, "
+            f"so FAR up to {MOST_KEPT_BY_SHARDS / counts['impostor']:.1e}"
+        )
+
+    sets = [Faces.of(context, source, flip) for source in sources]
+    settings = {
+        "dataset": Path(embeddings).stem if is_path(embeddings) else "all pairs",
+        "flip": sets[0].flipped,
+        "far": fars,
+        "threshold": None if threshold is None else float(threshold),
+        "worst": int(worst),
+        "curve": pairs <= SMALL_SET if curve is None else bool(curve),
+    }
+    given = {"embeddings": embeddings, "labels": labels, "against": against, "against_labels": against_labels}
+    work = _Work(context.during("Comparing all pairs"), sets, people, mated, settings, counts)
+    inputs = {role: describe(source) for role, source in given.items() if source is not None}
+    contents = [*(one.vectors.values for one in sets), *people, *(one.names or [] for one in sets)]
+    return run_job(context, Job("all_pairs", settings, counts, inputs, contents, work.compute, finish), shard)
 
 
-def _as_ids(labels: Array, rows: int) -> NumpyArray:
-    labels = to_numpy(labels, "labels")
-    if labels.shape != (rows,):
-        raise InputError(f"there are {rows} embeddings but labels has the shape {labels.shape}")
-    if labels.dtype.kind not in "iu":
-        if (labels != labels).any() or (labels.dtype == object and any(label is None for label in labels)):
-            raise InputError("labels has missing values")
-        labels = np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[1]
-    return np.array(labels, np.int64)
+def _ranks(fars: list[float], counts: dict[str, int]) -> NumpyArray:
+    return np.array([allowed_errors(rate, counts["impostor"]) for rate in fars], np.int64)
 
 
-def _genuine_pairs(offsets: NumpyArray, order: NumpyArray) -> Iterator[tuple[NumpyArray, NumpyArray]]:
-    """In batches: each row with the later rows of its group."""
-    later = np.repeat(offsets[1:] - 1, np.diff(offsets)) - np.arange(len(order))
-    before = np.concatenate([[0], np.cumsum(later)])
-    first = 0
-    while before[first] < before[-1]:
-        last = min(int(np.searchsorted(before, before[first] + GENUINE_BATCH)), len(order))
-        counts = later[first:last]
-        partners = np.repeat(np.arange(first + 1, last + 1) - (before[first:last] - before[first]), counts)
-        partners += np.arange(len(partners))
-        yield np.repeat(order[first:last], counts), order[partners]
-        first = last
+def _highest(scores: NumpyArray, count: int) -> NumpyArray:
+    """The places of the scores that reach the `count`-th highest, ties included."""
+    if count == 0 or len(scores) == 0:
+        return np.zeros(0, np.int64)
+    return np.flatnonzero(scores >= np.partition(scores, -min(count, len(scores)))[-min(count, len(scores))])
+
+
+@dataclass(frozen=True)
+class _Work:
+    context: Context
+    sets: list[Faces]
+    people: list[NumpyArray]
+    mated: GenuinePairs
+    settings: dict[str, Any]
+    counts: dict[str, int]
+
+    def _rows(self, index: int, total: int) -> tuple[Comparison, int, int]:
+        """The shard's impostor pairs, and the first row and column of that comparison."""
+        size = len(self.people[0])
+        if len(self.sets) == 2:
+            (first, last), column = share(size, index, total), 0
+        else:  # bands of a triangle, equal in area
+            first, last = (size - math.isqrt(size * size * (total - at) // total) for at in (index, index + 1))
+            column = first
+        sides = self.sets[0].part(first, last), self.sets[-1].part(column)
+        return (
+            Comparison(*sides, len(self.sets) == 1, self.people[0][first:last], self.people[-1][column:]),
+            first,
+            column,
+        )
+
+    def _named(self, kind: str, rows: NumpyArray, columns: NumpyArray, scores: NumpyArray) -> Arrays:
+        names = {"first": self.sets[0].names_of(rows), "second": self.sets[-1].names_of(columns)}
+        return {f"{kind}_{side}": np.array(values) for side, values in names.items()} | {f"{kind}_score": scores}
+
+    def compute(self, index: int, total: int) -> Arrays:
+        context, settings, arrays = self.context, self.settings, {}
+        comparison, first_row, first_column = self._rows(index, total)
+        if index == 0 or settings["curve"]:
+            genuine = self.mated.scores(context, *(one.vectors for one in self.sets))
+        if index == 0:
+            lowest = _highest(-genuine, settings["worst"])
+            lowest = lowest[np.argsort(genuine[lowest], kind="stable")[: settings["worst"]]]
+            arrays = {"genuine": genuine} | self._named("genuine", *self.mated.rows_of(lowest), genuine[lowest])
+
+        ranks = _ranks(settings["far"], self.counts)
+        by_counting = total == 1 and ranks.max() >= MOST_KEPT
+        depth = max(settings["worst"], 1 if by_counting else int(ranks.max()) + 1)
+        rows, columns, scores = best_impostors(context, comparison, depth)
+        top = _highest(scores, settings["worst"])
+        top = top[np.lexsort((columns[top], rows[top], -scores[top]))[: settings["worst"]]]
+        arrays |= self._named("impostor", rows[top] + first_row, columns[top] + first_column, scores[top])
+        if by_counting:
+            arrays["rejected"], arrays["false_accepts"] = impostors_at_ranks(context, comparison, ranks)
+        else:
+            arrays["highest"] = scores
+
+        if settings["threshold"] is not None:
+            cut = lowest_accepted(settings["threshold"], scores.dtype).reshape(1)
+            is_kept = len(scores) < depth or scores.min() < cut[0]
+            arrays["accepted"] = (
+                np.array([np.count_nonzero(scores >= cut)]) if is_kept else self._count(comparison, cut)
+            )
+        if settings["curve"]:
+            arrays["curve"] = self._count(comparison, CountedRanking.thresholds(genuine))
+        return arrays
+
+    def _count(self, comparison: Comparison, thresholds: NumpyArray) -> NumpyArray:
+        counts = np.empty(len(thresholds), np.int64)
+        self.context.backend.count_scores(self.context, comparison, thresholds, counts)
+        return counts
+
+
+def finish(result: Result, parts: list[Arrays]) -> Result:
+    settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
+
+    def point(threshold: NumpyArray, false_accepts: int) -> OperatingPoint:
+        false_rejects = int(np.count_nonzero(genuine < threshold))
+        return OperatingPoint(
+            float(threshold), int(false_accepts), false_rejects, counts["genuine"], counts["impostor"]
+        )
+
+    if "rejected" in parts[0]:
+        rejected, false_accepts = parts[0]["rejected"], parts[0]["false_accepts"]
+    else:
+        rejected, false_accepts = among_highest(
+            np.concatenate([part["highest"] for part in parts]), _ranks(settings["far"], counts)
+        )
+    metrics: dict[str, float] = {}
+    for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts, strict=True):
+        metrics |= point(threshold, errors).metrics(rate)
+    if settings["threshold"] is not None:
+        at_threshold = point(
+            lowest_accepted(settings["threshold"], genuine.dtype), sum(part["accepted"][0] for part in parts)
+        )
+        metrics |= decision_metrics(replace(at_threshold, threshold=settings["threshold"]), 0)
+    if settings["curve"]:
+        ranking = CountedRanking(
+            np.sort(genuine), np.sum([part["curve"] for part in parts], axis=0), counts["impostor"]
+        )
+        roc = Roc(ranking.genuine, ranking.impostor, settings["device"], ranking, genuine.dtype)
+        metrics |= {"auc": roc.auc, "eer": roc.eer}
+        result = replace(result, curves={"roc": roc.points(CURVE_POINTS)}, notes=chance_notes(roc.auc))
+
+    def listed(kind: str, part: Arrays) -> list[dict[str, Any]]:
+        keys = "first", "second", "score"
+        return [
+            dict(zip(keys, row, strict=True))
+            for row in zip(*(part[f"{kind}_{key}"].tolist() for key in keys), strict=True)
+        ]
+
+    # The sort is stable and the parts are in row order, so ties fall as in a single run.
+    impostors = sorted((pair for part in parts for pair in listed("impostor", part)), key=lambda pair: -pair["score"])
+    worst = {"impostor": impostors[: settings["worst"]], "genuine": listed("genuine", parts[0])}
+    return replace(
+        result, metrics=metrics, worst=worst, unresolved=unresolved("far", settings["far"], counts["impostor"])
+    )

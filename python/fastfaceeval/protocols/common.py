@@ -11,6 +11,10 @@ from ..metrics.devices import gpu_name
 from ..result import Result
 
 CURVE_POINTS = 400
+RANKS = (1, 5, 10)
+CMC_RANKS = 100
+FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
+FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
 CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
 NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 

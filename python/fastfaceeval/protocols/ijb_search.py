@@ -11,12 +11,9 @@ from ..io.ijb import Release
 from ..metrics.identification import Searches, closed_set_thresholds, search_gallery
 from ..metrics.rates import rate_name, unresolved
 from ..metrics.similarity import score_pairs
+from .common import CMC_RANKS, FPIR_GRID, FPIRS, RANKS
 
 GALLERIES = ("gallery_1", "gallery_2")
-RANKS = (1, 5, 10)
-CMC_RANKS = 100
-FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
-FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
 CLOSED_SET_FARS = (1e-2, 1e-1)
 
 

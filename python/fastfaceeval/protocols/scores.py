@@ -13,16 +13,15 @@ from ..io.files import describe, is_path
 from ..io.score_files import ScoreSet, read_column, read_score_file
 from ..metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
 from ..metrics.devices import choose
+from ..metrics.identification import found_within
 from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import Roc, build_roc
 from ..result import Result, timed
-from .common import CURVE_POINTS, as_distances, chance_notes, check_direction, machine_settings
+from .common import CMC_RANKS, CURVE_POINTS, RANKS, as_distances, chance_notes, check_direction, machine_settings
 from .cross_validation import Rule, choose_folds, cross_validate, fold_notes
 
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 CRITERIA = ("eer", "min-hter")
-RANKS = (1, 5, 10)
-CMC_RANKS = 100
 
 
 def evaluate_scores(
@@ -98,7 +97,7 @@ def evaluate_scores(
 
         if data.probes is not None:
             ranks, counts["non_mated_probes"] = probe_ranks(data.scores, data.labels == 1, data.probes)
-            rates = np.cumsum(np.bincount(np.minimum(ranks - 1, CMC_RANKS), minlength=CMC_RANKS + 1))[:-1] / len(ranks)
+            rates = found_within(ranks - 1, CMC_RANKS) / len(ranks)
             metrics |= {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS}
             curves["cmc"], counts["mated_probes"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}, len(ranks)
 

@@ -48,6 +48,25 @@ def protocols_table(results: Sequence[Result]) -> str:
     return table(f"Cross-validated accuracy, {results[0].settings['rule']} rule", rows)
 
 
+def threshold_blocks(result: Result) -> list[str]:
+    metrics = result.metrics
+    if "threshold" not in metrics:
+        return []
+    basis = "the development file" if "dev" in result.inputs else "these scores"
+    origin = f", by {result.settings['criterion']} on {basis}" if "criterion" in result.settings else ""
+    matrix = [["", "accepted", "rejected"]]
+    matrix.append(["genuine", f"{metrics['true_accepts']:,}", f"{metrics['false_rejects']:,}"])
+    matrix.append(["impostor", f"{metrics['false_accepts']:,}", f"{metrics['true_rejects']:,}"])
+    names = {"accuracy": "accuracy_at_threshold"} | {key: key for key in ("precision", "recall", "specificity")}
+    names |= {key.upper(): key for key in ("f1", "far", "frr", "hter")}
+    rates = [["%", *names], ["", *(f"{100 * metrics[key]:.5g}" for key in names.values())]]
+    if "fta" in metrics:
+        rates.append(
+            ["with failures", *[""] * 5, *(f"{100 * metrics[f'{key}_with_fta']:.5g}" for key in ("far", "frr", "hter"))]
+        )
+    return [table(f"At the threshold {metrics['threshold']:.7g}{origin}", matrix), table("", rates)]
+
+
 def score_blocks(result: Result) -> list[str]:
     metrics, counts = result.metrics, result.counts
     blocks = [f"d' {metrics['d_prime']:.4f}"]
@@ -55,24 +74,7 @@ def score_blocks(result: Result) -> list[str]:
         blocks[0] += (
             f"   Failures to acquire, left out: {counts['failures_to_acquire']:,} ({percent(metrics['fta'])} %)"
         )
-    if "threshold" in metrics:
-        basis = "the development file" if "dev" in result.inputs else "these scores"
-        origin = f", by {result.settings['criterion']} on {basis}" if "criterion" in result.settings else ""
-        matrix = [["", "accepted", "rejected"]]
-        matrix.append(["genuine", f"{metrics['true_accepts']:,}", f"{metrics['false_rejects']:,}"])
-        matrix.append(["impostor", f"{metrics['false_accepts']:,}", f"{metrics['true_rejects']:,}"])
-        names = {"accuracy": "accuracy_at_threshold"} | {key: key for key in ("precision", "recall", "specificity")}
-        names |= {key.upper(): key for key in ("f1", "far", "frr", "hter")}
-        rates = [["%", *names], ["", *(f"{100 * metrics[key]:.3f}" for key in names.values())]]
-        if "fta" in metrics:
-            rates.append(
-                [
-                    "with failures",
-                    *[""] * 5,
-                    *(f"{100 * metrics[f'{key}_with_fta']:.3f}" for key in ("far", "frr", "hter")),
-                ]
-            )
-        blocks += [table(f"At the threshold {metrics['threshold']:.7g}{origin}", matrix), table("", rates)]
+    blocks += threshold_blocks(result)
     if "cmc" in result.curves:
         ranks = [key for key in metrics if key.startswith("rank_")]
         title = f"1:N over {counts['mated_probes']:,} mated probes; {counts['non_mated_probes']:,} have no mate"

@@ -16,7 +16,7 @@ from .text import label
 AXES = {
     "roc": ("far", "False accept rate", "tar", "True accept rate"),
     "cmc": ("rank", "Rank", "rate", "Share of mates found"),
-    "tpir": ("fpir", "False positive identification rate", "published_tpir", "True positive identification rate"),
+    "tpir": ("fpir", "False positive identification rate", "tpir", "True positive identification rate"),
 }
 
 
@@ -32,7 +32,11 @@ def plot_curves(results: Sequence[Result], curve: str, figure: Figure) -> None:
     axes = figure.subplots()
     lines, lowest = [], 1.0
     for result in results:
-        x, y = result.curves[curve][x_column].tolist(), result.curves[curve][y_column].tolist()
+        columns = result.curves[curve]
+        x, y = (
+            columns[x_column].tolist(),
+            columns[published if (published := f"published_{y_column}") in columns else y_column].tolist(),
+        )
         if curve == "roc":
             # A logarithmic axis has no place for 0, so those points go to its left edge.
             edge = 0.5 / result.counts["impostor"]

@@ -1,5 +1,10 @@
 """Plain text tables."""
 
+from collections.abc import Sequence
+
+from ..metrics.rates import rate_name
+from ..result import Result
+
 Rows = list[list[str]]
 
 
@@ -25,3 +30,8 @@ def markdown(rows: Rows) -> str:
     lines = [" | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
     rule = "|".join([":" + "-" * (widths[0] + 1), *("-" * (width + 1) + ":" for width in widths[1:])])
     return "\n".join([f"| {lines[0]} |", f"|{rule}|", *(f"| {line} |" for line in lines[1:])])
+
+
+def rate_heads(result: Result, kind: str, rates: Sequence[float]) -> list[str]:
+    """With a star on each rate that the data cannot resolve."""
+    return [rate_name(rate) + "*" * (f"{kind}_{rate_name(rate)}" in result.unresolved) for rate in rates]

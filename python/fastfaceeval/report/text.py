@@ -1,12 +1,15 @@
 """Results as text for a terminal."""
 
+import re
 from collections.abc import Sequence
 
 from ..metrics.rates import rate_name
-from ..protocols.ijb_search import CLOSED_SET_FARS, FPIRS, GALLERIES, RANKS
+from ..protocols.common import FPIRS, RANKS
+from ..protocols.ijb_search import CLOSED_SET_FARS, GALLERIES
 from ..result import Result
 from .decisions import accuracy_block, protocols_table, score_blocks
-from .tables import percent, printable, table
+from .search import search_blocks
+from .tables import percent, printable, rate_heads, table
 
 
 def render(results: Sequence[Result]) -> str:
@@ -17,7 +20,7 @@ def render(results: Sequence[Result]) -> str:
     else:
         blocks = [protocols_table(results)]
     notes = list(dict.fromkeys(note for result in results for note in result.notes))
-    if any("*" in block for block in blocks) and any(result.unresolved for result in results):
+    if any(re.search(r"\d\*", block) for block in blocks):
         notes.insert(0, "* Too few impostors to resolve this rate: it allows no false accept at all.")
     return "\n\n".join(blocks + ["\n".join(notes)] * bool(notes))
 
@@ -37,10 +40,6 @@ def _options(result: Result) -> str:
     }
     words["detector_score"] = ("no detector score", "detector score")
     return ", ".join(pair[result.settings[key]] for key, pair in words.items() if key in result.settings)
-
-
-def _heads(result: Result, kind: str, rates: Sequence[float]) -> list[str]:
-    return [rate_name(rate) + "*" * (f"{kind}_{rate_name(rate)}" in result.unresolved) for rate in rates]
 
 
 def _at(result: Result, prefix: str, rates: Sequence[float]) -> list[float]:
@@ -63,6 +62,8 @@ def _single(result: Result) -> list[str]:
         blocks.append(_verification(result))
     if result.protocol == "scores":
         blocks += score_blocks(result)
+    elif result.protocol in ("all_pairs", "identify", "megaface"):
+        blocks += search_blocks(result)
     elif "rank_1" in result.metrics:
         blocks += _identification(result)
     return blocks
@@ -71,7 +72,7 @@ def _single(result: Result) -> list[str]:
 def _verification(result: Result) -> str:
     fars, counts = result.settings["far"], result.counts
     unit = "distance" if result.settings.get("distance") else "score" if "distance" in result.settings else "cosine"
-    rows = [["FAR", *_heads(result, "far", fars)]]
+    rows = [["FAR", *rate_heads(result, "far", fars)]]
     if result.protocol == "ijb":
         rows.append(["TAR %, published rule", *map(percent, _at(result, "published_tar_at_far", fars))])
     rows.append(["TAR %, FAR not exceeded", *map(percent, _at(result, "tar_at_far", fars))])
@@ -91,7 +92,7 @@ def _verification(result: Result) -> str:
 def _identification(result: Result) -> list[str]:
     counts, rank_heads = result.counts, [f"rank {rank}" for rank in RANKS]
     scopes = [("both galleries", ""), *((f"  {name.replace('_', ' ')}", f"{name}_") for name in GALLERIES)]
-    rates = [["FPIR", *_heads(result, "fpir", FPIRS)]]
+    rates = [["FPIR", *rate_heads(result, "fpir", FPIRS)]]
     for rule, name in (("published rule", "published_tpir"), ("FPIR not exceeded", "tpir")):
         for title, prefix in scopes:
             values = _at(result, f"{prefix}{name}_at_fpir", FPIRS)
@@ -116,13 +117,15 @@ def _ablation(results: Sequence[Result]) -> list[str]:
     dataset = first.settings["dataset"]
     if "auc" in first.metrics:
         fars = first.settings["far"]
-        rows = [["FAR", *_heads(first, "far", fars), "AUC"]]
+        rows = [["FAR", *rate_heads(first, "far", fars), "AUC"]]
         for result in results:
             tars = map(percent, _at(result, "published_tar_at_far", fars))
             rows.append([_options(result), *tars, f"{result.metrics['auc']:.6f}"])
         blocks.append(table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
     if "rank_1" in first.metrics:
-        rows = [["", *(f"rank {rank}" for rank in RANKS), *(f"FPIR {head}" for head in _heads(first, "fpir", FPIRS))]]
+        rows = [
+            ["", *(f"rank {rank}" for rank in RANKS), *(f"FPIR {head}" for head in rate_heads(first, "fpir", FPIRS))]
+        ]
         for result in results:
             tpirs = map(percent, _at(result, "published_tpir_at_fpir", FPIRS))
             rows.append([_options(result), *_ranks(result), *tpirs])

@@ -1,0 +1,35 @@
+"""fastfaceeval identify --probes probes.npz --gallery gallery.npz --distractors others.npy"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..protocols.common import FPIRS
+from ..protocols.identify import RANK_BY, evaluate_identification
+from .options import add_views
+from .sharding import add_sharding, run_sharded
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--probes",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        help="with labels, or names inside a folder for each person",
+    )
+    add("--gallery", type=Path, metavar="FILE", required=True, help="likewise")
+    add("--distractors", type=Path, metavar="FILE", help="more gallery rows, which show none of the probes")
+    add("--probe-labels", type=Path, metavar="FILE", help="a label file, or TinyFace's probe_img_ID_pairs.mat")
+    add(
+        "--gallery-labels", type=Path, metavar="FILE", help="a label file, or TinyFace's gallery_match_img_ID_pairs.mat"
+    )
+    add("--rank-by", choices=RANK_BY, help="what a rank counts; default: identity, but image for TinyFace")
+    add("--fpir", type=float, nargs="+", default=FPIRS, metavar="RATE", help="target FPIRs, as fractions")
+    add_views(parser)
+    add_sharding(parser)
+
+
+def run(arguments: Namespace) -> None:
+    inputs = "probes", "gallery", "distractors", "probe_labels", "gallery_labels"
+    run_sharded(evaluate_identification, arguments, inputs, ("rank_by", "fpir", "layout"), flip=not arguments.no_flip)

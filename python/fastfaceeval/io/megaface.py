@@ -1,0 +1,91 @@
+"""MegaFace's lists and feature files."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .. import _core
+from ..arrays import NumpyArray
+from ..context import Context
+from ..errors import InputError
+from .files import PathLike, read_text
+
+MOST_MEGABYTES = 1024
+PROBE_LIST = "facescrub_features_list.json"
+_OPENCV_TYPES = {5: "<f4", 6: "<f8"}
+_BATCH = 4096
+
+
+def read_list(path: PathLike, *keys: str) -> list[list[str]]:
+    try:
+        document = json.loads(read_text(path, MOST_MEGABYTES))
+        columns = [[str(entry) for entry in document[key]] for key in keys]
+    except (json.JSONDecodeError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{path}: expected JSON with the lists {' and '.join(keys)}") from None
+    if len(set(map(len, columns))) > 1 or not columns[0]:
+        raise InputError(f"{path}: its lists are empty or of different lengths")
+    return columns
+
+
+def distractor_lists(folder: PathLike, sizes: Sequence[int] | None) -> dict[int, Path]:
+    """By size, ascending; all that the folder has unless `sizes` chooses."""
+    matches = (re.fullmatch(r"megaface_features_list\.json_(\d+)_1", path.name) for path in Path(folder).glob("*"))
+    sizes = sizes or [int(match[1]) for match in matches if match]
+    if not sizes:
+        raise InputError(f"{folder}: it holds no megaface_features_list.json_<size>_1; name the devkit's templatelists")
+    return {int(size): Path(folder, f"megaface_features_list.json_{int(size)}_1") for size in sorted(sizes)}
+
+
+def read_noise(path: PathLike) -> set[str]:
+    lines = (line.strip() for line in read_text(path, MOST_MEGABYTES).splitlines())
+    return {line.split("\t")["\t" in line].replace("\\", "/") for line in lines if line and not line.startswith("#")}
+
+
+def _layout(path: str) -> tuple[bytes, int, str]:
+    """The header that every feature file must share with this one, the dimensions and the type."""
+    with open(path, "rb") as file:
+        try:
+            if path.endswith(".npy"):
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                kind, dim = dtype.str, int(np.prod(shape))
+            else:
+                rows, columns, _, code = np.frombuffer(file.read(16), "<i4").tolist()
+                kind, dim = _OPENCV_TYPES[code], rows * columns
+            if kind not in ("<f2", "<f4", "<f8") or not 0 < dim <= 65536:
+                raise ValueError
+        except (ValueError, KeyError):
+            raise InputError(
+                f"{path}: it is cut short, or is not a vector of floats in the devkit's format or .npy"
+            ) from None
+        length = file.tell()
+        file.seek(0)
+        return file.read(length), dim, kind
+
+
+def read_features(context: Context, root: PathLike, names: Sequence[str], ending: str) -> NumpyArray:
+    """The file of each name is root/name + ending. FaceX-Zoo's .npy files replace the image's extension instead."""
+    prefix = os.path.join(root, "")
+    if names and ending == ".npy" and not os.path.exists(prefix + names[0] + ending):
+        names = [os.path.splitext(name)[0] for name in names]
+    try:
+        header, dim, kind = _layout(prefix + names[0] + ending)
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}; check the folder and the ending") from None
+    features = np.empty((len(names), dim), kind)
+    for first in range(0, len(names), _BATCH):
+        paths = [os.fsencode(prefix + name + ending) for name in names[first : first + _BATCH]]
+        _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
+        context.during("Reading features").tick(first / len(names))
+    unusable = ~np.isfinite(
+        lengths := np.einsum("ij,ij->i", features, features, dtype=np.float64, casting="same_kind")
+    ) | (lengths == 0)
+    if unusable.any():
+        raise InputError(
+            f"{prefix}{names[int(unusable.argmax())]}{ending}: its feature is all zeros, or holds NaN or infinity"
+        )
+    return features

@@ -1,0 +1,73 @@
+"""The genuine pairs of labelled sets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _core
+from ..arrays import NumpyArray, Vectors, joined, to_numpy
+from ..context import Context
+from ..errors import InputError
+from .similarity import score_pairs
+
+BATCH = 1 << 23
+BATCH_ROWS = 1 << 15
+MOST_PAIRS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class GenuinePairs:
+    """Row `left[i]` is paired with the `counts[i]` rows from `right[starts[i]]` on. Pairs count in that order."""
+
+    left: NumpyArray
+    starts: NumpyArray
+    counts: NumpyArray
+    right: NumpyArray
+
+    @classmethod
+    def within(cls, context: Context, people: NumpyArray) -> "GenuinePairs":
+        _, offsets, order = _core.group_rows(context, people.astype(np.int64))
+        starts = np.arange(1, len(order) + 1)
+        return cls(order, starts, np.repeat(offsets[1:], np.diff(offsets)) - starts, order)
+
+    @classmethod
+    def between(cls, people: NumpyArray, others: NumpyArray) -> "GenuinePairs":
+        order = np.argsort(others, kind="stable").astype(np.int32)
+        starts, ends = (np.searchsorted(others[order], people, side) for side in ("left", "right"))
+        return cls(np.arange(len(people), dtype=np.int32), starts, ends - starts, order)
+
+    @property
+    def offsets(self) -> NumpyArray:
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def rows_of(self, numbers: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+        offsets = self.offsets
+        owner = np.searchsorted(offsets, numbers, "right") - 1
+        return self.left[owner], self.right[self.starts[owner] + numbers - offsets[owner]]
+
+    def _batches(self, most_rows: int) -> Iterator[tuple[NumpyArray, NumpyArray]]:
+        offsets, first = self.offsets, 0
+        if offsets[-1] > MOST_PAIRS:
+            raise InputError(f"the labels give {offsets[-1]:,} genuine pairs, and the limit is {MOST_PAIRS:,}")
+        while offsets[first] < offsets[-1]:
+            last = min(int(np.searchsorted(offsets, offsets[first] + BATCH)), first + most_rows, len(self.left))
+            counts = self.counts[first:last]
+            places = np.repeat(self.starts[first:last] - (offsets[first:last] - offsets[first]), counts)
+            places += np.arange(len(places))
+            yield np.repeat(self.left[first:last], counts), self.right[places]
+            first = last
+
+    def scores(self, context: Context, rows: Vectors, columns: Vectors | None = None) -> NumpyArray:
+        """Both sides are in `rows` unless there are `columns`."""
+        found = [np.zeros(0, np.float32)]
+        for left, right in self._batches(len(self.left) if columns is None else BATCH_ROWS):
+            vectors = rows
+            if columns is not None:  # the kernel takes one matrix, so the rows in use are brought together
+                (mine, left), (theirs, right) = (np.unique(side, return_inverse=True) for side in (left, right))
+                vectors, right = (
+                    Vectors(joined(rows.values[mine], columns.values[theirs]), rows.name),
+                    right + len(mine),
+                )
+            found.append(to_numpy(score_pairs(context, vectors, left, right), "scores"))
+        return np.concatenate(found)

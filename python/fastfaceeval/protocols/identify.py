@@ -1,0 +1,153 @@
+"""1:N search of labelled probes in a labelled gallery, with or without distractors."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, Vectors
+from ..context import Context, Progress
+from ..errors import InputError, check_choice
+from ..io.embeddings import load_embeddings
+from ..io.files import describe, is_path
+from ..io.identities import identities, is_tinyface_list, numbered
+from ..metrics.devices import choose
+from ..metrics.genuine import GenuinePairs
+from ..metrics.identification import Mates, Searches, average_precisions
+from ..metrics.rates import checked_rates, rate_name, unresolved
+from ..metrics.search import Comparison
+from ..result import Result
+from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS
+from .labelled import Faces
+from .shards import Arrays, Job, Shard, run_job, share
+
+RANK_BY = ("identity", "image")
+RANKS = (1, 5, 10, 20, 50)
+_TOP_BATCH = 1 << 22
+
+
+def evaluate_identification(
+    probes: Any,
+    gallery: Any,
+    *,
+    probe_labels: Any = None,
+    gallery_labels: Any = None,
+    distractors: Any = None,
+    rank_by: str | None = None,
+    fpir: Any = FPIRS,
+    flip: bool = True,
+    layout: str = "auto",
+    shard: Shard | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """The Result with ranks, mAP and, if some probes have no mate, TPIR; or None if `shard` makes only a part.
+
+    Each set is an embeddings file, a mapping or a matrix. docs/search.md has the options.
+    """
+    tinyface = is_tinyface_list(gallery_labels)
+    rank_by = rank_by or ("image" if tinyface else "identity")
+    check_choice("rank_by", rank_by, RANK_BY)
+    given = {"probes": probes, "gallery": gallery} | ({} if distractors is None else {"distractors": distractors})
+    sources = [load_embeddings(source, layout) for source in given.values()]
+    if len(set(dims := [source.plain.dim for source in sources])) > 1:
+        raise InputError(f"{', '.join(given)} differ in dimensions: {', '.join(map(str, dims))}")
+    if flip and len({source.mirrored is None for source in sources}) > 1:
+        raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
+    people = numbered(identities(sources[0], probe_labels), identities(sources[1], gallery_labels))
+    counts = {role: source.plain.rows for role, source in zip(given, sources, strict=True)}
+    counts |= {"mated_probes": int(np.isin(people[0], people[1]).sum()), "identities": len(np.unique(people[1]))}
+    if counts["mated_probes"] == 0:
+        raise InputError("no probe has a mate in the gallery: their labels have nothing in common")
+    searched = counts["gallery"] + counts.get("distractors", 0)
+    sizes = {"products": counts["probes"] * searched * dims[0], "values": (counts["probes"] + searched) * dims[0]}
+    context = choose(device, threads, progress, [source.plain for source in sources], **sizes)
+    sets = [Faces.of(context, source, flip) for source in sources]
+    if sets[0].names and sets[1].names and (both := set(sets[0].names) & set(sets[1].names)):
+        row, other = sets[0].names.index(name := min(both)), sets[1].names.index(name)
+        if (sets[0].vectors.values[row] == sets[1].vectors.values[other]).all():
+            raise InputError(f"{name!r} is both a probe and a gallery image, so it would find itself")
+
+    settings = {
+        "dataset": "TinyFace" if tinyface else Path(probes).stem if is_path(probes) else "identification",
+        "flip": sets[0].flipped,
+        "rank_by": rank_by,
+        "fpir": checked_rates(fpir, "fpir"),
+    }
+    given |= {"probe_labels": probe_labels, "gallery_labels": gallery_labels}
+    inputs = {role: describe(source) for role, source in given.items() if source is not None}
+    work = _Work(context.during("Searching"), sets, people[0], people[1], rank_by)
+    contents = [*(one.vectors.values for one in sets), *people]
+    return run_job(context, Job("identify", settings, counts, inputs, contents, work.compute, finish), shard)
+
+
+@dataclass(frozen=True)
+class _Work:
+    context: Context
+    sets: list[Faces]
+    probe_people: NumpyArray
+    gallery_people: NumpyArray
+    rank_by: str
+
+    def compute(self, index: int, total: int) -> Arrays:
+        """For a share of the probes. The distractors rank behind the gallery on a tie."""
+        first, last = share(len(self.probe_people), index, total)
+        probes, gallery, people = self.sets[0].part(first, last), self.sets[1].vectors, self.probe_people[first:last]
+        pairs = GenuinePairs.between(people, self.gallery_people)
+        scores, offsets = pairs.scores(self.context, probes, gallery), pairs.offsets
+        owners, rows = pairs.rows_of(np.arange(len(scores)))
+        order = np.lexsort((rows, -scores, owners))
+        mates, mated = Mates(offsets, scores[order], rows[order]), pairs.counts > 0
+
+        ahead, best_impostor = mates.impostors_ahead(
+            self.context, Comparison(probes, gallery, False, people, self.gallery_people), 0
+        )
+        first_ahead, mate_scores = np.zeros(len(people), np.int64), np.zeros(len(people), np.float32)
+        first_ahead[mated], mate_scores[mated] = ahead[offsets[:-1][mated]], mates.scores[offsets[:-1][mated]]
+        if self.rank_by == "identity":
+            self._count_identities(probes, first_ahead)
+        for distractors in self.sets[2:]:
+            more, best = mates.impostors_ahead(self.context, Comparison(probes, distractors.vectors), gallery.rows)
+            ahead, best_impostor = ahead + more, np.maximum(best_impostor, best)
+            first_ahead[mated] += more[offsets[:-1][mated]]
+        plain, trapezoid = average_precisions(offsets, ahead)
+        found = {"mated": mated, "mate_scores": mate_scores, "best_impostor": best_impostor}
+        return found | {"ahead": np.minimum(first_ahead, CMC_RANKS), "ap": plain, "trapezoid_ap": trapezoid}
+
+    def _count_identities(self, probes: Vectors, ahead: NumpyArray) -> None:
+        """Turns counts of the images before each probe's mate into counts of people, exact up to CMC_RANKS."""
+        sizes, rows = np.sort(np.unique(self.gallery_people, return_counts=True)[1]), np.flatnonzero(ahead > 1)
+        if sizes[-1] == 1 or len(rows) == 0:
+            return
+        # No list of this many images can hold fewer than CMC_RANKS people.
+        depths = np.minimum(ahead, sizes[-CMC_RANKS:].sum())
+        rows = rows[np.argsort(depths[rows])]
+        for batch in np.array_split(rows, min(len(rows), len(rows) * int(depths.max()) // _TOP_BATCH + 1)):
+            shape = len(batch), int(depths[batch].max())
+            scores, found = np.empty(shape, np.float32), np.empty(shape, np.int64)
+            comparison = Comparison(Vectors(probes.values[batch], probes.name), self.sets[1].vectors)
+            self.context.backend.top_k(self.context, comparison, shape[1], scores, found)
+            seen = np.sort(np.where(np.arange(shape[1]) < depths[batch, None], self.gallery_people[found], -1), axis=1)
+            ahead[batch] = np.count_nonzero(np.diff(seen, axis=1, prepend=-1), axis=1)
+
+
+def finish(result: Result, parts: list[Arrays]) -> Result:
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    mated, fpirs, counts = columns["mated"], result.settings["fpir"], result.counts
+    searches = Searches(mated, columns["mate_scores"], columns["ahead"], columns["best_impostor"])
+    rates = searches.cmc(CMC_RANKS) / counts["mated_probes"]
+    metrics = {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS} | {"map": float(columns["ap"][mated].mean())}
+    if result.settings["dataset"] == "TinyFace":
+        metrics["published_map"] = float(columns["trapezoid_ap"][mated].mean())
+    curves = {"cmc": {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}}
+    if not mated.all():
+        for name, values in searches.tpir(fpirs).items():
+            metrics |= {
+                f"{name}_at_fpir_{rate_name(rate)}": float(value) for rate, value in zip(fpirs, values, strict=True)
+            }
+        curves["tpir"] = {"fpir": np.array(FPIR_GRID)} | searches.tpir(FPIR_GRID)
+        result = replace(result, unresolved=unresolved("fpir", fpirs, int(np.count_nonzero(~mated))))
+    at_chance = metrics["rank_1"] < min(0.5, 3 / (counts["identities"] + counts.get("distractors", 0)))
+    return replace(result, metrics=metrics, curves=curves, notes=(CHANCE_NOTE,) * at_chance)

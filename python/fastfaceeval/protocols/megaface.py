@@ -1,0 +1,181 @@
+"""MegaFace challenge 1: FaceScrub probes among up to a million distractors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, Vectors
+from ..context import Context, Progress
+from ..errors import InputError
+from ..io.files import PathLike, describe
+from ..io.identities import numbered
+from ..io.megaface import PROBE_LIST, distractor_lists, read_features, read_list, read_noise
+from ..metrics.devices import choose
+from ..metrics.genuine import GenuinePairs
+from ..metrics.identification import found_within
+from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors
+from ..metrics.pooling import pool_templates
+from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
+from ..metrics.search import Comparison
+from ..result import Result
+from .common import CMC_RANKS, RANKS
+from .shards import Arrays, Job, Shard, run_job, share
+
+FARS = (1e-6,)
+
+
+def evaluate_megaface(
+    distractors: PathLike,
+    probes: PathLike,
+    lists: PathLike,
+    *,
+    ending: str,
+    sizes: Sequence[int] | None = None,
+    probe_list: PathLike | None = None,
+    probe_noise: PathLike | None = None,
+    distractor_noise: PathLike | None = None,
+    far: Any = FARS,
+    shard: Shard | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """The Result with ranks and TAR for each number of distractors; or None if `shard` makes only a part.
+
+    `distractors` and `probes` are the folders of feature files, and `lists` the devkit's templatelists.
+    """
+    fars, probe_list = checked_rates(far, "far"), probe_list or Path(lists, PROBE_LIST)
+    names, ids = read_list(probe_list, "path", "id")
+    (people,), by_size = (
+        numbered(np.array(ids)),
+        {size: read_list(path, "path")[0] for size, path in distractor_lists(lists, sizes).items()},
+    )
+    counts = {"probes": len(names)}
+    if distractor_noise is not None:
+        noise = read_noise(distractor_noise)
+        clean = {size: [name for name in listed if name not in noise] for size, listed in by_size.items()}
+        counts |= {
+            "distractor_noise_entries": len(noise),
+            "noisy_distractors": len(noise.intersection(by_size[max(by_size)])),
+        }
+        by_size = clean
+    counts |= {f"distractors_{size}": len(listed) for size, listed in by_size.items()}
+    largest = counts[f"distractors_{max(by_size)}"]
+    if not all(by_size.values()):
+        raise InputError(f"{distractor_noise}: it leaves one of the lists with no distractor")
+    if not fars or max(fars) == 1 or max(fars) * largest * len(names) >= MOST_KEPT:
+        raise InputError(f"far must list rates below 1 that allow fewer than {MOST_KEPT:,} false accepts")
+
+    context = choose(device, threads, progress, products=len(names) * largest * 512, values=largest * 512)
+    features = read_features(context, probes, names, ending)
+    if probe_noise is not None:
+        noise = read_noise(probe_noise)
+        noisy = np.array([name.rpartition("/")[2] in noise for name in names])
+        counts |= {"probe_noise_entries": len(noise), "noisy_probes": int(noisy.sum())}
+        _replace_noisy(features, people, noisy, ids, probe_noise)
+    trials = GenuinePairs.within(context, people)
+    counts |= {"genuine": int(trials.counts.sum()), "impostor": largest * len(names)}
+    if counts["genuine"] == 0:
+        raise InputError(f"{probe_list}: nobody has two images, so there is no trial")
+
+    settings = {"dataset": "MegaFace", "sizes": list(by_size), "far": fars, "ending": ending}
+    inputs = {
+        "distractors": {"path": str(distractors)},
+        "probes": {"path": str(probes)},
+        "probe_list": describe(probe_list),
+    }
+    inputs |= {
+        role: describe(path)
+        for role, path in (("probe_noise", probe_noise), ("distractor_noise", distractor_noise))
+        if path
+    }
+    work = _Work(
+        context.during("Searching"), Vectors(features, str(probes)), trials, distractors, by_size, ending, max(fars)
+    )
+    return run_job(
+        context,
+        Job("megaface", settings, counts, inputs, [features, people, *by_size.values()], work.compute, finish),
+        shard,
+    )
+
+
+def _replace_noisy(
+    features: NumpyArray, people: NumpyArray, noisy: NumpyArray, ids: list[str], source: PathLike
+) -> None:
+    """As in the refined protocol: by the normalised sum of that person's clean features."""
+    if (lost := noisy & ~np.isin(people, people[~noisy])).any():
+        raise InputError(f"{source}: it lists every image of {ids[int(lost.argmax())]!r}")
+    known, centres = pool_templates(features[~noisy], people[~noisy], normalize=True, device="cpu")
+    features[noisy] = centres[np.searchsorted(known, people[noisy])]
+
+
+@dataclass(frozen=True)
+class _Work:
+    context: Context
+    probes: Vectors
+    trials: GenuinePairs
+    root: PathLike
+    by_size: dict[int, list[str]]
+    ending: str
+    far: float
+
+    def compute(self, index: int, total: int) -> Arrays:
+        """For a share of each list's distractors, so that a shard reads only its own files."""
+        scores = self.trials.scores(self.context, self.probes)
+        # Each pair is two trials, one for either image as the probe.
+        askers, needed = np.concatenate(self.trials.rows_of(np.arange(len(scores)))), np.tile(scores, 2)
+        arrays = {"genuine": scores} if index == 0 else {}
+        for size, listed in self.by_size.items():
+            names = listed[slice(*share(len(listed), index, total))]
+            ahead, highest = np.zeros(len(needed), np.int64), np.zeros(0, np.float32)
+            if names:
+                distractors = Vectors(read_features(self.context, self.root, names, self.ending), str(self.root))
+                shape = self.probes.rows, min(CMC_RANKS, len(names))
+                top = np.empty(shape, np.float32)
+                self.context.backend.top_k(
+                    self.context, Comparison(self.probes, distractors), shape[1], top, np.empty(shape, np.int64)
+                )
+                ahead = sum((column[askers] > needed for column in top.T), ahead)
+                highest = self._highest(top, distractors, allowed_errors(self.far, self.probes.rows * len(listed)) + 1)
+            arrays |= {f"ahead_{size}": ahead, f"highest_{size}": highest}
+        return arrays
+
+    def _highest(self, top: NumpyArray, distractors: Vectors, count: int) -> NumpyArray:
+        """Includes the `count` highest scores. Only a probe whose whole list is among them can have more."""
+        floor = np.sort(top, axis=None)[-count] if count <= top.size else -np.inf
+        full = (top[:, -1] >= floor) & (top.shape[1] < distractors.rows)
+        more = best_impostors(
+            self.context, Comparison(Vectors(self.probes.values[full], self.probes.name), distractors), count
+        )[2]
+        return np.sort(np.concatenate([top[~full].ravel(), more]))[-count:]
+
+
+def finish(result: Result, parts: list[Arrays]) -> Result:
+    settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
+    metrics: dict[str, float] = {}
+    cmc: Arrays = {"rank": np.arange(1, CMC_RANKS + 1)}
+    for size in settings["sizes"]:
+        ahead, impostors = (
+            np.sum([part[f"ahead_{size}"] for part in parts], axis=0),
+            counts["probes"] * counts[f"distractors_{size}"],
+        )
+        cmc["rate"] = cmc[f"rate_{size}"] = found_within(ahead, CMC_RANKS) / len(ahead)
+        largest = {f"rank_{rank}": float(cmc["rate"][rank - 1]) for rank in RANKS}
+        ranks = np.array([allowed_errors(rate, impostors) for rate in settings["far"]])
+        rejected, false_accepts = among_highest(np.concatenate([part[f"highest_{size}"] for part in parts]), ranks)
+        for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts.tolist(), strict=True):
+            false_rejects = int(np.count_nonzero(genuine < threshold))
+            largest |= OperatingPoint(float(threshold), errors, false_rejects, len(genuine), impostors).metrics(rate)
+        kept = [*(f"rank_{rank}" for rank in RANKS), *(f"tar_at_far_{rate_name(rate)}" for rate in settings["far"])]
+        metrics |= {f"{name}_among_{size}": largest[name] for name in kept}
+    notes = [
+        f"{counts[f'noisy_{kind}s']:,} of the {counts[f'{kind}_noise_entries']:,} entries "
+        f"in the {kind} noise list matched, and were {fate}."
+        for kind, fate in (("probe", "replaced"), ("distractor", "left out"))
+        if f"noisy_{kind}s" in counts
+    ]
+    beyond = unresolved("far", settings["far"], counts["impostor"])
+    return replace(result, metrics=largest | metrics, curves={"cmc": cmc}, unresolved=beyond, notes=tuple(notes))

@@ -1,0 +1,126 @@
+"""Splitting a protocol's work into shards whose parts merge into exactly the single run's result."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray, to_numpy
+from ..context import Context
+from ..errors import InputError
+from ..io.files import PathLike, atomic_output
+from ..io.parts import Part, part_name, read_part
+from ..result import Result
+from .common import machine_settings
+
+Arrays = dict[str, NumpyArray]
+MOST_SHARDS = 100_000
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `total`, counted from 0; with no index, every part in turn.
+
+    Parts are kept in `folder`, and one that is already there is not computed again. `gather` hands every
+    process's part to one of them, and None to the others.
+    """
+
+    index: int | None
+    total: int
+    folder: PathLike | None = None
+    gather: Callable[[Part], list[Part] | None] | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.total <= MOST_SHARDS or not 0 <= (self.index or 0) < self.total:
+            raise InputError(
+                f"a shard is I/N, with I from 0 to N - 1 and N up to {MOST_SHARDS:,}, not {self.index}/{self.total}"
+            )
+        if self.folder is None and self.gather is None and self.index is not None:
+            raise InputError("a shard needs a folder to write its part to (--parts)")
+
+
+@dataclass(frozen=True)
+class Job:
+    """`settings` and `counts` must be JSON. `contents` are the inputs that every shard must share."""
+
+    protocol: str
+    settings: dict[str, Any]
+    counts: dict[str, int]
+    inputs: dict[str, Any]
+    contents: Sequence[Array]
+    compute: Callable[[int, int], Arrays]
+    finish: Callable[[Result, list[Arrays]], Result]
+
+
+def _fingerprint(contents: Sequence[Array]) -> str:
+    digest = hashlib.sha256()
+    for array in contents:
+        for first in range(0, len(array), 4096):
+            rows = array[first : first + 4096]
+            digest.update(
+                "\n".join(rows).encode("utf-8", "replace")
+                if isinstance(rows, list)
+                else np.ascontiguousarray(to_numpy(rows, "")).data
+            )
+    return digest.hexdigest()
+
+
+def run_job(context: Context, job: Job, shard: Shard | None) -> Result | None:
+    """None where this process made only a part."""
+    description = json.loads(json.dumps({"protocol": job.protocol, "settings": job.settings, "counts": job.counts}))
+    if shard is not None:
+        description["data"] = _fingerprint(job.contents)
+    shard, parts = shard or Shard(None, 1), []
+    for index in range(shard.total) if shard.index is None else [shard.index]:
+        path = None if shard.folder is None else Path(shard.folder, part_name(index, shard.total))
+        if path and path.exists():
+            parts.append(read_part(path))
+            if (parts[-1].job, parts[-1].index, parts[-1].total) != (description, index, shard.total):
+                raise InputError(
+                    f"{path}: it is from a run with other data or options; remove it or use another folder"
+                )
+            continue
+        start = time.perf_counter()
+        arrays = job.compute(index, shard.total)
+        record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": time.perf_counter() - start}
+        parts.append(Part(description, record, index, shard.total, arrays))
+        if path:
+            with atomic_output(path) as file:
+                parts[-1].write(file)
+    if shard.index is None:
+        return finish_parts(parts, job.finish)
+    gathered = shard.gather(parts[0]) if shard.gather else None
+    return None if gathered is None else finish_parts(gathered, job.finish)
+
+
+def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Result]) -> Result:
+    parts = sorted(parts, key=lambda part: part.index)
+    job, record, total = parts[0].job, parts[0].record, parts[0].total
+    for part in parts:
+        differing = [key for key in job if part.job.get(key) != job[key]] + ["number of shards"] * (part.total != total)
+        if differing:
+            raise InputError(
+                f"parts {parts[0].index} and {part.index} are of runs that differ in {', '.join(differing)}"
+            )
+    seen = np.bincount([part.index for part in parts], minlength=total)
+    for fault, indices in (("given more than once", np.flatnonzero(seen > 1)), ("missing", np.flatnonzero(seen == 0))):
+        if len(indices):
+            raise InputError(f"{len(indices)} of the {total} parts are {fault}: {', '.join(map(str, indices[:20]))}")
+    start = time.perf_counter()
+    devices = ", ".join(sorted({part.record["machine"]["device"] for part in parts}))
+    settings = job["settings"] | record["machine"] | {"device": devices, "shards": total}
+    result = finish(
+        Result(job["protocol"], {}, settings, record["inputs"], {}, job["counts"]), [part.arrays for part in parts]
+    )
+    return replace(
+        result, timings={"search": sum(part.record["seconds"] for part in parts), "merge": time.perf_counter() - start}
+    )
+
+
+def share(size: int, index: int, total: int) -> tuple[int, int]:
+    return size * index // total, size * (index + 1) // total
