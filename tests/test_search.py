@@ -33,8 +33,9 @@ def check_range(probes, gallery, threshold, **options):
 
 
 @pytest.mark.parametrize("kind", oracles.KINDS)
-def test_topk_on_adverse_data(device, kind):
-    check_topk(*split(kind, 41, 700, 40), 3, device=device)
+@pytest.mark.parametrize("probes", [2, 41])
+def test_topk_on_adverse_data(device, kind, probes):
+    check_topk(*split(kind, probes, 700, 40), 3, device=device)
 
 
 @pytest.mark.parametrize("dim", [1, 3, 64, 65, 300, 512, 1100, 4096])
@@ -129,6 +130,9 @@ def test_bad_input(device):
             ffe.topk(vectors, vectors, k, device=device)
     with pytest.raises(ffe.InputError, match="probes has 3 dimensions but gallery has 2"):
         ffe.topk(vectors, vectors[:, :2], 1, device=device)
+    for value, cause in ((0, "all zeros"), (np.nan, "NaN"), (1e20, "length outside")):
+        with pytest.raises(ffe.InputError, match=f"gallery: row 4 .*{cause}"):
+            ffe.topk(vectors, np.vstack([vectors, np.full(3, value)]), 1, device=device)
     with pytest.raises(ffe.InputError, match="more than 15 pairs"):
         ffe.range_search(vectors, vectors, 0, max_results=15, device=device)
     with pytest.raises(ffe.InputError, match="NaN"):

@@ -18,9 +18,10 @@ struct Quantisation {
 };
 
 // The level nearest to a component of a unit vector. Adds the square of what is left over to `residue`.
-FFE_SHARED int32_t nearest_level(float unit, float step, float per_step, float largest, float& residue) {
+// A step of at least the largest component over the largest level keeps the level in range.
+FFE_SHARED int32_t nearest_level(float unit, float step, float per_step, float& residue) {
   constexpr float kRounder = 0x1.8p23f;  // adding it leaves no bits for a fraction
-  const float level = lesser(greater(unit * per_step, -largest), largest) + kRounder - kRounder;
+  const float level = unit * per_step + kRounder - kRounder;
   const float error = unit - level * step;
   residue += error * error;
   return static_cast<int32_t>(level);

@@ -2,7 +2,8 @@
 //
 // A task takes a band of rows across some panels of columns. A panel stays in the second-level cache
 // while strips of rows pass over it. Each strip is screened in 8 bits and its candidates rescored,
-// or, where too many pass the screen, multiplied in float32.
+// or, where too many pass the screen, multiplied in float32. A band too thin to repay a panel reads the
+// columns where they are.
 #include "core/backend.hpp"
 #include "cpu/vectors.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 constexpr int64_t kMostBandRows = 4096;
 constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds
-constexpr int64_t kLeastScreenedSide = 32;           // quantising a vector costs about this many products
+constexpr int64_t kLeastScreenedSide = 13;           // quantising a vector costs about this many products
 constexpr int kRescoreCost = 4;                      // of a candidate, in cells of the float32 product
 constexpr int kStripsAfterFailure = 7;               // multiplied unscreened before the next try
 constexpr int64_t kHitBatch = 4096;
@@ -32,6 +33,8 @@ class TileWorker {
     screens_ =
         simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
     load_band(first_row, last_row);
+    if (last_row - first_row < kStripRows)
+      return cover_thin(static_cast<int>(last_row - first_row), first_column, last_column);
     for (int64_t column = first_column; column < last_column && go_on(); column += width_) {
       // A narrow first panel sets the cut-offs at the price of few hits.
       load_panel(column, std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column));
@@ -53,6 +56,54 @@ class TileWorker {
   }
 
  private:
+  // Only a column that may reach a cut-off has its length measured in float64. Its float32 product with
+  // itself is near enough to tell which.
+  void cover_thin(int height, int64_t first_column, int64_t last_column) {
+    const int64_t padded = round_up(dim_, kLanes);
+    for (int row = 0; row < height; ++row) pack_row(simd_, rows_, first_row_ + row, &strip_[row * stride_]);
+    for (int64_t column = first_column, batches = 0; column < last_column; column += kLanes, ++batches) {
+      if (!hits_.empty() || batches % 64 == 0) {
+        pass_on();
+        reducer_.cutoffs(first_row_, {cutoffs_.data(), height});
+      }
+      const int count = static_cast<int>(std::min<int64_t>(kLanes, last_column - column));
+      const float *columns[kLanes], *repeated[kLanes];
+      for (int at = 0; at < count; ++at) columns[at] = float_row(simd_, columns_, column + at, &spare_[at * stride_]);
+      float squares[kLanes] = {}, lengths[kLanes], dots[kLanes] = {};
+      simd_.pair_dots(columns, columns, count, padded, squares);
+      const auto inverse = [&](int at) {
+        return checked_inverse(simd_, columns[at], dim_, columns_.name, column + at);
+      };
+      for (int at = 0; at < count; ++at) {
+        if (!(squares[at] > 1e-29f && squares[at] < 1e29f)) inverse(at);
+      }
+      for (int at = 0; at < kLanes; ++at) lengths[at] = std::sqrt(squares[at]);
+      first_column_ = column;
+      for (int row = 0; row < height; ++row) {
+        for (int at = kLanes * row / height; at < kLanes * (row + 1) / height; ++at)
+          prefetch_column(column + kLanes + at);
+        std::fill_n(repeated, count, &strip_[row * stride_]);
+        simd_.pair_dots(repeated, columns, count, padded, dots);
+        const float floor = cutoffs_[row] - 1e-4f;
+        for (int at = 0; at < count; ++at) {
+          if (dots[at] * row_inverses_[row] < floor * lengths[at] || !filter_.admits(first_row_ + row, column + at))
+            continue;
+          column_inverses_[at] = inverse(at);
+          offer(row, at, dots[at]);
+        }
+      }
+    }
+    pass_on();
+  }
+
+  // With few rows, waiting for the columns is most of the time.
+  void prefetch_column(int64_t column) const {
+    if (column >= columns_.rows) return;
+    const char* const values = columns_.row(column);
+    for (int64_t at = 0, bytes = std::min<int64_t>(columns_.row_bytes(), 4096); at < bytes; at += 64)
+      __builtin_prefetch(values + at, 0, 2);
+  }
+
   void load_band(int64_t first, int64_t last) {
     first_row_ = first;
     const int64_t height = last - first;
@@ -72,6 +123,7 @@ class TileWorker {
     first_column_ = first, width_ = static_cast<int>(width), panel_levels_ = {};
     for (int column = 0; column < width_; ++column) {
       float* const values = &panel_[column * stride_];
+      prefetch_column(first + column + 4);
       pack_row(simd_, columns_, first + column, values);
       column_inverses_[column] = checked_inverse(simd_, values, dim_, columns_.name, first + column);
       if (!screens_) continue;
@@ -81,6 +133,7 @@ class TileWorker {
     std::fill(&panel_[width * stride_], &panel_[round_up(width, kLanes) * stride_], 0.0f);
     if (!screens_) return;
     for (int column = 0; column < width_; ++column) {
+      prefetch_column(first + width + column);
       const float residue = simd_.screen.quantise_column(&panel_[column * stride_], column_inverses_[column],
                                                          panel_levels_.step, dim_, column, levels_.data());
       panel_levels_.residue = std::max(panel_levels_.residue, residue);

@@ -50,8 +50,7 @@ __global__ void quantise_kernel(Matrix vectors, const float* inverse, Slab::Side
     uint32_t word = 0;
     FFE_UNROLL
     for (int i = 0; i < 4; ++i) {
-      word |= (static_cast<uint32_t>(nearest_level(values[i] * scale, step, per_step, kLargestLevel, residue)) & 0xff)
-              << 8 * i;
+      word |= (static_cast<uint32_t>(nearest_level(values[i] * scale, step, per_step, residue)) & 0xff) << 8 * i;
     }
     const int lane = member % 8 * 4 + start % 16 / 4, upper = member / 8 % 2, later = start / 16 % 2;
     const int64_t fragment = (row / kGroup * stages + start / kStageDimensions) * kGroupStage +

@@ -46,8 +46,7 @@ FFE_SHARED float quantise(const float* values, float inverse, float step, int64_
     float squares[kScreenChunk];
     for (int i = 0; i < count; ++i) {
       squares[i] = 0;
-      levels[i] = static_cast<uint8_t>(
-          nearest_level(values[start + i] * inverse, step, per_step, kLargest, squares[i]) + offset);
+      levels[i] = static_cast<uint8_t>(nearest_level(values[start + i] * inverse, step, per_step, squares[i]) + offset);
     }
     for (int i = 0; i < count; i += kWidth) residues += load(squares + i);
     keep(start, levels, count);

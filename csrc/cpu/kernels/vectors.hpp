@@ -21,11 +21,17 @@ inline void convert(const char* values, Dtype dtype, int64_t dim, float* out) {
   }
 }
 
+// The product of two floats is exact in float64, so fusing it changes nothing but the speed.
+FFE_SHARED double add_product(double sum, double a, double b) {
+  return kWidth > 1 ? __builtin_fma(a, b, sum) : sum + a * b;
+}
+
 inline double sum_squares(const float* values, int64_t dim) {
   double lanes[kSquareLanes] = {};
   int64_t at = 0;
   for (; at + kSquareLanes <= dim; at += kSquareLanes) {
-    for (int lane = 0; lane < kSquareLanes; ++lane) lanes[lane] += double{values[at + lane]} * values[at + lane];
+    for (int lane = 0; lane < kSquareLanes; ++lane)
+      lanes[lane] = add_product(lanes[lane], values[at + lane], values[at + lane]);
   }
   for (int lane = 0; at + lane < dim; ++lane) lanes[lane] += double{values[at + lane]} * values[at + lane];
   FFE_UNROLL
@@ -46,7 +52,7 @@ inline void add(const float* __restrict a, const float* __restrict b, int64_t di
 }
 
 inline void accumulate(const float* __restrict values, float weight, int64_t dim, double* __restrict sums) {
-  for (int64_t at = 0; at < dim; ++at) sums[at] += double{weight} * values[at];
+  for (int64_t at = 0; at < dim; ++at) sums[at] = add_product(sums[at], weight, values[at]);
 }
 
 }  // namespace ffe::FFE_ISA
