@@ -55,7 +55,15 @@ def race(benchmark, request):
         if benchmark.stats:
             ours_median, rival_median = benchmark.stats.stats.median, statistics.median(rival_times)
             benchmark.extra_info.update(rival_median=rival_median, ratio=rival_median / ours_median, target=target)
-            ROWS.append((request.node.name.removeprefix("test_"), ours_median, rival_median, target))
+            ROWS.append(
+                (
+                    request.node.name.removeprefix("test_"),
+                    ours_median,
+                    rival_median,
+                    min(rival_times) / benchmark.stats.stats.min,
+                    target,
+                )
+            )
         return answers
 
     return run
@@ -63,10 +71,12 @@ def race(benchmark, request):
 
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(f"{'medians':52}{'ours, ms':>10}{'rival, ms':>11}{'ratio':>8}  target")
-    for name, ours, rival, target in ROWS:
+    terminalreporter.write_line(f"{'medians':52}{'ours, ms':>10}{'rival, ms':>11}{'ratio':>8}{'of minima':>11}  target")
+    for name, ours, rival, of_minima, target in ROWS:
         verdict = "" if target is None else f"  {target:.3g}" + "  SHORT" * (rival / ours < target)
-        terminalreporter.write_line(f"{name:52}{1e3 * ours:10.2f}{1e3 * rival:11.2f}{rival / ours:8.2f}{verdict}")
+        terminalreporter.write_line(
+            f"{name:52}{1e3 * ours:10.2f}{1e3 * rival:11.2f}{rival / ours:8.2f}{of_minima:11.2f}{verdict}"
+        )
     for report in terminalreporter.stats.get("passed", []):
         for name, value in report.user_properties:
             terminalreporter.write_line(f"{name}: {value}")
