@@ -14,8 +14,8 @@ from ..errors import DeviceError, DeviceMemoryError, InputError
 
 CUDA_MODULE = "fastfaceeval._cuda"
 
-# Rough figures for deciding whether host data repays a GPU; docs/gpu.md gives the measurements.
-CPU_PRODUCTS_PER_SECOND = 4e10  # multiply-adds, for each thread
+# Estimates for deciding whether host data repays a GPU.
+CPU_PRODUCTS_PER_SECOND = 2e11  # multiply-adds, for each thread
 UPLOAD_VALUES_PER_SECOND = 1e9
 GPU_START_SECONDS = 1.0
 
