@@ -43,6 +43,13 @@ def test_topk_in_any_dimension(device, dim):
     check_topk(*split("gaussian", 37, 400, dim), 1, device=device)
 
 
+@pytest.mark.parametrize("probes", [3, 4, 7, 24, 25])
+@pytest.mark.parametrize("step", [1, -2])
+def test_topk_of_few_probes(instruction_set, probes, step):
+    queries, gallery = split("gaussian", probes, 900, 300)
+    check_topk(queries, gallery[::step], 4, device="cpu")
+
+
 @pytest.mark.parametrize(("probes", "gallery", "k"), [(0, 5, 2), (1, 1, 1), (3, 300, 300), (2, 600, 290), (270, 20, 2)])
 def test_topk_in_any_shape(device, probes, gallery, k):
     check_topk(*split("gaussian", probes, gallery, 9), k, device=device)

@@ -109,7 +109,9 @@ struct Kernels {
 
   void (*pair_dots)(const float* const* a, const float* const* b, int count, int64_t dim, float* dots);
   // kStripRows packed rows against packed columns; dots is kStripRows x kPanelColumns.
-  void (*strip_dots)(const float* rows, const float* columns, int count, int64_t dim, float* dots);
+  // Prefetches `ahead` a little at a time, so that the wait for memory hides behind the arithmetic.
+  void (*strip_dots)(const float* rows, const float* columns, int count, int64_t dim, Span<const char> ahead,
+                     float* dots);
   // The places of the scores that reach the cut-off. Reads whole registers past `count`.
   int (*select)(const float* dots, float inverse, const float* inverses, int count, float cutoff, int* places);
   // The dot products that `count` walked vectors, from slot `first` on, have with one packed panel.

@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t kMostBandRows = 4096;
 constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds
-constexpr int64_t kLeastScreenedSide = 13;           // quantising a vector costs about this many products
+constexpr int64_t kLeastScreenedSide = 25;           // quantising a vector costs about this many products
+constexpr int64_t kLeastPanelRows = 4;               // packing a column costs about this many products
 constexpr int kRescoreCost = 4;                      // of a candidate, in cells of the float32 product
 constexpr int kStripsAfterFailure = 7;               // multiplied unscreened before the next try
 constexpr int64_t kHitBatch = 4096;
@@ -33,7 +34,7 @@ class TileWorker {
     screens_ =
         simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
     load_band(first_row, last_row);
-    if (last_row - first_row < kStripRows)
+    if (last_row - first_row < kLeastPanelRows)
       return cover_thin(static_cast<int>(last_row - first_row), first_column, last_column);
     for (int64_t column = first_column; column < last_column && go_on(); column += width_) {
       // A narrow first panel sets the cut-offs at the price of few hits.
@@ -102,6 +103,15 @@ class TileWorker {
     const char* const values = columns_.row(column);
     for (int64_t at = 0, bytes = std::min<int64_t>(columns_.row_bytes(), 4096); at < bytes; at += 64)
       __builtin_prefetch(values + at, 0, 2);
+  }
+
+  // This strip's share of the next panel. A screened band has prefetched it while quantising.
+  Span<const char> upcoming(int64_t top) const {
+    const int64_t next = first_column_ + width_;
+    if (screens_ || next >= columns_.rows || columns_.stride != columns_.row_bytes()) return {};
+    const int64_t share = std::min<int64_t>(kPanelColumns, columns_.rows - next) * columns_.stride /
+                          ceil_div(std::ssize(cutoffs_), kStripRows);
+    return {columns_.row(next) + top / kStripRows * share, share};
   }
 
   void load_band(int64_t first, int64_t last) {
@@ -181,7 +191,7 @@ class TileWorker {
     for (int row = 0; row < kStripRows; ++row) {
       pack_row(simd_, rows_, first_row_ + top + std::min(row, count - 1), &strip_[row * stride_]);
     }
-    simd_.strip_dots(strip_.data(), panel_.data(), width_, dim_, dots);
+    simd_.strip_dots(strip_.data(), panel_.data(), width_, dim_, upcoming(top), dots);
     for (int row = 0; row < count; ++row) {
       int places[kPanelColumns];
       const float* const row_dots = dots + row * kPanelColumns;

@@ -92,14 +92,21 @@ FFE_SHARED void tile_half(const float* rows, const float* columns, int64_t strid
 }
 
 // Sixteen columns at a time; the panel is padded to that.
-inline void strip_dots(const float* rows, const float* columns, int count, int64_t dim, float* dots) {
+inline void strip_dots(const float* rows, const float* columns, int count, int64_t dim, Span<const char> ahead,
+                       float* dots) {
   const int64_t stride = packed_stride(dim);
+  const int64_t halves =
+      ceil_div(count, kLanes) * ceil_div(dim, kHalf) * (kLanes / kTileColumns) * (kStripRows / kTileRows);
+  const int64_t share = ceil_div(ahead.size, halves);
+  int64_t fetched = 0;
   alignas(64) float lanes[kStripRows * kLanes * kLanes];
   for (int first = 0; first < count; first += kLanes) {
     for (int64_t start = 0; start < dim; start += kChunk) {
       for (int column = 0; column < kLanes; column += kTileColumns) {
         for (int row = 0; row < kStripRows; row += kTileRows) {
           const auto half = [&](int64_t begin, int64_t end, bool second) __attribute__((always_inline)) {
+            for (const int64_t stop = lesser(fetched + share, ahead.size); fetched < stop; fetched += 64)
+              __builtin_prefetch(ahead.data + fetched, 0, 2);
             tile_half(rows + row * stride + start, columns + (first + column) * stride + start, stride, begin, end,
                       second, lanes + (row * kLanes + column) * kLanes);
           };
