@@ -122,6 +122,21 @@ def test_every_source_of_labels(tmp_path, form):
     assert ffe.evaluate_all_pairs({"embs": vectors, "names": in_folders}).metrics == expected
 
 
+@pytest.mark.parametrize("labels", ["7\n7.0\n70", "7\n\uff17\n7.5", "Na\nNa\nNan"])
+def test_spellings_of_one_label(tmp_path, labels):
+    (tmp_path / "labels.txt").write_text(labels, encoding="utf-8")
+    vectors = np.array([[1, 0, 0], [1, 0.1, 0], [0, 1, 0]])
+    result = ffe.evaluate_all_pairs(vectors, tmp_path / "labels.txt")
+    assert result.metrics == ffe.evaluate_all_pairs(vectors, [0, 0, 1]).metrics
+
+
+@pytest.mark.parametrize("marker", ["nan", "NA", "#N/A", "#DIV/0!", "NULL", "\\N"])
+def test_missing_labels_are_not_one_person(tmp_path, marker):
+    (tmp_path / "labels.txt").write_text(f"label\n1\n{marker}\n{marker}\n")
+    with pytest.raises(ffe.InputError, match=r"line 3: .* marks a missing value"):
+        ffe.evaluate_all_pairs(np.eye(3), tmp_path / "labels.txt")
+
+
 @pytest.mark.parametrize(
     ("names", "cause"),
     [(["1.jpg", "2.jpg", "3.jpg"], "no labels"), (["a/front/1.jpg", "b/front/1.jpg", "b/side/1.jpg"], "share a name")],

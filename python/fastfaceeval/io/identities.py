@@ -1,6 +1,8 @@
 """Who each row of a set of embeddings shows."""
 
 import csv
+import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from .numpy_files import read_arrays
 
 MOST_MEGABYTES = 2048
 _TITLES = ("label", "labels", "id", "identity", "person", "subject", "subject_id", "class")
+# As pandas, R, SQL and spreadsheets write them. Case matters: Na and Nan are names.
+_MISSING = re.compile(r"nan|NaN|NA|<NA>|#?N/A|n/a|NULL|null|None|\\N|#[A-Z/0]+[!?]")
 
 
 def identities(source: Embeddings, labels: Any) -> NumpyArray:
@@ -97,4 +101,12 @@ def _read(path: Path) -> tuple[list[str] | None, Any]:
                 f"{path}, line {number}: expected a label, or an image and a label, on each line, not {line[:60]!r}"
             )
     columns = [[row[at] for row in table[header + 1 :]] for at in range(width)][:: -1 if label_first else 1]
-    return columns[0] if width == 2 else None, columns[-1]
+    # A column of whole numbers gains ".0" on its way through floats.
+    plain = {
+        label: re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", label))
+        for label in dict.fromkeys(columns[-1])
+    }
+    if missing := next(filter(_MISSING.fullmatch, plain), None):
+        number = lines[header + 1 + columns[-1].index(missing)][0]
+        raise InputError(f"{path}, line {number}: the label {missing!r} marks a missing value, not a person")
+    return columns[0] if width == 2 else None, [plain[label] for label in columns[-1]]
