@@ -124,3 +124,11 @@ def test_no_array_can_crash_the_core():
             except ffe.InputError:
                 outcomes.add("refused")
     assert outcomes == {"done", "refused"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux moves threads")
+def test_the_caller_keeps_its_cores():
+    cores, vectors = os.sched_getaffinity(0), np.ones((3000, 512), np.float32)
+    for _ in range(50):
+        ffe.topk(vectors[:1], vectors, 1, threads=3, device="cpu")
+    assert os.sched_getaffinity(0) == cores

@@ -11,6 +11,10 @@
 #include <thread>
 #include <vector>
 
+#ifdef __linux__
+#include <pthread.h>
+#endif
+
 #include "core/portable.hpp"
 
 namespace ffe {
@@ -30,6 +34,19 @@ struct Run {
     on_tick(done);
   }
 };
+
+// Linux often queues a new thread behind its busy parent, where it waits some milliseconds for the next
+// rebalancing: all of a short call. Barring that core for an instant moves it at once.
+inline void move_off_this_core([[maybe_unused]] std::thread& thread) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);
+  pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+#endif
+}
 
 // Runs body(task, worker) for every task, starting them in ascending order, with worker < run.threads.
 // Of several failures the lowest task's is thrown, so a message does not depend on timing.
@@ -55,7 +72,7 @@ template <class Body> void parallel_for(Run& run, int64_t tasks, const Body& bod
   std::vector<std::thread> helpers;
   helpers.reserve(std::max<int64_t>(workers, 0));
   try {
-    for (int worker = 1; worker < workers; ++worker) helpers.emplace_back(work, worker);
+    for (int worker = 1; worker < workers; ++worker) move_off_this_core(helpers.emplace_back(work, worker));
   } catch (const std::system_error&) {
     // The threads that did start take all the tasks.
   }
