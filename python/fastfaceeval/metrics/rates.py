@@ -21,6 +21,12 @@ class OperatingPoint:
     genuine: int
     impostor: int
 
+    @classmethod
+    def at(cls, threshold: NumpyArray, genuine: NumpyArray, false_accepts: int, impostor: int) -> "OperatingPoint":
+        """From the genuine scores, where the impostors are only counted."""
+        false_rejects = int(np.count_nonzero(genuine < threshold))
+        return cls(float(threshold), int(false_accepts), false_rejects, len(genuine), impostor)
+
     @property
     def tar(self) -> float:
         return (self.genuine - self.false_rejects) / self.genuine

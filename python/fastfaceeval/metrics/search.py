@@ -24,6 +24,14 @@ class Comparison:
     column_labels: NumpyArray | None = None
 
 
+def nearest(context: Context, comparison: Comparison, k: int) -> tuple[NumpyArray, NumpyArray]:
+    """Each row's k best scores and their columns, on the host."""
+    shape = comparison.rows.rows, k
+    scores, columns = np.empty(shape, np.float32), np.empty(shape, np.int64)
+    context.backend.top_k(context, comparison, k, scores, columns)
+    return scores, columns
+
+
 def _compare(
     probes: Array, gallery: Array, device: str, threads: int | None, progress: Progress | None
 ) -> tuple[Context, Comparison]:

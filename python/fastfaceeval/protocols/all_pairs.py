@@ -175,12 +175,6 @@ class _Work:
 def finish(result: Result, parts: list[Arrays]) -> Result:
     settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
 
-    def point(threshold: NumpyArray, false_accepts: int) -> OperatingPoint:
-        false_rejects = int(np.count_nonzero(genuine < threshold))
-        return OperatingPoint(
-            float(threshold), int(false_accepts), false_rejects, counts["genuine"], counts["impostor"]
-        )
-
     if "rejected" in parts[0]:
         rejected, false_accepts = parts[0]["rejected"], parts[0]["false_accepts"]
     else:
@@ -189,11 +183,13 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
         )
     metrics: dict[str, float] = {}
     for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts, strict=True):
-        metrics |= point(threshold, errors).metrics(rate)
+        metrics |= OperatingPoint.at(threshold, genuine, errors, counts["impostor"]).metrics(rate)
     if settings["threshold"] is not None:
-        at_threshold = point(
-            lowest_accepted(settings["threshold"], genuine.dtype), sum(part["accepted"][0] for part in parts)
+        cut, accepted = (
+            lowest_accepted(settings["threshold"], genuine.dtype),
+            sum(part["accepted"][0] for part in parts),
         )
+        at_threshold = OperatingPoint.at(cut, genuine, accepted, counts["impostor"])
         metrics |= decision_metrics(replace(at_threshold, threshold=settings["threshold"]), 0)
     if settings["curve"]:
         ranking = CountedRanking(

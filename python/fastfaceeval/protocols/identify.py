@@ -16,7 +16,7 @@ from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
 from ..metrics.identification import Mates, Searches, average_precisions
 from ..metrics.rates import checked_rates, rate_name, unresolved
-from ..metrics.search import Comparison
+from ..metrics.search import Comparison, nearest
 from ..result import Result
 from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS
 from .labelled import Faces
@@ -125,11 +125,11 @@ class _Work:
         depths = np.minimum(ahead, sizes[-CMC_RANKS:].sum())
         rows = rows[np.argsort(depths[rows])]
         for batch in np.array_split(rows, min(len(rows), len(rows) * int(depths.max()) // _TOP_BATCH + 1)):
-            shape = len(batch), int(depths[batch].max())
-            scores, found = np.empty(shape, np.float32), np.empty(shape, np.int64)
             comparison = Comparison(Vectors(probes.values[batch], probes.name), self.sets[1].vectors)
-            self.context.backend.top_k(self.context, comparison, shape[1], scores, found)
-            seen = np.sort(np.where(np.arange(shape[1]) < depths[batch, None], self.gallery_people[found], -1), axis=1)
+            _, found = nearest(self.context, comparison, int(depths[batch].max()))
+            seen = np.sort(
+                np.where(np.arange(found.shape[1]) < depths[batch, None], self.gallery_people[found], -1), axis=1
+            )
             ahead[batch] = np.count_nonzero(np.diff(seen, axis=1, prepend=-1), axis=1)
 
 

@@ -19,7 +19,7 @@ from ..metrics.identification import found_within
 from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors
 from ..metrics.pooling import pool_templates
 from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
-from ..metrics.search import Comparison
+from ..metrics.search import Comparison, nearest
 from ..result import Result
 from .common import CMC_RANKS, RANKS
 from .shards import Arrays, Job, Shard, run_job, share
@@ -133,11 +133,7 @@ class _Work:
             ahead, highest = np.zeros(len(needed), np.int64), np.zeros(0, np.float32)
             if names:
                 distractors = Vectors(read_features(self.context, self.root, names, self.ending), str(self.root))
-                shape = self.probes.rows, min(CMC_RANKS, len(names))
-                top = np.empty(shape, np.float32)
-                self.context.backend.top_k(
-                    self.context, Comparison(self.probes, distractors), shape[1], top, np.empty(shape, np.int64)
-                )
+                top, _ = nearest(self.context, Comparison(self.probes, distractors), min(CMC_RANKS, len(names)))
                 ahead = sum((column[askers] > needed for column in top.T), ahead)
                 highest = self._highest(top, distractors, allowed_errors(self.far, self.probes.rows * len(listed)) + 1)
             arrays |= {f"ahead_{size}": ahead, f"highest_{size}": highest}
@@ -166,9 +162,8 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
         largest = {f"rank_{rank}": float(cmc["rate"][rank - 1]) for rank in RANKS}
         ranks = np.array([allowed_errors(rate, impostors) for rate in settings["far"]])
         rejected, false_accepts = among_highest(np.concatenate([part[f"highest_{size}"] for part in parts]), ranks)
-        for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts.tolist(), strict=True):
-            false_rejects = int(np.count_nonzero(genuine < threshold))
-            largest |= OperatingPoint(float(threshold), errors, false_rejects, len(genuine), impostors).metrics(rate)
+        for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts, strict=True):
+            largest |= OperatingPoint.at(threshold, genuine, errors, impostors).metrics(rate)
         kept = [*(f"rank_{rank}" for rank in RANKS), *(f"tar_at_far_{rate_name(rate)}" for rate in settings["far"])]
         metrics |= {f"{name}_among_{size}": largest[name] for name in kept}
     notes = [
