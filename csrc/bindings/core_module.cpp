@@ -10,6 +10,7 @@ PYBIND11_MODULE(_core, module) {
   bind_boxes(module);
   bind_curves(module);
   bind_detections(module);
+  bind_pictures(module);
   bind_tables(module);
   module.def("instruction_set", [] { return kernels().name; });
   module.def("instruction_sets", instruction_sets);

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/boxes.hpp"
 #include "cpu/kernels/lists.hpp"
+#include "cpu/kernels/pixels.hpp"
 #include "cpu/kernels/products.hpp"
 #include "cpu/kernels/scores.hpp"
 #include "cpu/kernels/screen.hpp"
@@ -26,6 +27,8 @@ extern const Kernels kKernels{
     .find_delimiters = find_delimiters,
     .count_bytes = count_bytes,
     .parse_digits = parse_digits,
+    .warp_row = warp_row,
+    .scale_row = scale_row,
     .screen = kScreenKernels,
     .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>, best_of_rows<float>},
     .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>, best_of_rows<double>},

@@ -97,6 +97,18 @@ struct ScreenKernels {
                       Candidate* candidates);
 };
 
+// Rows of pixels, each with red in its lowest byte, then green and blue.
+struct Picture {
+  const uint32_t* pixels;
+  int32_t width, height;
+};
+
+// A network is given (value - mean) / deviation, with both in its own order of channels.
+struct InputFormat {
+  bool bgr, channels_last;
+  float mean[3], deviation[3];
+};
+
 struct Kernels {
   const char* name;
 
@@ -125,6 +137,11 @@ struct Kernels {
   int64_t (*count_bytes)(const char* text, int64_t size, char wanted);
   // Field i lies between delimiters ends[i * step - 1] and ends[i * step]. False unless all have 1 to 8 digits.
   bool (*parse_digits)(const char* text, const uint32_t* ends, int64_t step, int64_t count, int32_t* out);
+
+  // Pixel i samples at start + steps[i], in 1/1024 pixel.
+  void (*warp_row)(Picture picture, const int32_t* x_steps, const int32_t* y_steps, int32_t x_start, int32_t y_start,
+                   int count, uint32_t* out);
+  void (*scale_row)(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out);
 
   ScreenKernels screen;  // all null where bytes cannot be multiplied quickly
   FloatKernels<float> float32;

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from .io.faces import GroundTruth
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
+    from .models.cache import clear_cache
+    from .models.detector import Detector
+    from .models.recogniser import Recogniser
     from .protocols.all_pairs import evaluate_all_pairs
+    from .protocols.check import check_preprocessing
+    from .protocols.embed import embed
     from .protocols.identify import evaluate_identification
     from .protocols.ijb import ablate_ijb, evaluate_ijb
     from .protocols.megaface import evaluate_megaface
@@ -24,12 +29,19 @@ if TYPE_CHECKING:
     from .protocols.pairs import evaluate_pairs
     from .protocols.scores import evaluate_scores
     from .protocols.shards import Shard
+    from .protocols.validator import Validator
     from .protocols.wider import evaluate_wider
     from .protocols.wider_curves import read_wider_curves, write_wider_curves
     from .result import Result
 else:
     # Loaded on first use, which keeps the import short for callers who want only the kernels.
     _HOMES = {
+        "Detector": "models.detector",
+        "Recogniser": "models.recogniser",
+        "Validator": "protocols.validator",
+        "check_preprocessing": "protocols.check",
+        "clear_cache": "models.cache",
+        "embed": "protocols.embed",
         "GroundTruth": "io.faces",
         "Predictions": "io.predictions",
         "Result": "result",
@@ -58,19 +70,25 @@ else:
 
 
 __all__ = [
+    "Detector",
     "DeviceError",
     "DeviceMemoryError",
     "GroundTruth",
     "InputError",
     "OperatingPoint",
     "Predictions",
+    "Recogniser",
     "Result",
     "Roc",
     "Shard",
+    "Validator",
     "__version__",
     "ablate_ijb",
     "best_boxes",
     "box_iou",
+    "check_preprocessing",
+    "clear_cache",
+    "embed",
     "evaluate_all_pairs",
     "evaluate_identification",
     "evaluate_ijb",

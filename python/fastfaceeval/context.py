@@ -41,6 +41,26 @@ class Context:
             self.progress(self.stage, done)
 
 
+@dataclass(frozen=True)
+class DeviceChoice:
+    kind: str  # auto, cpu or cuda
+    number: int | None = None
+
+    @classmethod
+    def parse(cls, device: object) -> "DeviceChoice":
+        kind, colon, number = str(device).partition(":")
+        if kind not in ("auto", "cpu", "cuda") or (
+            colon and not (kind == "cuda" and number.isdecimal() and len(number) < 5)
+        ):
+            raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {str(device)!r}")
+        return cls(kind, int(number) if colon else None)
+
+    @property
+    def gpu(self) -> int:
+        # Under torchrun each process has its own GPU.
+        return int(os.environ.get("LOCAL_RANK") or 0) if self.number is None else self.number
+
+
 def cpu_context(threads: int | None = None, progress: Progress | None = None) -> Context:
     if threads is None:
         threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

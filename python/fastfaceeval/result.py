@@ -32,9 +32,10 @@ class Result:
     notes: tuple[str, ...] = ()
     scores: NumpyArray | None = field(default=None, repr=False)
     matches: "Matches | None" = field(default=None, repr=False)
+    embeddings: dict[str, NumpyArray] | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the scores and matches, in JSON's types. What is not finite becomes None."""
+        """Everything but the scores, matches and embeddings, in JSON's types. What is not finite becomes None."""
         return {
             "schema": SCHEMA,
             "version": __version__,

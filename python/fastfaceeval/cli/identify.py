@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..protocols.common import FPIRS
 from ..protocols.identify import RANK_BY, evaluate_identification
+from .models import add_model
 from .options import add_views
 from .sharding import add_sharding, run_sharded
 
@@ -16,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         required=True,
-        help="with labels, or names inside a folder for each person",
+        help="embeddings, or with --model a folder of images; labelled, or with a folder for each person",
     )
     add("--gallery", type=Path, metavar="FILE", required=True, help="likewise")
     add("--distractors", type=Path, metavar="FILE", help="more gallery rows, which show none of the probes")
@@ -27,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--rank-by", choices=RANK_BY, help="what a rank counts; default: identity, but image for TinyFace")
     add("--fpir", type=float, nargs="+", default=FPIRS, metavar="RATE", help="target FPIRs, as fractions")
     add_views(parser)
+    add_model(parser)
     add_sharding(parser)
 
 

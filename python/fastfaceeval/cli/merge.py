@@ -5,14 +5,17 @@ from pathlib import Path
 
 from ..protocols.merge import merge_parts
 from .options import add_common
-from .outputs import check_outputs, deliver
+from .outputs import add_embeddings_output, check_embeddings_output, check_outputs, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("parts", type=Path, nargs="+", metavar="PART", help="a part's file, or a folder of them")
+    add_embeddings_output(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> None:
     check_outputs(arguments, [part for part in arguments.parts if not part.is_dir()])
-    deliver([merge_parts(arguments.parts)], arguments)
+    result = merge_parts(arguments.parts)
+    check_embeddings_output(arguments, wanted=result.embeddings is not None)
+    deliver([result], arguments)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -20,7 +20,10 @@ def check_outputs(arguments: Namespace, inputs: Iterable[Path | None] = (), more
     """
     json = Path(arguments.json) if arguments.json not in (None, "-") else None
     sources, taken = [source.resolve() for source in inputs if source], set()
-    for path in filter(None, (json, *more, arguments.out and arguments.out / "result.json")):
+    for path in filter(
+        None,
+        (json, *more, getattr(arguments, "embeddings_file", None), arguments.out and arguments.out / "result.json"),
+    ):
         if path.is_dir():
             raise InputError(f"{path}: this is a folder; name a file")
         if path.exists() and not path.is_file():
@@ -38,6 +41,25 @@ def check_outputs(arguments: Namespace, inputs: Iterable[Path | None] = (), more
             raise InputError(f"{path}: cannot write there, since {folder} is not a writable folder")
 
 
+def add_embeddings_output(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", dest="embeddings_file", type=Path, metavar="FILE", help="the .npz that takes the embeddings"
+    )
+
+
+def check_embeddings_output(arguments: Namespace, wanted: bool) -> None:
+    path = arguments.embeddings_file
+    if wanted and (path is None or path.suffix != ".npz"):
+        raise InputError("name the file for the embeddings with -o FILE.npz")
+    if path and not wanted:
+        raise InputError("-o is for the embeddings of a whole `embed` run; one shard writes only to --parts")
+
+
+def announce(text: str, arguments: Namespace) -> None:
+    if not arguments.quiet:
+        print(printable(text), file=sys.stderr)
+
+
 def show(text: str, arguments: Namespace) -> None:
     stream = sys.stderr if arguments.json == "-" else sys.stdout
     if not arguments.quiet:
@@ -45,6 +67,10 @@ def show(text: str, arguments: Namespace) -> None:
 
 
 def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence[Result] = ()) -> None:
+    if results[0].embeddings is not None:
+        from ..report.files import write_embeddings
+
+        write_embeddings(results[0], arguments.embeddings_file)
     # The table comes first, so that a full disk does not cost the figures.
     show(render(results), arguments)
     if baselines:
@@ -58,9 +84,7 @@ def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence
     if arguments.json:
         deliver_json(to_json(results), arguments.json)
     if arguments.out:
-        paths = write_folder(results, arguments.out, baselines)
-        if not arguments.quiet:
-            print(printable(f"Wrote {', '.join(map(str, paths))}"), file=sys.stderr)
+        announce(f"Wrote {', '.join(map(str, write_folder(results, arguments.out, baselines)))}", arguments)
 
 
 def deliver_json(text: str, destination: str) -> None:

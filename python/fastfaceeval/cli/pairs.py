@@ -9,6 +9,7 @@ from ..io.videos import DESCRIPTORS
 from ..protocols.cross_validation import RULES
 from ..protocols.pair_vectors import FUSIONS, VIDEO_POOLINGS
 from ..protocols.pairs import FARS, evaluate_pairs
+from .models import add_model, model_files, running_model
 from .options import add_common, add_folds, add_verification, run_options
 from .outputs import check_outputs, deliver
 
@@ -20,7 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--embeddings",
         type=Path,
         metavar="FILE",
-        required=True,
         action="append",
         help="once, or once for each protocol",
     )
@@ -43,21 +43,31 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-frames", type=int, metavar="N", help="use each video's first N frames")
     add("--descriptor", choices=DESCRIPTORS, default="LBP", help="if --embeddings is YouTube Faces' descriptor folder")
     add("--unaligned", action="store_true", help="read video_N.mat there, not aligned_video_N.mat")
+    add_model(parser).add_argument(
+        "--images",
+        type=Path,
+        metavar="DIR",
+        action="append",
+        help="once, or once for each protocol; a .bin file needs none",
+    )
     add_common(parser)
 
 
 def run(arguments: Namespace) -> None:
-    protocols, sources = arguments.protocols, arguments.embeddings
+    protocols, sources = arguments.protocols, arguments.embeddings or arguments.images or [None]
+    role = "embeddings" if arguments.model is None else "images"
+    if (arguments.embeddings is None) == (arguments.model is None):
+        raise InputError("give either --embeddings or --model")
     if len(sources) not in (1, len(protocols)):
-        raise InputError(f"give --embeddings once, or once for each of the {len(protocols)} protocols")
-    if len(sources) == 1 and sum(path.suffix == ".bin" for path in protocols) > 1:
+        raise InputError(f"give --{role} once, or once for each of the {len(protocols)} protocols")
+    if arguments.embeddings and len(sources) == 1 and sum(path.suffix == ".bin" for path in protocols) > 1:
         raise InputError("a .bin file has no names, so each needs its own --embeddings")
-    check_outputs(arguments, [*sources, *protocols, arguments.train])
+    check_outputs(arguments, [*sources, *protocols, arguments.train, *model_files(arguments)])
     rules = "rule", "folds", "train", "pca", "distance_metric", "subtract_mean", "far"
     sides = "fusion", "layout", "video_pooling", "max_frames", "descriptor", "unaligned"
-    with run_options(arguments, *rules, *sides) as options:
+    with running_model(arguments) as model, run_options(arguments, *rules, *sides) as options:
         results = [
-            evaluate_pairs(protocol, source, flip=not arguments.no_flip, **options)
+            evaluate_pairs(protocol, **{role: source}, flip=not arguments.no_flip, **options, **model)
             for path, source in zip(protocols, sources * len(protocols), strict=False)
             for protocol in protocols_in(path)
         ]

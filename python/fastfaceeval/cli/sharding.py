@@ -12,8 +12,9 @@ from typing import Any
 from ..context import cpu_context
 from ..errors import InputError
 from ..io.parts import Part, part_name
-from ..protocols.shards import Shard
+from ..protocols.shards import Arrays, Shard
 from ..result import Result
+from .models import model_files, model_options
 from .options import add_common, run_options
 from .outputs import check_outputs, deliver, show
 
@@ -35,7 +36,7 @@ def _shard(arguments: Namespace) -> Iterator[Shard | None]:
             raise InputError("one shard has no result: it writes to --parts, and `merge` takes --json and --out")
         yield Shard(None if match[1] == "all" else int(match[1]), int(match[2]), arguments.parts)
     elif "TORCHELASTIC_RUN_ID" in os.environ:
-        with _torchrun(arguments) as shard:
+        with torchrun(arguments) as shard:
             yield shard
     elif arguments.parts:
         raise InputError("--parts needs --shard, or torchrun")
@@ -44,7 +45,7 @@ def _shard(arguments: Namespace) -> Iterator[Shard | None]:
 
 
 @contextmanager
-def _torchrun(arguments: Namespace) -> Iterator[Shard]:
+def torchrun(arguments: Namespace) -> Iterator[Shard]:
     from torch import distributed
 
     # A resumed shard may wait for the whole of another's work.
@@ -59,8 +60,13 @@ def _torchrun(arguments: Namespace) -> Iterator[Shard]:
         distributed.gather_object(part, parts)
         return None if parts is None else list(parts)
 
+    def gather_all(arrays: Arrays) -> list[Arrays]:
+        everyone: Any = [None] * size
+        distributed.all_gather_object(everyone, arrays)
+        return list(everyone)
+
     try:
-        yield Shard(rank, size, arguments.parts, gather)
+        yield Shard(rank, size, getattr(arguments, "parts", None), gather, gather_all)
     finally:
         distributed.destroy_process_group()
 
@@ -74,10 +80,12 @@ def run_sharded(
 ) -> None:
     """`inputs` are the options that name files, and `names` the others that the protocol takes."""
     check_outputs(
-        arguments, [getattr(arguments, name) for name in inputs], [arguments.parts and arguments.parts / "part"]
+        arguments,
+        [*(getattr(arguments, name) for name in inputs), *model_files(arguments)],
+        [arguments.parts and arguments.parts / "part"],
     )
     with _shard(arguments) as shard, run_options(arguments, *inputs, *names) as options:
-        result = evaluate(shard=shard, **options, **fixed)
+        result = evaluate(shard=shard, **(options | fixed), **model_options(arguments))
     if result is not None:
         deliver([result], arguments)
     elif shard and shard.folder and shard.index is not None:

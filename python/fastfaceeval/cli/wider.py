@@ -11,13 +11,14 @@ from ..io.predictions import UNLISTED
 from ..protocols.wider import PRECISIONS, RULES, evaluate_wider
 from ..protocols.wider_curves import curve_paths, read_wider_curves, write_wider_curves
 from ..report.detection import write_matches
+from .models import add_detector, detector_of
 from .options import add_common, run_options
 from .outputs import check_outputs, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("-p", "--pred", type=Path, required=True, metavar="PATH", help="a folder of text files, or COCO result JSON")
+    add("-p", "--pred", type=Path, metavar="PATH", help="a folder of text files, or COCO result JSON")
     add(
         "-g",
         "--gt",
@@ -32,7 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--boxes", choices=BOX_FORMATS, default="xywh", help="the form of the predicted boxes; default: xywh")
     add("--relative", action="store_true", help="predicted coordinates are shares of the image's size")
     add("--score-last", action="store_true", help="the score ends each row, after landmarks, instead of being fifth")
-    add("--images", type=Path, metavar="DIR", help="the images, where their sizes are needed")
+    add("--images", type=Path, metavar="DIR", help="the photos, for --detector or where their sizes are needed")
+    add_detector(parser, "run this YuNet or SCRFD .onnx file instead of reading --pred")
+    add("--save-predictions", type=Path, metavar="DIR", help="write its boxes as the standard folder of text files")
     add("--category", type=int, metavar="N", help="the class that holds faces, if there are several")
     add("--pred-category", type=int, metavar="N", help="the same for the predictions, if it differs")
     add("--allow-missing", action="store_true", help="score an image without predictions as having no detections")
@@ -55,13 +58,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    name = arguments.name or arguments.pred.resolve().name.removesuffix(".json")
+    if (arguments.pred is None) == (arguments.detector is None):
+        raise InputError("give either --pred, or --detector and --images")
+    name = arguments.name or (arguments.pred or arguments.detector).resolve().name.removesuffix(".json").removesuffix(
+        ".onnx"
+    )
     curves = curve_paths(arguments.save_curves, name) if arguments.save_curves else []
-    check_outputs(arguments, [arguments.pred, arguments.gt, arguments.images], [arguments.save_matches, *curves])
+    check_outputs(
+        arguments,
+        [arguments.pred, arguments.gt, arguments.images, arguments.detector],
+        [arguments.save_matches, arguments.save_predictions and arguments.save_predictions / "boxes.txt", *curves],
+    )
     baselines = [result for folder in arguments.baselines for result in read_wider_curves(folder)]
     reading = "boxes", "relative", "score_last", "images", "category", "pred_category", "allow_missing", "unlisted"
     with run_options(arguments, *reading, "rule", "iou", "plus_one", "precision", "breakdown", "threshold") as options:
-        result = evaluate_wider(arguments.pred, arguments.gt, **options)
+        result = evaluate_wider(
+            detector_of(arguments) or arguments.pred,
+            arguments.gt,
+            save_predictions=arguments.save_predictions,
+            **options,
+        )
     if ((baselines or curves) and "ap_easy" not in result.metrics) or (curves and result.settings["rule"] == "exact"):
         raise InputError(
             "official curve files need WIDER FACE's .mat ground truth, and to save them the python or matlab rule"

@@ -42,12 +42,25 @@ class PairsParserFactory:
 
 
 class LFWEvaluator:
-    def __init__(self, data_loader: Any, pairs_parser_factory: Any, feature_extractor: Any) -> None:
+    """Without a `feature_extractor`, `data_loader` is the folder of crops, and the model is run here."""
+
+    def __init__(self, data_loader: Any, pairs_parser_factory: Any, feature_extractor: Any = None) -> None:
         self.data_loader, self.feature_extractor = data_loader, feature_extractor
         self.pair_list = pairs_parser_factory.get_parser().parse_pairs()
 
     def test(self, model: Any) -> tuple[float, float]:
-        return self.test_one_model(self.pair_list, self.feature_extractor.extract_online(model, self.data_loader))
+        if self.feature_extractor is not None:
+            return self.test_one_model(self.pair_list, self.feature_extractor.extract_online(model, self.data_loader))
+        from ..io.image_sets import load_images
+        from ..models.recogniser import Recogniser
+        from ..protocols.embed import embed
+
+        names = list(dict.fromkeys(name for pair in self.pair_list for name in pair[:2]))
+        model = model if isinstance(model, Recogniser) else Recogniser(model, preset="facexzoo", sample_check=False)
+        features = embed(load_images(self.data_loader).only(names, "the pair list"), model, flip=False).embeddings[
+            "embs"
+        ]
+        return self.test_one_model(self.pair_list, dict(zip(names, features, strict=True)), is_normalize=False)
 
     def test_one_model(
         self, test_pair_list: Sequence[Pair], image_name2feature: Mapping[str, Array], is_normalize: bool = True

@@ -1,4 +1,4 @@
-"""InsightFace's ijb_evals.py and Keras_insightface's IJB_evals.py, from saved embeddings or scores.
+"""InsightFace's ijb_evals.py and Keras_insightface's IJB_evals.py, from a model, or saved embeddings or scores.
 
 Run it as `python -m fastfaceeval.compat.ijb_evals -d DATA -s IJBC -R embeddings.npz`.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..context import cpu_context
-from ..errors import InputError
+from ..errors import DeviceError, InputError
 from ..io.files import atomic_output
 from ..io.ijb import Release, read_pair_labels
 from ..io.numpy_files import read_arrays
@@ -29,18 +29,20 @@ from ..result import Result
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-m", "--model_file", help="not supported: save the embeddings and give them with -R")
+    parser.add_argument("-m", "--model_file", help=".onnx, TorchScript, Keras, or MXNet's prefix,epoch")
     parser.add_argument("-d", "--data_path", default="./", help="the folder that holds IJBB and IJBC")
     parser.add_argument("-s", "--subset", default="IJBC", help="IJBB or IJBC")
-    parser.add_argument("-b", "--batch_size", type=int, default=128, help="has no effect")
-    parser.add_argument("-R", "--save_result", type=Path, help="the .npz with embs and embs_f")
-    parser.add_argument("-L", "--save_label", action="store_true", help="with -E, also store the labels")
-    parser.add_argument("-E", "--save_embeddings", action="store_true", help="store the scores in that .npz too")
+    parser.add_argument("-b", "--batch_size", type=int, help="default: chosen for the runtime and device")
+    parser.add_argument("-R", "--save_result", type=Path, help="the .npz to write, or without -m to read")
+    parser.add_argument("-L", "--save_label", action="store_true", help="also store the labels")
+    parser.add_argument(
+        "-E", "--save_embeddings", action="store_true", help="store the embeddings too; without -m, the scores"
+    )
     parser.add_argument(
         "-B", "--is_bunch", action="store_true", help="all eight of N (normalise), D (detector score), F (flip)"
     )
     parser.add_argument("-N", "--is_one_2_N", action="store_true", help="1:N instead of 1:1")
-    parser.add_argument("-F", "--force_reload", action="store_true", help="has no effect: nothing is cached")
+    parser.add_argument("-F", "--force_reload", action="store_true", help="with -m, do not use cached embeddings")
     parser.add_argument("-P", "--plot_only", nargs="*", help="saved .npz and .npy scores, and a pair list for labels")
     return parser.parse_args(argv)
 
@@ -117,8 +119,8 @@ def _plot_only(patterns: list[str], one_to_n: bool) -> None:
     )
 
 
-def _identify(root: Path, path: Path) -> dict[str, Any]:
-    result = evaluate_ijb(root, _embeddings(path), task="identify")
+def _identify(root: Path, embeddings: dict[str, Any], name: str) -> dict[str, Any]:
+    result = evaluate_ijb(root, embeddings, task="identify")
     for prefix, title in (
         ("gallery_1_", ">>>> Gallery 1\n"),
         ("gallery_2_", ">>>> Gallery 2\n"),
@@ -133,7 +135,7 @@ def _identify(root: Path, path: Path) -> dict[str, Any]:
     ]
     rows = [[f"{curve[name][row]:g}" for name in names] for row in range(0, 101, 25)]
     print(markdown([["far", "g1_tpir", "g1_thresh", "g2_tpir", "g2_thresh", "mean_tpir"], *rows]))
-    return {"scores": [[curve["fpir"], curve["published_tpir"]]], "names": [path.stem]}
+    return {"scores": [[curve["fpir"], curve["published_tpir"]]], "names": [name]}
 
 
 def _embeddings(path: Path) -> dict[str, Any]:
@@ -143,32 +145,56 @@ def _embeddings(path: Path) -> dict[str, Any]:
     return arrays
 
 
+def _embedded(root: Path, arguments: argparse.Namespace) -> dict[str, Any]:
+    from ..io.image_sets import ijb_images
+    from ..models.recogniser import Recogniser
+    from ..protocols.embed import embed
+
+    images = ijb_images(Release(root, ["images", "detections"]), None)
+    # The script divides by 128, as FaceX-Zoo does, but in RGB.
+    model = Recogniser(
+        arguments.model_file,
+        preset="facexzoo",
+        colour="rgb",
+        batch_size=arguments.batch_size,
+        cache=not arguments.force_reload,
+    )
+    arrays = embed(images, model).embeddings
+    return {key: arrays[key] for key in ("embs", "embs_f")}
+
+
 def _run(arguments: argparse.Namespace) -> None:
     if arguments.plot_only:
         return _plot_only(arguments.plot_only, arguments.is_one_2_N)
-    if arguments.model_file or not arguments.save_result:
-        raise InputError("models are not run here: give saved embs and embs_f with -R, and no -m")
+    if not (arguments.model_file or arguments.save_result):
+        raise InputError("give a model with -m, or saved embs and embs_f with -R")
     root, path = Path(arguments.data_path, arguments.subset), arguments.save_result
+    if path is None:
+        stem = Path(arguments.model_file.partition(",")[0]).stem
+        path = Path("IJB_result", f"{stem}_{arguments.subset}_{'1N' if arguments.is_one_2_N else '11'}.npz")
+    embeddings = _embedded(root, arguments) if arguments.model_file else _embeddings(path)
+    saves = bool(arguments.model_file or arguments.save_embeddings)
     results: list[Result] = []
     if arguments.is_one_2_N:
-        saved = _identify(root, path)
+        saved = _identify(root, embeddings, path.stem)
     else:
         if arguments.is_bunch:
-            results = ablate_ijb(root, _embeddings(path), keep_scores=arguments.save_embeddings)[::-1]
+            results = ablate_ijb(root, embeddings, keep_scores=saves)[::-1]
             names = [
                 "{}_N{normalize:d}D{detector_score:d}F{flip:d}".format(path.stem, **one.settings) for one in results
             ]
         else:
-            results, names = [evaluate_ijb(root, _embeddings(path))], [path.stem]
+            results, names = [evaluate_ijb(root, embeddings)], [path.stem]
         saved = {
             "names": names,
-            "scores": np.array([one.scores for one in results], np.float64) if arguments.save_embeddings else None,
+            "scores": np.array([one.scores for one in results], np.float64) if saves else None,
         }
-    if arguments.save_embeddings:
+    if saves:
         if arguments.save_label:
             saved["label"] = Release(root, ["pairs"]).read_labels(cpu_context()).astype(np.int64)
         with atomic_output(path) as file:
-            everything: dict[str, Any] = _arrays(path) | saved
+            kept = _arrays(path) if not arguments.model_file else embeddings if arguments.save_embeddings else {}
+            everything: dict[str, Any] = kept | saved
             np.savez(file, **everything)
     if results:
         _show_verification(
@@ -182,7 +208,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(parse_arguments(argv))
-    except (InputError, OSError) as error:
+    except (InputError, DeviceError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return 2
     return 0

@@ -1,5 +1,7 @@
 """InsightFace's `verification` module, and the two functions of its IJB scripts."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .. import _core
@@ -11,13 +13,28 @@ from ..metrics.pooling import pool_templates
 from ..metrics.similarity import pair_scores
 from .folds import Pairs, calculate_accuracy, calculate_val_far, halves
 
+if TYPE_CHECKING:
+    from .training import CallBackVerification, load_bin, test
+else:
+    # Loaded on first use, since they bring the imaging library with them.
+    def __getattr__(name):
+        if name not in ("CallBackVerification", "load_bin", "test"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import training
+
+        return getattr(training, name)
+
+
 __all__ = [
+    "CallBackVerification",
     "calculate_accuracy",
     "calculate_roc",
     "calculate_val",
     "calculate_val_far",
     "evaluate",
     "image2template_feature",
+    "load_bin",
+    "test",
     "verification",
 ]
 

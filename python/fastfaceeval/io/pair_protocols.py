@@ -12,7 +12,9 @@ from .pair_lists import PairList
 from .pair_text import MOST_MEGABYTES, read_pair_text
 
 
-def read_protocol(source: PathLike) -> PairList:
+def read_protocol(source: PathLike | PairList) -> PairList:
+    if isinstance(source, PairList):
+        return source
     path = Path(source)
     if path.is_dir():
         return _read_cfp(path)

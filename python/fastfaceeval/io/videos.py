@@ -23,7 +23,7 @@ class Videos:
     frames: Callable[[int, int | None], tuple[Vectors, Vectors | None]]
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def natural_order(name: str) -> list[tuple[int, str]]:
     """Puts frame 9 before frame 10."""
     return [
         (len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (-1, part)
@@ -45,7 +45,7 @@ def from_embeddings(source: Embeddings, wanted: list[str]) -> Videos:
 
     def frames(video: int, limit: int | None) -> tuple[Vectors, Vectors | None]:
         mine = rows[videos[video]]
-        mine = sorted(mine, key=lambda row: _natural(names[row]))[:limit] if limit and limit < len(mine) else mine
+        mine = sorted(mine, key=lambda row: natural_order(names[row]))[:limit] if limit and limit < len(mine) else mine
         found = [Vectors(values[mine], f"{name}, video {videos[video]}") for values, name in views]
         return found[0], found[1] if len(found) > 1 else None
 

@@ -1,7 +1,7 @@
 """Chooses between the CPU and a GPU."""
 
 import functools
-import importlib
+import importlib.util
 import os
 import warnings
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..arrays import Array, Vectors, gpu_of
-from ..context import Context, Progress, cpu_context
+from ..context import Context, DeviceChoice, Progress, cpu_context
 from ..errors import DeviceError, DeviceMemoryError, InputError
 
 CUDA_MODULE = "fastfaceeval._cuda"
@@ -41,21 +41,23 @@ def choose(
 ) -> Context:
     """`products` counts the work's multiply-adds and `values` the numbers that a GPU would have to be sent."""
     context = cpu_context(threads, progress)
-    device = str(device)
-    if device == "cpu":
+    choice = DeviceChoice.parse(device)
+    if choice.kind == "cpu":
         return context
     found = (gpu_of(array.values if isinstance(array, Vectors) else array) for array in inputs)
     resident = next((gpu for gpu in found if gpu is not None), None)
-    # Under torchrun each process has its own GPU.
-    usual = int(os.environ.get("LOCAL_RANK") or 0) if resident is None else resident
-    if device == "auto":
+    gpu = choice.gpu if resident is None or choice.number is not None else resident
+    if choice.kind == "auto":
         cpu_seconds = products / (CPU_PRODUCTS_PER_SECOND * context.threads)
         repays = resident is not None or cpu_seconds > GPU_START_SECONDS + values / UPLOAD_VALUES_PER_SECOND
-        return _on_gpu(context, usual) if repays and _trusted(usual) else context
-    kind, colon, number = device.partition(":")
-    if kind != "cuda" or (colon and not (number.isdecimal() and len(number) < 5)):
-        raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
-    return _on_gpu(context, int(number) if colon else usual)
+        if not (repays and _trusted(gpu)):
+            return context
+    return _on_gpu(context, gpu)
+
+
+def beside_model(device: str) -> str:
+    """The device for the kernels where a model runs on `device`. Its runtime needs no CUDA back end of ours."""
+    return device if importlib.util.find_spec(CUDA_MODULE) else "cpu"
 
 
 def _on_gpu(context: Context, gpu: int) -> Context:

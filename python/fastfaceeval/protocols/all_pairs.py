@@ -22,7 +22,7 @@ from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_
 from ..metrics.roc import Roc
 from ..metrics.search import Comparison
 from ..result import Result
-from .common import CURVE_POINTS, chance_notes
+from .common import CURVE_POINTS, chance_notes, inference_for
 from .labelled import Faces
 from .shards import Arrays, Job, Shard, run_job, share
 
@@ -36,6 +36,8 @@ def evaluate_all_pairs(
     labels: Any = None,
     far: Any = FARS,
     *,
+    model: Any = None,
+    landmarks: Any = None,
     against: Any = None,
     against_labels: Any = None,
     threshold: float | None = None,
@@ -51,13 +53,19 @@ def evaluate_all_pairs(
     """The Result with the exact TAR, threshold and errors at each FAR; or None if `shard` makes only a part.
 
     Rows with equal labels show one person. With `against`, every row is compared with every row of that
-    set instead. docs/search.md has the options.
+    set instead. With a `model`, each set is images instead of embeddings. docs/search.md has the options.
     """
     fars = checked_rates(far, "far")
     if not fars or max(fars) == 1 or not 0 <= worst <= 1_000_000:
         raise InputError("far must list at least one rate, each below 1, and worst must be from 0 to 1,000,000")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError("the threshold must be finite")
+    given = {"embeddings": embeddings, "labels": labels, "against": against, "against_labels": against_labels}
+    dataset = Path(embeddings).stem if is_path(embeddings) else "all pairs"
+    if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
+        embeddings = inference.embed_labelled(embeddings, labels, "images")
+        against = None if against is None else inference.embed_labelled(against, against_labels, "against")
+        layout, device = "single", inference.metrics_device
     sources = [load_embeddings(source, layout) for source in (embeddings, against) if source is not None]
     if sources[0].plain.dim != sources[-1].plain.dim:
         raise InputError(f"the two sets have {sources[0].plain.dim} and {sources[-1].plain.dim} dimensions")
@@ -81,18 +89,30 @@ def evaluate_all_pairs(
 
     sets = [Faces.of(context, source, flip) for source in sources]
     settings = {
-        "dataset": Path(embeddings).stem if is_path(embeddings) else "all pairs",
+        "dataset": dataset,
         "flip": sets[0].flipped,
         "far": fars,
         "threshold": None if threshold is None else float(threshold),
         "worst": int(worst),
         "curve": pairs <= SMALL_SET if curve is None else bool(curve),
     }
-    given = {"embeddings": embeddings, "labels": labels, "against": against, "against_labels": against_labels}
     work = _Work(context.during("Comparing all pairs"), sets, people, mated, settings, counts)
     inputs = {role: describe(source) for role, source in given.items() if source is not None}
     contents = [*(one.vectors.values for one in sets), *people, *(one.names or [] for one in sets)]
-    return run_job(context, Job("all_pairs", settings, counts, inputs, contents, work.compute, finish), shard)
+    return run_job(
+        context,
+        Job(
+            "all_pairs",
+            settings,
+            counts,
+            inputs,
+            contents,
+            work.compute,
+            finish,
+            inference.facts if inference else None,
+        ),
+        shard,
+    )
 
 
 def _ranks(fars: list[float], counts: dict[str, int]) -> NumpyArray:

@@ -1,7 +1,7 @@
 """What every protocol records in the same way."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from ..arrays import NumpyArray
@@ -9,6 +9,9 @@ from ..context import Context
 from ..errors import InputError
 from ..metrics.devices import gpu_name
 from ..result import Result
+
+if TYPE_CHECKING:
+    from .inference import Inference
 
 CURVE_POINTS = 400
 RANKS = (1, 5, 10)
@@ -22,6 +25,42 @@ NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; 
 def machine_settings(context: Context) -> dict[str, Any]:
     hardware = gpu_name(context.gpu) if context.gpu >= 0 else _core.instruction_set()
     return {"device": context.device, "hardware": hardware, "threads": context.threads}
+
+
+def inference_for(model: Any, landmarks: Any, *options: Any) -> "Inference | None":
+    """None without a model, so that runs on embeddings load no imaging library."""
+    if model is None:
+        if landmarks is not None:
+            raise InputError("landmarks need a model")
+        return None
+    from .inference import Inference
+
+    return Inference(model, landmarks, *options)
+
+
+def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
+    """With the `facts` of the Inference that made its embeddings, or those of each shard."""
+    facts = [record for record in records if record]
+    if not facts:
+        return result
+    missed = list(dict.fromkeys(name for one in facts for name in one["no_face"]))
+    notes = [note for one in facts for note in one["notes"]]
+    if missed:
+        notes.append(
+            f"No face was found in {len(missed):,} images, such as {missed[0]!r}. Their centres were embedded "
+            "unaligned, and count like any other; the JSON lists them under worst.no_face."
+        )
+    model = facts[-1]["model"] | {"alignment": facts[-1].get("alignment")}
+    counts = facts[0]["counts"] if len(facts) == 1 else {}
+    return replace(
+        result,
+        settings=result.settings | {"model": model},
+        inputs={role: one for role, one in result.inputs.items() if role != "embeddings"} | facts[-1]["inputs"],
+        timings={"embed": sum(one["seconds"] for one in facts)} | result.timings,
+        counts=result.counts | counts | ({"images_without_face": len(missed)} if missed or "detector" in model else {}),
+        worst=result.worst | ({"no_face": [{"image": name} for name in missed]} if missed else {}),
+        notes=(*result.notes, *dict.fromkeys(notes)),
+    )
 
 
 def chance_notes(auc: float) -> tuple[str, ...]:

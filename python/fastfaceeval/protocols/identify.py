@@ -18,7 +18,7 @@ from ..metrics.identification import Mates, Searches, average_precisions
 from ..metrics.rates import checked_rates, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS
+from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, inference_for
 from .labelled import Faces
 from .shards import Arrays, Job, Shard, run_job, share
 
@@ -31,6 +31,8 @@ def evaluate_identification(
     probes: Any,
     gallery: Any,
     *,
+    model: Any = None,
+    landmarks: Any = None,
     probe_labels: Any = None,
     gallery_labels: Any = None,
     distractors: Any = None,
@@ -45,18 +47,28 @@ def evaluate_identification(
 ) -> Any:
     """The Result with ranks, mAP and, if some probes have no mate, TPIR; or None if `shard` makes only a part.
 
-    Each set is an embeddings file, a mapping or a matrix. docs/search.md has the options.
+    Each set is an embeddings file, a mapping or a matrix; or, with a `model`, images.
+    docs/search.md has the options.
     """
     tinyface = is_tinyface_list(gallery_labels)
     rank_by = rank_by or ("image" if tinyface else "identity")
     check_choice("rank_by", rank_by, RANK_BY)
     given = {"probes": probes, "gallery": gallery} | ({} if distractors is None else {"distractors": distractors})
-    sources = [load_embeddings(source, layout) for source in given.values()]
+    sets_given, labels = list(given.values()), (probe_labels, gallery_labels)
+    if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
+        from ..io.image_sets import load_images
+
+        sets_given = [
+            inference.embed_labelled(given[role], known, role) for role, known in zip(given, labels, strict=False)
+        ]
+        sets_given += [] if distractors is None else [inference.embed(load_images(distractors), "distractors")]
+        layout, device = "single", inference.metrics_device
+    sources = [load_embeddings(source, layout) for source in sets_given]
     if len(set(dims := [source.plain.dim for source in sources])) > 1:
         raise InputError(f"{', '.join(given)} differ in dimensions: {', '.join(map(str, dims))}")
     if flip and len({source.mirrored is None for source in sources}) > 1:
         raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
-    people = numbered(identities(sources[0], probe_labels), identities(sources[1], gallery_labels))
+    people = numbered(*map(identities, sources, labels))
     counts = {role: source.plain.rows for role, source in zip(given, sources, strict=True)}
     counts |= {"mated_probes": int(np.isin(people[0], people[1]).sum()), "identities": len(np.unique(people[1]))}
     if counts["mated_probes"] == 0:
@@ -80,7 +92,13 @@ def evaluate_identification(
     inputs = {role: describe(source) for role, source in given.items() if source is not None}
     work = _Work(context.during("Searching"), sets, people[0], people[1], rank_by)
     contents = [*(one.vectors.values for one in sets), *people]
-    return run_job(context, Job("identify", settings, counts, inputs, contents, work.compute, finish), shard)
+    return run_job(
+        context,
+        Job(
+            "identify", settings, counts, inputs, contents, work.compute, finish, inference.facts if inference else None
+        ),
+        shard,
+    )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,12 +23,18 @@ from .common import (
     CHANCE_NOTE,
     CURVE_POINTS,
     NO_FLIP_NOTE,
+    annotated,
     as_distances,
     chance_notes,
     check_direction,
+    inference_for,
     machine_settings,
 )
 from .ijb_search import GALLERIES, identify, read_search_lists
+
+if TYPE_CHECKING:
+    from .inference import Inference
+    from .shards import Shard
 
 TASKS = ("verify", "identify", "both")
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
@@ -39,6 +45,9 @@ def evaluate_ijb(
     root: PathLike,
     embeddings: Any = None,
     *,
+    model: Any = None,
+    images: PathLike | None = None,
+    landmarks: Any = None,
     scores: Any = None,
     distance: bool = False,
     task: str = "verify",
@@ -47,6 +56,7 @@ def evaluate_ijb(
     detector_score: bool = True,
     layout: str = "auto",
     far: Any = FARS,
+    shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
@@ -55,15 +65,21 @@ def evaluate_ijb(
 
     `embeddings` is a .npy or .npz file, a matrix, or a mapping with `embs` and optionally `embs_f`, with a
     row for each image. Or give `scores`, a .npy file or array with one for each listed pair; `distance`
-    says that lower ones mean more alike. The pooling defaults are InsightFace's.
+    says that lower ones mean more alike. Or give a `model`, which sees `loose_crop` or the folder `images`;
+    under torchrun, `shard` spreads them over the ranks. The pooling defaults are InsightFace's.
     """
-    if (embeddings is None) == (scores is None):
-        raise InputError("give either embeddings or scores")
+    if sum(source is not None for source in (embeddings, scores, model)) != 1:
+        raise InputError("give either embeddings or scores or a model")
     pooling, fars = Pooling(bool(flip), bool(normalize), bool(detector_score)), checked_rates(far, "far")
     if scores is None:
         if distance:
             raise InputError("distance applies to ready-made scores only")
-        return next(_from_embeddings(root, embeddings, task, pooling, layout, fars, device, threads, progress))
+        inference = inference_for(model, landmarks, flip, device, threads, progress, shard)
+        return next(
+            _from_embeddings(
+                root, embeddings, inference, images, task, pooling, layout, fars, device, threads, progress
+            )
+        )
     if task != "verify" or pooling != _DEFAULT_POOLING or layout != "auto":
         raise InputError("ready-made scores give the verify task only, and cannot be pooled anew")
     return _from_scores(choose(device, threads, progress, (scores,)), root, scores, distance, fars)
@@ -71,12 +87,16 @@ def evaluate_ijb(
 
 def ablate_ijb(
     root: PathLike,
-    embeddings: Any,
+    embeddings: Any = None,
     *,
+    model: Any = None,
+    images: PathLike | None = None,
+    landmarks: Any = None,
     task: str = "verify",
     keep_scores: bool = False,
     layout: str = "auto",
     far: Any = FARS,
+    shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
@@ -85,8 +105,11 @@ def ablate_ijb(
 
     The results hold their scores only with `keep_scores`.
     """
+    if (embeddings is None) == (model is None):
+        raise InputError("give either embeddings or a model")
+    inference = inference_for(model, landmarks, True, device, threads, progress, shard)
     results = _from_embeddings(
-        root, embeddings, task, None, layout, checked_rates(far, "far"), device, threads, progress
+        root, embeddings, inference, images, task, None, layout, checked_rates(far, "far"), device, threads, progress
     )
     return [result if keep_scores else replace(result, scores=None) for result in results]
 
@@ -94,6 +117,8 @@ def ablate_ijb(
 def _from_embeddings(
     root: PathLike,
     embeddings: Any,
+    inference: "Inference | None",
+    folder: PathLike | None,
     task: str,
     pooling: Pooling | None,
     layout: str,
@@ -103,22 +128,29 @@ def _from_embeddings(
     progress: Progress | None,
 ) -> Iterator[Result]:
     check_choice("task", task, TASKS)
-    roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score)
+    roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score or inference is not None)
     roles += ["pairs"] * (task != "identify") + [*GALLERIES, "probes"] * (task != "verify")
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        release, source = Release(root, roles), load_embeddings(embeddings, layout)
-        context = choose(device, threads, progress, (source.plain,))
+        release, source = Release(root, roles), None if inference else load_embeddings(embeddings, layout)
+        context = choose(
+            inference.metrics_device if inference else device, threads, progress, [source.plain] if source else []
+        )
         images = release.read_images(context)
-        if source.plain.rows != len(images.templates):
-            raise InputError(
-                f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "
-                f"{release.paths['images']} needs ({len(images.templates)}, dimensions): a row for each image"
-            )
-        if source.names is not None:
-            images = release.in_order_of(images, source.names, source.plain.name)
         pairs = release.read_pairs(context, images.templates) if task != "identify" else None
         lists = read_search_lists(context, release, images.templates) if task != "verify" else None
+    if source is None:
+        from ..io.image_sets import ijb_images
+
+        assert inference
+        source = load_embeddings(inference.embed(ijb_images(release, folder)), "single")
+    if source.plain.rows != len(images.templates):
+        raise InputError(
+            f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "
+            f"{release.paths['images']} needs ({len(images.templates)}, dimensions): a row for each image"
+        )
+    if source.names is not None:
+        images = release.in_order_of(images, source.names, source.plain.name)
 
     variants = _variants(pooling, can_flip=source.mirrored is not None)
     with timed(timings, "pool"):
@@ -156,7 +188,7 @@ def _from_embeddings(
                 unresolved=result.unresolved + lists.unresolved,
                 notes=tuple(dict.fromkeys(result.notes + (CHANCE_NOTE,) * at_chance)),
             )
-        yield result
+        yield annotated(result, inference.facts if inference else None)
 
 
 def _variants(pooling: Pooling | None, can_flip: bool) -> list[Pooling]:

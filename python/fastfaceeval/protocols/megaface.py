@@ -1,6 +1,6 @@
 """MegaFace challenge 1: FaceScrub probes among up to a million distractors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from ..metrics.pooling import pool_templates
 from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CMC_RANKS, RANKS
+from .common import CMC_RANKS, RANKS, inference_for
 from .shards import Arrays, Job, Shard, run_job, share
 
 FARS = (1e-6,)
@@ -32,7 +32,10 @@ def evaluate_megaface(
     probes: PathLike,
     lists: PathLike,
     *,
-    ending: str,
+    ending: str | None = None,
+    model: Any = None,
+    landmarks: Any = None,
+    flip: bool = True,
     sizes: Sequence[int] | None = None,
     probe_list: PathLike | None = None,
     probe_noise: PathLike | None = None,
@@ -46,6 +49,7 @@ def evaluate_megaface(
     """The Result with ranks and TAR for each number of distractors; or None if `shard` makes only a part.
 
     `distractors` and `probes` are the folders of feature files, and `lists` the devkit's templatelists.
+    With a `model` in place of an `ending`, they are the folders of images.
     """
     fars, probe_list = checked_rates(far, "far"), probe_list or Path(lists, PROBE_LIST)
     names, ids = read_list(probe_list, "path", "id")
@@ -69,8 +73,21 @@ def evaluate_megaface(
     if not fars or max(fars) == 1 or max(fars) * largest * len(names) >= MOST_KEPT:
         raise InputError(f"far must list rates below 1 that allow fewer than {MOST_KEPT:,} false accepts")
 
+    if (ending is None) == (model is None):
+        raise InputError("give either the feature files' ending or a model")
+    if inference := inference_for(model, landmarks, flip, device, threads, progress):
+        device = inference.metrics_device
     context = choose(device, threads, progress, products=len(names) * largest * 512, values=largest * 512)
-    features = read_features(context, probes, names, ending)
+
+    def features_of(role: str, listed: Sequence[str]) -> NumpyArray:
+        root = probes if role == "probes" else distractors
+        return (
+            inference.embed_summed(root, listed, role)
+            if inference
+            else read_features(context, root, listed, ending or "")
+        )
+
+    features = features_of("probes", names)
     if probe_noise is not None:
         noise = read_noise(probe_noise)
         noisy = np.array([name.rpartition("/")[2] in noise for name in names])
@@ -93,11 +110,26 @@ def evaluate_megaface(
         if path
     }
     work = _Work(
-        context.during("Searching"), Vectors(features, str(probes)), trials, distractors, by_size, ending, max(fars)
+        context.during("Searching"),
+        Vectors(features, str(probes)),
+        trials,
+        distractors,
+        by_size,
+        features_of,
+        max(fars),
     )
     return run_job(
         context,
-        Job("megaface", settings, counts, inputs, [features, people, *by_size.values()], work.compute, finish),
+        Job(
+            "megaface",
+            settings,
+            counts,
+            inputs,
+            [features, people, *by_size.values()],
+            work.compute,
+            finish,
+            inference.facts if inference else None,
+        ),
         shard,
     )
 
@@ -119,7 +151,7 @@ class _Work:
     trials: GenuinePairs
     root: PathLike
     by_size: dict[int, list[str]]
-    ending: str
+    features_of: Callable[[str, Sequence[str]], NumpyArray]
     far: float
 
     def compute(self, index: int, total: int) -> Arrays:
@@ -132,7 +164,7 @@ class _Work:
             names = listed[slice(*share(len(listed), index, total))]
             ahead, highest = np.zeros(len(needed), np.int64), np.zeros(0, np.float32)
             if names:
-                distractors = Vectors(read_features(self.context, self.root, names, self.ending), str(self.root))
+                distractors = Vectors(self.features_of("distractors", names), str(self.root))
                 top, _ = nearest(self.context, Comparison(self.probes, distractors), min(CMC_RANKS, len(names)))
                 ahead = sum((column[askers] > needed for column in top.T), ahead)
                 highest = self._highest(top, distractors, allowed_errors(self.far, self.probes.rows * len(listed)) + 1)

@@ -7,10 +7,15 @@ from ..errors import InputError
 from ..io.files import PathLike, is_path
 from ..io.parts import read_part
 from ..result import Result
-from . import all_pairs, identify, megaface
+from . import all_pairs, embed, identify, megaface
 from .shards import finish_parts
 
-FINISHERS = {"all_pairs": all_pairs.finish, "identify": identify.finish, "megaface": megaface.finish}
+FINISHERS = {
+    "embed": embed.finish,
+    "all_pairs": all_pairs.finish,
+    "identify": identify.finish,
+    "megaface": megaface.finish,
+}
 
 
 def merge_parts(sources: PathLike | Iterable[PathLike]) -> Result:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,17 +21,23 @@ from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
-from .common import CURVE_POINTS, NO_FLIP_NOTE, chance_notes, machine_settings
+from .common import CURVE_POINTS, NO_FLIP_NOTE, annotated, chance_notes, inference_for, machine_settings
 from .cross_validation import Figures, Rule, choose_folds, cross_validate, fold_notes
 from .pair_vectors import FUSIONS, VIDEO_POOLINGS, Compared, compare_images, compare_videos
+
+if TYPE_CHECKING:
+    from .shards import Shard
 
 FARS = (1e-3, 1e-2, 1e-1)
 
 
 def evaluate_pairs(
-    protocol: PathLike,
-    embeddings: Any,
+    protocol: PathLike | PairList,
+    embeddings: Any = None,
     *,
+    model: Any = None,
+    images: Any = None,
+    landmarks: Any = None,
     rule: str = "insightface",
     folds: int | str | None = None,
     train: PathLike | None = None,
@@ -46,6 +52,7 @@ def evaluate_pairs(
     unaligned: bool = False,
     layout: str = "auto",
     far: Any = FARS,
+    shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
@@ -53,22 +60,35 @@ def evaluate_pairs(
     """Accuracy over the folds of a pair protocol, whose format is recognised. docs/pairs.md has the options.
 
     `embeddings` is a file, a mapping with `embs`, `names` and optionally `embs_f`, a mapping from image
-    names to vectors, or a matrix with two rows for each pair.
+    names to vectors, or a matrix with two rows for each pair. Or give a `model`, and the `images` unless the
+    protocol is a .bin file. Under torchrun, `shard` spreads them over the ranks.
     """
     check_choice("fusion", fusion, FUSIONS)
     check_choice("video_pooling", video_pooling, VIDEO_POOLINGS)
     method, fars = Rule(rule, distance_metric, bool(subtract_mean), pca), checked_rates(far, "far")
-    context = choose(device, threads, progress)
+    if (embeddings is None) == (model is None) or (model is None and images is not None):
+        raise InputError("give either embeddings, or a model and its images")
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        lists = _read_lists(Path(protocol), train, folds)
+        lists = _read_lists(protocol, train, folds)
         pairs, genuine = lists[-1], np.concatenate([one.genuine for one in lists])
         tested = np.arange(len(genuine) - len(pairs.genuine), len(genuine))
         split = Folds([tested]) if len(lists) > 1 else choose_folds(genuine, folds, pairs.folds, pairs.fold_count)
         settings = {"dataset": _name(pairs), "format": pairs.format} | method.settings
+    if pairs.videos and (fusion != "sum" or (max_frames is not None and max_frames < 1)):
+        raise InputError("videos take only the sum of mirrored views, and max_frames must be at least 1")
+    if not pairs.videos and (video_pooling != "pooled" or max_frames is not None):
+        raise InputError(
+            f"{pairs.source}: video_pooling and max_frames are for YouTube Faces, and these pairs are of images"
+        )
+    if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
+        from .pair_images import images_for
+
+        photos = images_for(lists, images, max_frames)
+        embeddings, layout, device = inference.embed(photos), "single", inference.metrics_device
+    context = choose(device, threads, progress)
+    with timed(timings, "read"):
         if pairs.videos:
-            if fusion != "sum" or (max_frames is not None and max_frames < 1):
-                raise InputError("videos take only the sum of mirrored views, and max_frames must be at least 1")
             settings |= {"video_pooling": video_pooling, "max_frames": max_frames}
             if is_path(embeddings) and os.path.isdir(embeddings):
                 source = videos.from_descriptors(embeddings, descriptor, not unaligned)
@@ -78,10 +98,6 @@ def evaluate_pairs(
                     load_embeddings(embeddings, layout), [name for one in lists for name in one.images or ()]
                 )
             compared = compare_videos(context, lists, source, flip, video_pooling, max_frames)
-        elif video_pooling != "pooled" or max_frames is not None:
-            raise InputError(
-                f"{protocol}: video_pooling and max_frames are for YouTube Faces, and these pairs are of images"
-            )
         else:
             compared = compare_images(lists, load_embeddings(embeddings, layout), flip, fusion, rule)
 
@@ -93,7 +109,7 @@ def evaluate_pairs(
             figures.metrics | {name: float(values.mean()) for name, values in thresholds.items()} | curve.metrics(fars)
         )
     settings |= {"flip": compared.flipped, "fusion": fusion, "layout": layout, "far": fars}
-    return Result(
+    result = Result(
         protocol="pairs",
         metrics=metrics | ({} if compared.xnorm is None else {"xnorm": compared.xnorm}),
         settings=settings | machine_settings(context),
@@ -118,15 +134,17 @@ def evaluate_pairs(
         + chance_notes(curve.auc),
         scores=scores[tested],
     )
+    return annotated(result, inference.facts if inference else None)
 
 
 def _name(pairs: PairList) -> str:
     return pairs.format if pairs.format.startswith("CFP") else Path(pairs.source).stem
 
 
-def _read_lists(path: Path, train: PathLike | None, folds: int | str | None) -> list[PairList]:
+def _read_lists(protocol: PathLike | PairList, train: PathLike | None, folds: int | str | None) -> list[PairList]:
     """The list to test, after the list that fixes its threshold if there is one."""
-    pairs = read_protocol(path)
+    pairs = read_protocol(protocol)
+    path = Path(pairs.source)
     if train is not None and folds is not None:
         raise InputError("give either train, for a hold-out test, or folds")
     if pairs.held_out and train is None and folds is None:

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..io.parts import Part, part_name, read_part
 from ..result import Result
-from .common import machine_settings
+from .common import annotated, machine_settings
 
 Arrays = dict[str, NumpyArray]
 MOST_SHARDS = 100_000
@@ -27,13 +27,14 @@ class Shard:
     """Part `index` of `total`, counted from 0; with no index, every part in turn.
 
     Parts are kept in `folder`, and one that is already there is not computed again. `gather` hands every
-    process's part to one of them, and None to the others.
+    process's part to one of them, and None to the others; `gather_all` hands every process's arrays to all.
     """
 
     index: int | None
     total: int
     folder: PathLike | None = None
     gather: Callable[[Part], list[Part] | None] | None = None
+    gather_all: Callable[[Arrays], list[Arrays]] | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.total <= MOST_SHARDS or not 0 <= (self.index or 0) < self.total:
@@ -55,6 +56,7 @@ class Job:
     contents: Sequence[Array]
     compute: Callable[[int, int], Arrays]
     finish: Callable[[Result, list[Arrays]], Result]
+    facts: dict[str, Any] | None = None  # of an Inference, which `compute` may add to
 
 
 def _fingerprint(contents: Sequence[Array]) -> str:
@@ -85,9 +87,14 @@ def run_job(context: Context, job: Job, shard: Shard | None) -> Result | None:
                     f"{path}: it is from a run with other data or options; remove it or use another folder"
                 )
             continue
-        start = time.perf_counter()
+        start, facts = time.perf_counter(), job.facts or {}
+        embedding = facts.get("seconds", 0)
         arrays = job.compute(index, shard.total)
-        record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": time.perf_counter() - start}
+        seconds = time.perf_counter() - start - (facts.get("seconds", 0) - embedding)
+        record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": seconds}
+        record["inference"] = json.loads(json.dumps(facts))
+        if facts:
+            facts["seconds"] = 0.0  # the parts' times are added up
         parts.append(Part(description, record, index, shard.total, arrays))
         if path:
             with atomic_output(path) as file:
@@ -117,9 +124,8 @@ def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Res
     result = finish(
         Result(job["protocol"], {}, settings, record["inputs"], {}, job["counts"]), [part.arrays for part in parts]
     )
-    return replace(
-        result, timings={"search": sum(part.record["seconds"] for part in parts), "merge": time.perf_counter() - start}
-    )
+    timings = {"search": sum(part.record["seconds"] for part in parts), "merge": time.perf_counter() - start}
+    return annotated(replace(result, timings=timings), *(part.record.get("inference") for part in parts))
 
 
 def share(size: int, index: int, total: int) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from ..io.images import image_sizes, locate_images
 from ..io.predictions import UNLISTED, Detections, Reading, load_predictions
 from ..metrics.boxes import BoxBatch
 from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, exact_curves, match
-from ..metrics.devices import choose
+from ..metrics.devices import beside_model, choose
 from ..metrics.rates import checked_rates
 from ..result import Result, timed
 from .common import machine_settings
@@ -37,6 +37,7 @@ def evaluate_wider(
     relative: bool = False,
     score_last: bool = False,
     images: PathLike | None = None,
+    save_predictions: PathLike | None = None,
     category: int | None = None,
     pred_category: int | None = None,
     allow_missing: bool = False,
@@ -52,6 +53,7 @@ def evaluate_wider(
 
     `predictions` is a folder of text files, COCO result JSON, a `Predictions`, or a mapping from image names,
     or from events and then names, to rows of a box and a score. They may be in any order.
+    Or it is a `Detector`, which is run on `images`, and whose boxes can be written to `save_predictions`.
     `ground_truth` is what `load_ground_truth` takes or gives.
     """
     check_choice("boxes", boxes, BOX_FORMATS)
@@ -60,7 +62,15 @@ def evaluate_wider(
         raise InputError(f"iou must be above 0 and at most 1, not {iou!r}")
     if threshold is not None and math.isnan(threshold):
         raise InputError("the threshold is NaN")
-    context, precisions = choose(device, threads, progress), checked_rates(precision, "precision")
+    detector = predictions if hasattr(predictions, "detect") else None
+    if detector and (boxes != "xywh" or relative or score_last):
+        raise InputError("boxes, relative and score_last describe saved predictions, not a detector")
+    if save_predictions is not None and not detector:
+        raise InputError("save_predictions needs a detector")
+    context, precisions = (
+        choose(beside_model(device) if detector else device, threads, progress),
+        checked_rates(precision, "precision"),
+    )
     source = os.fspath(predictions) if is_path(predictions) else "predictions"
     timings: dict[str, float] = {}
     with timed(timings, "read"):
@@ -68,6 +78,14 @@ def evaluate_wider(
             ground_truth = load_ground_truth(ground_truth, images=images, category=category, threads=threads)
         plus_one = ground_truth.plus_one if plus_one is None else bool(plus_one)
         rule = _checked_rule(rule, ground_truth, iou, plus_one)
+    if detector:
+        from .detect import detect_faces
+
+        with timed(timings, "detect"):
+            predictions = detect_faces(
+                context, detector, images, ground_truth.names, unlisted == "face-free", save_predictions
+            )
+    with timed(timings, "read"):
         reading = Reading(boxes == "yolo", score_last or boxes == "yolo", pred_category, allow_missing, unlisted)
         detections = load_predictions(context, predictions, ground_truth, reading)
         truth, box_format = detections.truth, boxes.replace("yolo", "cxcywh")
@@ -112,6 +130,7 @@ def evaluate_wider(
         metrics=metrics,
         settings=settings
         | {"rule": rule, "iou": float(iou), "plus_one": plus_one, "boxes": boxes, "precision": precisions}
+        | ({"detector": detector.settings} if detector else {})
         | machine_settings(context),
         inputs={
             "predictions": {"path": source if is_path(predictions) else None},

@@ -3,6 +3,9 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ..io.files import atomic_output
 from ..result import Result
@@ -12,6 +15,13 @@ def to_json(results: Sequence[Result]) -> str:
     """One result as an object, several as a list."""
     documents = [result.to_dict() for result in results]
     return json.dumps(documents[0] if len(documents) == 1 else documents, allow_nan=False) + "\n"
+
+
+def write_embeddings(result: Result, path: Path) -> None:
+    """The standard .npz, with the settings that made it as JSON."""
+    arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(result.settings)))
+    with atomic_output(path) as file:
+        np.savez(file, **arrays)
 
 
 def write_folder(results: Sequence[Result], folder: Path, baselines: Sequence[Result] = ()) -> list[Path]:

@@ -19,6 +19,10 @@ def render(results: Sequence[Result]) -> str:
         blocks = _ablation(results)
     else:
         blocks = [protocols_table(results)]
+    if "model" in results[0].settings:
+        from .inference import model_line
+
+        blocks.append(model_line(results[0]))
     notes = list(dict.fromkeys(note for result in results for note in result.notes))
     if any(re.search(r"\d\*", block) for block in blocks):
         notes.insert(0, "* Too few impostors to resolve this rate: it allows no false accept at all.")
@@ -56,6 +60,10 @@ def _single(result: Result) -> list[str]:
         from .detection import detection_blocks
 
         blocks += detection_blocks(result)
+    if result.protocol in ("embed", "check"):
+        from .inference import candidate_blocks, embed_line
+
+        blocks += [embed_line(result)] if result.protocol == "embed" else candidate_blocks(result)
     if "accuracy" in result.metrics:
         blocks.append(accuracy_block(result))
     if "genuine" in result.counts:

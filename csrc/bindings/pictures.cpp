@@ -1,0 +1,48 @@
+#include "cpu/pictures.hpp"
+
+#include "bindings/module.hpp"
+
+namespace ffe {
+namespace {
+
+using Triple = std::array<float, 3>;
+template <class T> using Array = py::array_t<T, py::array::c_style>;
+
+// `views` takes the plain input, and the mirrored one if it has room for two.
+void prepare(Array<uint32_t> pixels, Affine map, bool bgr, bool channels_last, Triple mean, Triple deviation,
+             Array<float> views) {
+  require(pixels.ndim() == 2 && pixels.size() > 0 && pixels.size() <= INT32_MAX && is_aligned<uint32_t>(pixels.data()),
+          "a picture has the wrong shape");
+  require(views.ndim() == 4 && (views.shape(0) == 1 || views.shape(0) == 2) && views.size() <= INT32_MAX &&
+              views.shape(channels_last ? 3 : 1) == 3,
+          "a network's input has the wrong shape");
+  const Picture picture{pixels.data(), static_cast<int32_t>(pixels.shape(1)), static_cast<int32_t>(pixels.shape(0))};
+  const InputFormat format{bgr, channels_last, {mean[0], mean[1], mean[2]}, {deviation[0], deviation[1], deviation[2]}};
+  const int height = static_cast<int>(views.shape(2 - channels_last));
+  const int width = static_cast<int>(views.shape(3 - channels_last));
+  float* const plain = views.mutable_data();
+  float* const mirrored = views.shape(0) == 2 ? plain + views.size() / 2 : nullptr;
+  const py::gil_scoped_release released;
+  prepare_input(picture, map, width, height, format, plain, mirrored);
+}
+
+py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_one) {
+  require(boxes.ndim() == 2 && boxes.shape(1) == 4, "boxes must have four columns");
+  const Span<const Box<float>> listed{reinterpret_cast<const Box<float>*>(boxes.data()), boxes.shape(0)};
+  std::vector<int64_t> kept;
+  {
+    const py::gil_scoped_release released;
+    kept = suppress_overlaps(listed, most_overlap, plus_one);
+  }
+  return to_numpy(kept);
+}
+
+}  // namespace
+
+void bind_pictures(py::module_& module) {
+  module.def("prepare_input", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg().noconvert());
+  module.def("suppress_overlaps", suppress);
+}
+
+}  // namespace ffe

@@ -1,0 +1,58 @@
+#include "cpu/pictures.hpp"
+
+#include <algorithm>
+
+namespace ffe {
+namespace {
+
+// In 1/1024 pixel. Two such terms cannot overflow, and the limit lies far outside any picture.
+int32_t fixed_point(double pixels) {
+  constexpr double kLimit = 1e9;
+  return static_cast<int32_t>(std::lrint(lesser(greater(1024 * pixels, -kLimit), kLimit)));
+}
+
+}  // namespace
+
+void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
+                   float* mirrored) {
+  std::vector<int32_t> x_steps(width), y_steps(width);
+  for (int x = 0; x < width; ++x) x_steps[x] = fixed_point(map[0] * x), y_steps[x] = fixed_point(map[3] * x);
+  const bool unmoved = map == Affine{1, 0, 0, 0, 1, 0} && width <= picture.width && height <= picture.height;
+  const int64_t plane = int64_t{width} * height, pitch = format.channels_last ? 3 * width : width;
+  const Kernels& simd = kernels();
+  std::vector<uint32_t> row(width);
+  for (int y = 0; y < height; ++y) {
+    if (unmoved) {
+      std::copy_n(picture.pixels + int64_t{y} * picture.width, width, row.begin());
+    } else {
+      simd.warp_row(picture, x_steps.data(), y_steps.data(), fixed_point(map[1] * y + map[2]) + 16,
+                    fixed_point(map[4] * y + map[5]) + 16, width, row.data());
+    }
+    simd.scale_row(row.data(), width, format, plane, plain + y * pitch);
+    if (!mirrored) continue;
+    std::reverse(row.begin(), row.end());
+    simd.scale_row(row.data(), width, format, plane, mirrored + y * pitch);
+  }
+}
+
+std::vector<int64_t> suppress_overlaps(Span<const Box<float>> boxes, float most_overlap, float pixel) {
+  constexpr int64_t kRun = 256;  // the box that suppresses another is usually among the first kept
+  std::vector<int64_t> kept;
+  std::vector<float> corners(4 * boxes.size);
+  const auto iou_row = kernels().float32.iou_row;
+  for (int64_t at = 0; at < boxes.size; ++at) {
+    int suppressed = 0;
+    for (int64_t first = 0; first < std::ssize(kept) && !suppressed; first += kRun) {
+      float overlaps[kRun];
+      const int64_t count = std::min(kRun, std::ssize(kept) - first);
+      iou_row(boxes[at], corners.data() + first, boxes.size, count, pixel, overlaps);
+      for (int64_t other = 0; other < count; ++other) suppressed |= overlaps[other] > most_overlap;
+    }
+    if (suppressed) continue;
+    spread_corners(boxes.slice(at, 1), boxes.size, corners.data() + kept.size());
+    kept.push_back(at);
+  }
+  return kept;
+}
+
+}  // namespace ffe

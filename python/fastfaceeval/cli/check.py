@@ -1,0 +1,33 @@
+"""fastfaceeval check lfw.bin --model model.onnx"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..protocols.check import check_preprocessing
+from ..report.inference import write_contact_sheet
+from .models import add_model, model_files, model_options
+from .options import add_common, run_options
+from .outputs import announce, check_outputs, deliver
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("protocol", type=Path, help="a pair list or a .bin file")
+    parser.add_argument("--pairs", type=int, default=600, metavar="N", help="use at most this many; default: 600")
+    parser.add_argument(
+        "--sheet",
+        type=Path,
+        metavar="FILE",
+        help="a PNG of what the model sees; default: contact-sheet.png, in --out if given",
+    )
+    add_model(parser, required=True).add_argument("--images", type=Path, metavar="DIR", help="the list's images")
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> None:
+    sheet = arguments.sheet or Path(arguments.out or "", "contact-sheet.png")
+    check_outputs(arguments, [arguments.protocol, *model_files(arguments)], [sheet])
+    with run_options(arguments, "protocol", "images", "pairs") as options:
+        result, crops = check_preprocessing(**options, **model_options(arguments))
+    write_contact_sheet(crops, sheet)
+    announce(f"Wrote {sheet}", arguments)
+    deliver([result], arguments)

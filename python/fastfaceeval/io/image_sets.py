@@ -1,0 +1,142 @@
+"""The images that a model is to see: a folder, a list, a .bin file, an IJB release, or arrays."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, to_numpy
+from ..errors import InputError
+from .files import PathLike, find_files, is_path, open_input, read_text
+from .ijb import Release
+from .images import IMAGE_SUFFIXES, ImageIndex, bare
+from .landmarks import checked_landmarks, landmarks_for, read_landmark_text
+
+MOST_IMAGE_MEGABYTES = 256
+MOST_LIST_MEGABYTES = 2048
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Image i is `contents[i]`, or else the file `names[i]` in the folder `source`."""
+
+    source: str
+    names: list[str]
+    contents: Sequence[bytes | NumpyArray] | None = None
+    landmarks: NumpyArray | None = None
+    named: bool = True  # False where the names only number the images
+
+    def place(self, row: int) -> str:
+        if self.contents is None or self.named:
+            return os.path.join(self.source, self.names[row])
+        return f"{self.source}, image {self.names[row]} (counting from 0)"
+
+    def read(self, row: int) -> bytes | NumpyArray:
+        if self.contents is not None:
+            return self.contents[row]
+        with open_input(path := self.place(row)) as file:
+            if os.fstat(file.fileno()).st_size > MOST_IMAGE_MEGABYTES << 20:
+                raise InputError(f"{path}: an image may be at most {MOST_IMAGE_MEGABYTES} MiB")
+            return file.read()
+
+    def part(self, rows: Sequence[int]) -> "ImageSet":
+        return replace(
+            self,
+            names=[self.names[row] for row in rows],
+            contents=None if self.contents is None else [self.contents[row] for row in rows],
+            landmarks=None if self.landmarks is None else self.landmarks[list(rows)],
+        )
+
+    def loaded(self) -> "ImageSet":
+        return replace(self, contents=[self.read(row) for row in range(len(self.names))])
+
+    def with_landmarks(self, source: Any) -> "ImageSet":
+        if source is None:
+            return self
+        whole = os.path.abspath(self.source).replace(os.sep, "/") + "/" if self.named and self.source else ""
+        return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names]))
+
+    def only(self, wanted: Sequence[str], listed_in: str) -> "ImageSet":
+        """The images that the names stand for, each once."""
+        wanted = list(dict.fromkeys(wanted))
+        found = ImageIndex(self.names).find_all(wanted)
+        if missing := [name for name, row in zip(wanted, found, strict=True) if row is None]:
+            raise InputError(
+                f"{listed_in}: {len(missing)} of its {len(wanted)} images are not in {self.source or 'the images'}. "
+                f"Looked for {', '.join(map(repr, missing[:3]))}; the files there are like {self.names[0]!r}"
+            )
+        rows = list(dict.fromkeys(row for row in found if row is not None))
+        chosen = {bare(self.names[row]): self.names[row] for row in rows}
+        if twin := next((name for name in self.names if chosen.get(bare(name), name) != name), None):
+            raise InputError(f"{self.source}: both {twin!r} and {chosen[bare(twin)]!r} could be the listed image")
+        return self.part(rows)
+
+
+def load_images(source: Any) -> ImageSet:
+    """From a path, a mapping from names to images, or a sequence of paths, encoded images or RGB arrays."""
+    if isinstance(source, ImageSet):
+        return source
+    if is_path(source):
+        images = _from_path(Path(source))
+    elif isinstance(source, Mapping):
+        images = ImageSet("", list(map(str, source)), [_content(image) for image in source.values()])
+    elif not hasattr(source, "__iter__"):
+        raise InputError(f"images must be a path, a mapping or a sequence, not {type(source).__name__}")
+    elif all(map(is_path, listed := list(source))):
+        images = ImageSet("", list(map(os.fspath, listed)))
+    else:
+        images = numbered_images("images", [_content(image) for image in listed])
+    if not images.names:
+        raise InputError(f"{images.source or 'images'}: there are no images ({' '.join(IMAGE_SUFFIXES)})")
+    return images
+
+
+def numbered_images(source: str, contents: Sequence[bytes | NumpyArray]) -> ImageSet:
+    return ImageSet(source, list(map(str, range(len(contents)))), contents, named=False)
+
+
+def _content(image: Any) -> bytes | NumpyArray:
+    if isinstance(image, bytes | bytearray):
+        return bytes(image)
+    pixels = to_numpy(image.convert("RGB") if hasattr(image, "convert") else image, "an image")
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or pixels.size == 0:
+        raise InputError(f"an image must be height x width x 3 of uint8, not {pixels.shape} of {pixels.dtype}")
+    return np.ascontiguousarray(pixels)
+
+
+def _from_path(path: Path) -> ImageSet:
+    if (path / "loose_crop").is_dir() and (path / "meta").is_dir():
+        return ijb_images(Release(path, ["detections"]), None)
+    if path.is_dir():
+        return ImageSet(str(path), find_files(path, IMAGE_SUFFIXES))
+    if path.suffix == ".bin":
+        from .bin_files import read_bin
+
+        items = read_bin(path)[0]
+        if isinstance(items, np.ndarray):
+            raise InputError(f"{path}: it holds embeddings, not images")
+        distinct: dict[bytes, bytes] = {}
+        return numbered_images(str(path), [distinct.setdefault(item, item) for item in items])
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return ImageSet(str(path.parent), [path.name])
+    if path.suffix in (".npy", ".npz"):
+        raise InputError(f"{path}: a model needs a folder of images, a list of them or a .bin file, not embeddings")
+    lines = (line.strip().strip('"').replace("\\", "/") for line in read_text(path, MOST_LIST_MEGABYTES).splitlines())
+    return listed_images(path.parent, [line for line in lines if line and not line.startswith("#")], str(path))
+
+
+def ijb_images(release: Release, folder: PathLike | None) -> ImageSet:
+    listing = release.paths["detections"]
+    names, points = read_landmark_text(listing)
+    root = listing.parent.parent if listing.parent.name == "meta" else listing.parent
+    images = listed_images(folder or root / "loose_crop", names, str(listing))
+    return replace(images, landmarks=checked_landmarks(points.reshape(-1, 5, 2), names, str(listing)))
+
+
+def listed_images(folder: PathLike, names: list[str], listing: str) -> ImageSet:
+    if missing := [path for name in names if not os.path.isfile(path := os.path.join(folder, name))]:
+        raise InputError(f"{listing}: {len(missing)} of its {len(names)} images are missing: {', '.join(missing[:3])}")
+    return ImageSet(os.fspath(folder), names)

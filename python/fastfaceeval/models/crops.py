@@ -1,0 +1,56 @@
+"""From photos to a batch of a recogniser's input."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .alignment import UNMOVED, sampling_maps
+from .decoding import decode, resized
+from .preprocessing import Preprocessing
+from .recogniser import Recogniser
+
+
+class Photo(NamedTuple):
+    name: str
+    content: bytes | NumpyArray
+    landmarks: NumpyArray | None  # NaN where a detector has found no face
+
+
+def prepare(
+    model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None
+) -> tuple[NumpyArray, list[bool]]:
+    """Each photo's plain view and, with two views, its mirror image; and whether no face was found in it."""
+    form = form or model.preprocessing
+    inputs, missed = np.empty((len(photos), views, *form.shape), np.float32), []
+    given = [photo.landmarks for photo in photos if photo.landmarks is not None]
+    maps = iter(sampling_maps(np.array(given), form.size).tolist() if given else ())
+    for photo, out in zip(photos, inputs, strict=True):
+        pixels, affine = decode(photo.content, photo.name), None
+        if photo.landmarks is not None:
+            affine = next(maps)
+        elif model.detector and (points := model.detector.landmarks(pixels, model.face)) is not None:
+            affine = sampling_maps(points, form.size).tolist()
+        aligned = affine is not None and abs(affine[0]) < np.inf
+        missed.append(not aligned and (affine is not None or model.detector is not None))
+        if not aligned:
+            pixels, affine = _fitted(pixels, form, "crop" if missed[-1] else form.resize, photo.name), UNMOVED
+        _core.prepare_input(pixels, affine or (), form.colour == "bgr", form.channels_last, form.mean, form.std, out)
+    return inputs.reshape(-1, *form.shape), missed
+
+
+def _fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:
+    (height, width), size = pixels.shape, form.size
+    if (width, height) == size:
+        return pixels
+    if resize is None:
+        raise InputError(
+            f"{name}: it is {width} x {height}, but the model takes aligned crops of {size[0]} x {size[1]}. "
+            "Photos need --detector or --landmarks; for aligned crops of another size use --resize stretch or --resize crop"
+        )
+    zoom = min(width / size[0], height / size[1])
+    left, top = (max(0, (side - zoom * wanted) / 2) for side, wanted in zip((width, height), size, strict=True))
+    return resized(pixels, size, (left, top, width - left, height - top) if resize == "crop" else None)

@@ -1,0 +1,63 @@
+"""From an image file's bytes to its pixels, as OpenCV would read them."""
+
+import io
+import struct
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+
+MOST_PIXELS = 80_000_000
+# Pillow knows more, but would hand some of them to other programs.
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
+_EXIF_ORIENTATION = 0x0112
+
+
+def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
+    """Height x width of uint32, with red in the lowest byte. An array is taken as RGB or grey bytes."""
+    try:
+        return packed(Image.fromarray(content) if isinstance(content, np.ndarray) else _upright(content))
+    except UnidentifiedImageError:
+        raise InputError(f"{name}: it is not an image in any of the formats {', '.join(FORMATS)}") from None
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, Image.DecompressionBombError) as error:
+        raise InputError(f"{name}: cannot read this image: {error}") from None
+
+
+def _upright(content: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.width * image.height > MOST_PIXELS:
+        raise ValueError(f"it has {image.width} x {image.height} pixels, and the limit is {MOST_PIXELS:,}")
+    if ImageFile.LOAD_TRUNCATED_IMAGES and _is_cut_short(content, image.format):  # training code often sets this
+        raise ValueError("image file is truncated")
+    image.load()
+    if ("exif" in image.info or image.format == "TIFF") and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _is_cut_short(content: bytes, file_format: str | None) -> bool:
+    if file_format in ("JPEG", "MPO"):
+        return content.find(b"\xff\xd9", content.rfind(b"\xff\xda")) < 0
+    return file_format == "PNG" and content.rfind(b"IEND") < 0
+
+
+def packed(image: Image.Image) -> NumpyArray:
+    if image.mode.startswith("I"):  # 16 bits, which Pillow's own conversion would clip to white
+        image = Image.fromarray((np.clip(np.asarray(image), 0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        raise ValueError("its pixels are floats of unknown range")
+    if image.mode != "RGB":
+        image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, image.width)
+
+
+def as_rgb(pixels: NumpyArray) -> NumpyArray:
+    return np.ascontiguousarray(pixels.view(np.uint8).reshape(*pixels.shape, 4)[..., :3])
+
+
+def resized(pixels: NumpyArray, size: tuple[int, int], box: Any = None) -> NumpyArray:
+    """`size` is width and height. Shrinking averages, so nothing aliases."""
+    return packed(Image.fromarray(as_rgb(pixels)).resize(size, Image.Resampling.BILINEAR, box))

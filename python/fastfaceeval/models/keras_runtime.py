@@ -1,0 +1,82 @@
+"""Keras models, on whichever back end is installed."""
+
+import importlib.util
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import DeviceChoice
+from ..errors import DeviceError
+from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional, range_that_suits
+from .torch_runtime import torch_device
+
+
+def live_network(model: Any, choice: DeviceChoice) -> Network:
+    keras = sys.modules["keras"]
+    device = _device(keras, choice)
+    declared = getattr(model, "input_shape", (None, None, None, 3))
+    shape = list(declared[0] if isinstance(declared, list) and len(declared) == 1 else declared)
+
+    def run(batch: NumpyArray) -> list[NumpyArray]:
+        with blaming(model.name, f"run it on input of the shape {batch.shape}"):
+            return as_outputs(model.predict_on_batch(batch), model.name)
+
+    return Network(
+        model.name,
+        f"keras {keras.__version__} on {keras.backend.backend()}",
+        run,
+        device,
+        model.compute_dtype,
+        shape,
+        is_channels_last(model.name, shape, usually=True),
+        _input_range(keras, model),
+        in_use=lambda: keras.device(_keras_name(device)),
+    )
+
+
+def file_network(path: str, choice: DeviceChoice) -> Network:
+    if "keras" not in sys.modules and (
+        found := [one for one in ("tensorflow", "torch", "jax") if importlib.util.find_spec(one)]
+    ):
+        os.environ.setdefault("KERAS_BACKEND", found[0])
+    keras = optional("keras", "keras")
+    with blaming(path, "load it"), keras.device(_keras_name(_device(keras, choice))):
+        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+    return replace(live_network(model, choice), name=path, digest=digest_of(Path(path).read_bytes()))
+
+
+def _keras_name(device: str) -> str:
+    return "cpu:0" if device == "cpu" else device.replace("cuda", "gpu")
+
+
+def _device(keras: Any, choice: DeviceChoice) -> str:
+    if keras.backend.backend() == "torch":
+        return torch_device(sys.modules["torch"], choice)
+    try:
+        count = 0 if choice.kind == "cpu" else len(keras.distribution.list_devices("gpu"))
+    except RuntimeError:
+        count = 0
+    if choice.kind == "cuda" and choice.gpu >= count:
+        raise DeviceError(f"cannot use cuda:{choice.gpu}: {keras.backend.backend()} sees {count} GPUs")
+    return f"cuda:{choice.gpu}" if choice.gpu < count else "cpu"
+
+
+def _input_range(keras: Any, model: Any) -> int | None:
+    values, layers = np.array([0.0, 1.0, 255.0]), list(model.layers)
+    while layers:
+        layer = layers.pop(0)
+        if isinstance(layer, keras.Model):
+            layers[:0] = layer.layers
+        elif isinstance(layer, keras.layers.Rescaling):
+            values = values * np.mean(layer.scale) + np.mean(layer.offset)
+        elif isinstance(layer, keras.layers.Normalization):
+            mean, variance = (keras.ops.convert_to_numpy(one).mean() for one in (layer.mean, layer.variance))
+            values = (values - mean) / np.sqrt(variance + 1e-7)
+        elif not isinstance(layer, keras.layers.InputLayer):
+            break
+    return range_that_suits(values)

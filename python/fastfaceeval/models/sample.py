@@ -1,0 +1,71 @@
+"""Tries a model on a few images, to stop a run whose result would mean nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .alignment import likeness
+from .crops import Photo
+from .decoding import decode
+from .recogniser import Recogniser
+
+SAMPLE = 16
+FEWEST = 6
+COLLAPSED_COSINE = 0.97
+_OVERRIDE = "If this is intended, use --no-sample-check"
+
+
+def check_landmarks(photos: Sequence[Photo]) -> None:
+    marked = [
+        (photo, photo.landmarks)
+        for photo in photos
+        if photo.landmarks is not None and np.isfinite(photo.landmarks).all()
+    ]
+    if not marked:
+        return
+    sizes = np.array([decode(photo.content, photo.name).shape[::-1] for photo, _ in marked])
+    points = np.array([landmarks for _, landmarks in marked])
+    centres = points.mean(axis=1)
+    for faulty, cause in (
+        (
+            np.ptp(points, axis=1).max(axis=1) <= 1,
+            "span no more than a pixel; they must be pixels, not shares of the image",
+        ),
+        (
+            ((centres < 0) | (centres > sizes)).any(axis=1),
+            "lie outside the images; are they for photos of another size?",
+        ),
+        (
+            likeness(points) < 0.4,
+            "do not form a face; give x and y of the eye on the image's left, the other eye, "
+            "the nose, the mouth's corner on the left and the other corner",
+        ),
+    ):
+        if faulty.mean() > 0.5:
+            raise InputError(f"the landmarks of {marked[faulty.argmax()][0].name} and most others {cause}. {_OVERRIDE}")
+
+
+def check_embeddings(model: Recogniser, embeddings: NumpyArray, missed: Sequence[bool]) -> None:
+    """`embeddings` are of different images."""
+    if len(embeddings) < FEWEST:
+        return
+    if model.detector and sum(missed) > len(missed) / 2:
+        raise InputError(
+            f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. {_OVERRIDE}"
+        )
+    wide = embeddings.astype(np.float64)
+    unit = wide / np.linalg.norm(wide, axis=1, keepdims=True)
+    if (cosine := np.median((unit @ unit.T)[np.triu_indices(len(unit), 1)])) > COLLAPSED_COSINE:
+        form = model.preprocessing
+        cause = (
+            "the model wants scaled values: try --mean 127.5 --std 127.5"
+            if max(form.std) == 1
+            else "the model scales its input for itself: try --mean 0 --std 1"
+        )
+        raise InputError(
+            f"{model.network.name}: the embeddings of {len(unit)} different images are all alike (median cosine "
+            f"{cosine:.3f}) with {form}. Most likely {cause}, or its weights are not loaded. `fastfaceeval check` "
+            f"tries each scaling. {_OVERRIDE}"
+        )

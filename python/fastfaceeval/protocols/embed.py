@@ -1,0 +1,69 @@
+"""From images to the standard embeddings file."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import to_numpy
+from ..context import Progress, cpu_context
+from ..io.image_sets import load_images
+from ..result import Result
+from .inference import Inference, joined_views
+from .shards import Arrays, Job, Shard, run_job, share
+
+# What may differ between the machines of one run.
+_LOCAL = ("name", "runtime", "device", "precision", "batch_size")
+
+
+def embed(
+    images: Any,
+    model: Any,
+    *,
+    landmarks: Any = None,
+    flip: bool = True,
+    shard: Shard | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """The Result, whose `embeddings` are the arrays of an embeddings file; or None if `shard` makes only a part.
+
+    `images` is a folder, a list file, a .bin file, an IJB release, or images in memory. `model` is a
+    `Recogniser`, or anything that one loads.
+    """
+    photos = load_images(images)
+    inference = Inference(model, landmarks, flip, device, threads, progress)
+    photos, count = inference.marked(photos), len(photos.names)
+
+    def compute(index: int, total: int) -> Arrays:
+        mine = photos if total == 1 else photos.part(range(*share(count, index, total)))
+        arrays = {key: to_numpy(value, key) for key, value in inference.compute(mine).items()}
+        return arrays | ({"names": np.array(mine.names)} if photos.named and mine.names else {})
+
+    settings: dict[str, Any] = {
+        "dataset": os.path.basename(os.path.abspath(photos.source)) if photos.source else "images",
+        "flip": bool(flip),
+    }
+    contents: list[Any] = []
+    if shard is not None:
+        recipe = inference.model.settings
+        shared = [
+            (key, value)
+            for part in (recipe, recipe.get("detector", {}))
+            for key, value in part.items()
+            if key not in (*_LOCAL, "detector")
+        ]
+        sizes = [
+            os.path.getsize(photos.place(row)) if photos.contents is None else len(photos.contents[row])
+            for row in range(count)
+        ]
+        contents = [[repr(shared)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
+    job = Job("embed", settings, {"images": count}, {}, contents, compute, finish, inference.facts)
+    return run_job(cpu_context(threads), job, shard)
+
+
+def finish(result: Result, parts: list[Arrays]) -> Result:
+    arrays = joined_views(parts)
+    return replace(result, embeddings=arrays, counts=result.counts | {"dimensions": arrays["embs"].shape[1]})

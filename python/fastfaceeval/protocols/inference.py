@@ -1,0 +1,116 @@
+"""Gives a protocol the embeddings of its images, and a record of how they were made."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, Vectors, to_numpy
+from ..context import Progress, cpu_context
+from ..errors import InputError
+from ..io.embeddings import Embeddings
+from ..io.files import PathLike
+from ..io.identities import identities
+from ..io.image_sets import ImageSet, listed_images, load_images
+from ..metrics import devices
+from ..models.crops import Photo
+from ..models.pipeline import embed_photos
+from ..models.recogniser import Recogniser
+from .shards import Arrays, Shard, share
+
+
+def photo_of(images: ImageSet, row: int) -> Photo:
+    return Photo(images.place(row), images.read(row), None if images.landmarks is None else images.landmarks[row])
+
+
+class Inference:
+    """`facts` is what `common.annotated` adds to a Result. `shard` spreads the images over torchrun's ranks."""
+
+    def __init__(
+        self,
+        model: Any,
+        landmarks: Any,
+        flip: bool,
+        device: str,
+        threads: int | None,
+        progress: Progress | None,
+        shard: Shard | None = None,
+    ) -> None:
+        self._context, self._landmarks, self._flip, self._shard = (
+            cpu_context(threads, progress),
+            landmarks,
+            bool(flip),
+            shard,
+        )
+        self.model = model if isinstance(model, Recogniser) else Recogniser(model, device=device, threads=threads)
+        if landmarks is not None and (self.model.detector or self.model.preprocessing.resize):
+            raise InputError("give only one of landmarks, a detector and resize")
+        self.metrics_device = devices.beside_model(device)
+        devices.choose(self.metrics_device, threads, None)
+        self.facts: dict[str, Any] = {
+            "model": self.model.settings,
+            "inputs": {},
+            "counts": {},
+            "no_face": [],
+            "notes": [],
+            "seconds": 0.0,
+        }
+
+    def marked(self, images: ImageSet) -> ImageSet:
+        """With the user's landmarks. A detector or resize also replaces those that a data set comes with."""
+        if self.model.detector or self.model.preprocessing.resize:
+            return replace(images, landmarks=None)
+        return images.with_landmarks(self._landmarks)
+
+    def embed(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
+        """As a mapping with InsightFace's keys."""
+        shard, images = self._shard, self.marked(images)
+        if shard is None or shard.gather_all is None or shard.index is None:
+            arrays = self.compute(images, role)
+        else:
+            mine = self.compute(images.part(range(*share(len(images.names), shard.index, shard.total))), role)
+            arrays = joined_views(shard.gather_all({key: to_numpy(value, key) for key, value in mine.items()}))
+            self.facts["no_face"] += [images.place(row) for row in np.flatnonzero(arrays["no_face"]).tolist()]
+            self.facts["counts"] = {}  # they are of this rank alone
+        return {key: arrays[key] for key in ("embs", "embs_f") if key in arrays} | (
+            {"names": images.names} if images.named else {}
+        )
+
+    def embed_labelled(self, source: Any, labels: Any, role: str) -> dict[str, Any]:
+        """Refuses bad labels before the long work."""
+        images = load_images(source)
+        stand_in = Vectors(np.empty((len(images.names), 0)), images.source or role)
+        identities(Embeddings(stand_in, None, images.names if images.named else None), labels)
+        return self.embed(images, role)
+
+    def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
+        """The sum of the views of each listed file."""
+        views = self.embed(listed_images(folder, list(names), "the list"), role)
+        return np.asarray(sum(to_numpy(views[key], key) for key in ("embs", "embs_f") if key in views))
+
+    def compute(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
+        """For these images alone, which already have any landmarks."""
+        if not images.names:
+            return {}
+        start, facts = time.perf_counter(), self.facts
+        found = embed_photos(
+            self._context, self.model, len(images.names), lambda row: photo_of(images, row), self._flip
+        )
+        facts["seconds"] += time.perf_counter() - start
+        facts["inputs"][role] = {"path": images.source or None}
+        facts["counts"] = {key: facts["counts"].get(key, 0) + count for key, count in found.counts.items()}
+        facts["no_face"] += [images.place(row) for row in np.flatnonzero(found.missed).tolist()]
+        facts["notes"] += found.notes
+        facts["alignment"] = (
+            "landmarks" if images.landmarks is not None else "detector" if self.model.detector else None
+        )
+        return dict(zip(("embs", "embs_f"), found.views, strict=False)) | {"no_face": found.missed}
+
+
+def joined_views(parts: Sequence[Arrays]) -> dict[str, NumpyArray]:
+    filled = [part for part in parts if "embs" in part]
+    return {
+        key: np.concatenate([part[key] for part in filled]) if len(filled) > 1 else filled[0][key] for key in filled[0]
+    }

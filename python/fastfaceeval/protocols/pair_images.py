@@ -1,0 +1,40 @@
+"""The images that a pair protocol needs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import InputError
+from ..io.image_sets import ImageSet, load_images
+from ..io.images import ImageIndex
+from ..io.pair_lists import PairList
+from ..io.videos import natural_order
+
+
+def images_for(lists: Sequence[PairList], source: Any, max_frames: int | None = None) -> ImageSet:
+    """Missing ones are refused here, before any inference."""
+    pairs = lists[-1]
+    if pairs.images is None:
+        return source if isinstance(source, ImageSet) else load_images(pairs.source)
+    if source is None:
+        raise InputError(f"{pairs.source}: it only names its images; give their folder with --images")
+    images, wanted = load_images(source), [name for one in lists for name in one.images or ()]
+    if not images.named:
+        return images
+    if not pairs.videos:
+        return images.only(wanted, pairs.source)
+    frames: dict[str, list[int]] = {}
+    for row, name in enumerate(images.names):
+        frames.setdefault(name.rpartition("/")[0], []).append(row)
+    videos, wanted = list(frames.values()), list(dict.fromkeys(wanted))
+    found = ImageIndex(list(frames)).find_all(wanted)
+    if None in found:
+        raise InputError(
+            f"{pairs.source}: {found.count(None)} of its videos have no frames in {images.source}, "
+            f"such as {wanted[found.index(None)]!r}"
+        )
+    ordered = (
+        sorted(videos[at], key=lambda row: natural_order(images.names[row]))
+        for at in dict.fromkeys(found)
+        if at is not None
+    )
+    return images.part([row for rows in ordered for row in rows[:max_frames]])
