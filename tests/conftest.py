@@ -104,3 +104,8 @@ def scenes():
 @pytest.fixture
 def truth(scenes, tmp_path):
     return ffe.load_ground_truth(sc.write_mats(tmp_path / "gt", scenes))
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

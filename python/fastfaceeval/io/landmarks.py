@@ -84,7 +84,7 @@ def read_landmark_text(path: PathLike) -> tuple[list[str], NumpyArray]:
 
 
 def _row(line: str, separator: str | None, numbers: int) -> tuple[str, list[float]] | None:
-    name, *cells = line.rstrip(" \t;,").rsplit(separator, numbers)
+    name, *cells = line.rstrip(" \t;,").rsplit(separator, numbers) or [""]
     try:
         values = [float(cell.strip(' "').replace(",", ".")) for cell in cells]
     except ValueError:

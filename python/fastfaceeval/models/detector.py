@@ -17,6 +17,7 @@ from .preprocessing import checked_size
 
 FACES = ("central", "largest", "highest")
 ALIGNMENT_SIDE = 640
+SURE_SCORE = 0.6
 MOST_SIDE = 8192
 MOST_CANDIDATES = 100_000
 # SCRFD's number of outputs: its strides, and the anchors in each cell.
@@ -30,7 +31,7 @@ class _Family:
     mean: float
     std: float
     plus_one: bool
-    # The least score and the most overlap, as its authors set them for each use.
+    # The least score and the most overlap for each use.
     aligning: tuple[float, float]
     benchmarking: tuple[float, float] = (0.02, 0.45)
 
@@ -83,14 +84,21 @@ class Detector:
             "device": network.device,
         }
 
-    def detect(self, pixels: NumpyArray, aligning: bool = False) -> NumpyArray:
-        """Rows of x1, y1, x2, y2, score and perhaps five points, best first."""
+    def detect(self, pixels: NumpyArray) -> NumpyArray:
+        """Rows of x1, y1, x2, y2, score and perhaps five points, best first, at a benchmark's settings."""
+        return self._detect(pixels, False, self._zoom(pixels, self._size))
+
+    @staticmethod
+    def _zoom(pixels: NumpyArray, frame: tuple[int, int] | None) -> float:
+        return 1.0 if frame is None else min(frame[0] / pixels.shape[1], frame[1] / pixels.shape[0])
+
+    def _detect(self, pixels: NumpyArray, aligning: bool, zoom: float) -> NumpyArray:
         if self._callable:
             rows, least, overlap, plus_one = self._call(pixels), self._score or -np.inf, self._nms, False
         else:
             least, overlap = self._family.aligning if aligning else self._family.benchmarking
             least, overlap = least if self._score is None else self._score, overlap if self._nms is None else self._nms
-            rows, plus_one = self._infer(pixels, least, aligning), self._family.plus_one
+            rows, plus_one = self._infer(pixels, least, zoom), self._family.plus_one
         if not np.isfinite(rows).all():
             raise InputError(f"{self.settings['name']} gives NaN or infinity")
         rows = rows[rows[:, 4] >= least]
@@ -103,7 +111,16 @@ class Detector:
 
     def landmarks(self, pixels: NumpyArray, face: str) -> NumpyArray | None:
         """The five points of the chosen face; None if there is no face."""
-        rows = self.detect(pixels, aligning=True)
+        zoom = self._zoom(pixels, self._size or (ALIGNMENT_SIDE, ALIGNMENT_SIDE))
+        zoom = zoom if self.settings["size"] else min(zoom, 1)
+        rows = self._detect(pixels, True, zoom)
+        # Detectors miss a face that fills a large picture, and find it in a smaller one.
+        if (
+            not self._callable
+            and rows[:, 4].max(initial=0) < SURE_SCORE
+            and zoom * max(pixels.shape) > ALIGNMENT_SIDE / 2
+        ):
+            rows = max(rows, self._detect(pixels, True, zoom / 3), key=lambda found: found[:, 4].max(initial=0))
         if len(rows) == 0:
             return None
         if rows.shape[1] != 15:
@@ -125,12 +142,8 @@ class Detector:
             raise InputError(f"a detector must give rows of 5 or 15 numbers, not the shape {rows.shape}")
         return np.asarray(rows if rows.size else np.zeros((0, 5)))
 
-    def _infer(self, pixels: NumpyArray, least: float, aligning: bool) -> NumpyArray:
+    def _infer(self, pixels: NumpyArray, least: float, zoom: float) -> NumpyArray:
         network, family, sides = self._network, self._family, np.array(pixels.shape[::-1])
-        frame = self._size or ((ALIGNMENT_SIDE, ALIGNMENT_SIDE) if aligning else None)
-        zoom = 1.0 if frame is None else float((frame / sides).min())
-        if self._size is None:
-            zoom = min(zoom, 1.0)
         if zoom != 1:
             width, height = np.maximum(1, np.rint(sides * zoom)).astype(int).tolist()
             pixels = resized(pixels, (width, height))

@@ -51,6 +51,9 @@ def file_network(path: str, choice: DeviceChoice) -> Network:
 
 
 def _keras_name(device: str) -> str:
+    # torch's tensors call the CPU "cpu", and Keras copies any whose device is spelled otherwise.
+    if sys.modules["keras"].backend.backend() == "torch" and device == "cpu":
+        return device
     return "cpu:0" if device == "cpu" else device.replace("cuda", "gpu")
 
 

@@ -53,7 +53,8 @@ def check_embeddings(model: Recogniser, embeddings: NumpyArray, missed: Sequence
         return
     if model.detector and sum(missed) > len(missed) / 2:
         raise InputError(
-            f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. {_OVERRIDE}"
+            f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. "
+            f"{_OVERRIDE}"
         )
     wide = embeddings.astype(np.float64)
     unit = wide / np.linalg.norm(wide, axis=1, keepdims=True)

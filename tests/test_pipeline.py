@@ -1,0 +1,184 @@
+"""Repeats, the cache, the sample check and misses."""
+
+import os
+import sqlite3
+import stat
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastfaceeval as ffe
+import networks as nw
+from fastfaceeval.models import cache
+
+CROPS = nw.crops(30)
+
+
+@pytest.fixture
+def model(tmp_path):
+    return nw.write_onnx(tmp_path / "m.onnx")
+
+
+def cached(images, model, **options):
+    result = ffe.embed(images, ffe.Recogniser(model, **options))
+    return result.counts["cached_images"]
+
+
+def test_equal_inputs_are_embedded_once():
+    seen, rows = [], np.random.default_rng(0).integers(40, size=500)
+    model = ffe.Recogniser(lambda batch: seen.append(len(batch)) or nw.forward(batch), size=16)
+    np.testing.assert_allclose(ffe.embed(CROPS[rows], model).embeddings["embs"], nw.expected(CROPS[rows]), atol=1e-5)
+    assert sum(seen) == 2 * 40
+    assert cache.cache_files() == []
+
+
+def test_one_photo_with_two_faces_is_embedded_twice(model):
+    photo, points = nw.in_photo(CROPS[0])
+    photo[:16, :16] = CROPS[9]
+    found = ffe.embed([photo, photo], model, landmarks=[points, points - (32, 16)]).embeddings["embs"]
+    np.testing.assert_allclose(found, nw.expected(CROPS[[0, 9]]), atol=1e-5)
+
+
+def test_threads_change_nothing(model):
+    one, many = (ffe.embed(CROPS, ffe.Recogniser(model, cache=False), threads=count).embeddings for count in (1, 5))
+    np.testing.assert_array_equal(one["embs_f"], many["embs_f"])
+    assert cache.cache_files() == []
+
+
+def test_the_cache_is_keyed_by_content_model_and_preprocessing(model, tmp_path):
+    names = nw.write_folder(folder := tmp_path / "photos", CROPS)
+    assert [cached(folder, model), cached(folder, model)] == [0, 120]
+    (folder / names[5]).write_bytes(nw.encoded(255 - CROPS[5]))
+    assert [cached(folder, model), cached(folder, model, colour="bgr")] == [119, 0]
+    np.testing.assert_allclose(
+        ffe.embed(folder, model).embeddings["embs"][5], nw.expected([255 - CROPS[5]])[0], atol=1e-5
+    )
+    assert cached(folder, nw.write_onnx(model, dense=2 * nw.DENSE)) == 0
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (cache.cache_folder(), *cache.cache_files())} == {
+        0o700,
+        0o600,
+    }
+    assert ffe.clear_cache() > 0
+    assert cached(folder, model) == 0
+
+
+def test_finished_work_survives_a_bad_image(model, tmp_path):
+    names = nw.write_folder(folder := tmp_path / "photos", CROPS)
+    (folder / names[-2]).write_bytes(b"broken")
+    with pytest.raises(ffe.InputError, match=names[-2]):
+        ffe.embed(folder, model)
+    (folder / names[-2]).unlink()
+    assert cached(folder, model) > 100
+
+
+@pytest.mark.parametrize("damage", ["header", "cut", "values"])
+def test_a_damaged_cache_is_repaired(model, damage):
+    cached(CROPS, model)
+    (path,) = cache.cache_files()
+    if damage == "values":
+        database = sqlite3.connect(path)
+        with database:
+            database.execute("UPDATE entries SET value = randomblob(length(value))")
+        database.close()
+    else:
+        path.write_bytes(b"x" * 5000 if damage == "header" else path.read_bytes()[:9000])
+    result = ffe.embed(CROPS, model)
+    np.testing.assert_allclose(result.embeddings["embs"], nw.expected(CROPS), atol=1e-5)
+    assert result.notes == ()
+    cached(CROPS, model)
+    assert cached(CROPS, model) == 120
+
+
+def test_a_full_cache_costs_no_result(model, monkeypatch):
+    connect = sqlite3.connect
+
+    def cramped(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 3")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", cramped)
+    result = ffe.embed(CROPS, model)
+    np.testing.assert_allclose(result.embeddings["embs"], nw.expected(CROPS), atol=1e-5)
+    assert "disk is full" in result.notes[0]
+
+
+def test_a_full_temporary_folder_is_named(model, monkeypatch):
+    monkeypatch.setattr(os, "pwrite", lambda *_: 0)
+    with pytest.raises(OSError, match="TMPDIR"):
+        ffe.embed(CROPS, model)
+
+
+def test_runs_share_one_cache(model, monkeypatch):
+    monkeypatch.setattr(cache, "COMMIT_SECONDS", 0)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda _: ffe.embed(CROPS, model), range(4)):
+            np.testing.assert_allclose(result.embeddings["embs"], nw.expected(CROPS), atol=1e-5)
+            assert result.notes == ()
+    assert cached(CROPS, model) == 120
+
+
+def test_embeddings_do_not_pile_up_in_memory():
+    images = list(np.random.default_rng(0).integers(256, size=(2000, 16, 16, 3), dtype=np.uint8))
+    model = ffe.Recogniser(lambda batch: np.tile(batch.reshape(len(batch), -1), 4), size=16)
+    tracemalloc.start()
+    embeddings = ffe.embed(images, model, threads=2).embeddings
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (embeddings["embs"].nbytes + embeddings["embs_f"].nbytes) / 8
+
+
+def test_scaling_twice_stops_the_run(tmp_path):
+    path = nw.write_onnx(tmp_path / "m.onnx", scaling=[("Sub", 127.5), ("Div", 127.5)])
+    with pytest.raises(ffe.InputError, match=r"all alike .* --mean 0 --std 1"):
+        ffe.embed(CROPS, ffe.Recogniser(path, mean=127.5, std=127.5))
+    assert cached(CROPS, path, mean=127.5, std=127.5, sample_check=False) == 16
+
+
+def test_photos_need_alignment(model):
+    photos = [nw.in_photo(crop)[0] for crop in CROPS[:3]]
+    with pytest.raises(ffe.InputError, match=r"96 x 64.*--detector or --landmarks"):
+        ffe.embed(photos, model)
+    wide = np.pad(CROPS[:3], ((0, 0), (0, 0), (4, 4), (0, 0)))
+    np.testing.assert_allclose(
+        ffe.embed(wide, ffe.Recogniser(model, resize="crop")).embeddings["embs"], nw.expected(CROPS[:3]), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(lambda p: p / 96, "shares"), (lambda p: p * 4, "outside"), (lambda p: p[[1, 0, 2, 4, 3]], "do not form a face")],
+)
+def test_landmarks_of_another_convention_stop_the_run(model, change, message):
+    photo, points = nw.in_photo(CROPS[0])
+    with pytest.raises(ffe.InputError, match=message):
+        ffe.embed([photo], model, landmarks=[change(points)])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 0])
+def test_unusable_output_names_its_image(value):
+    model = ffe.Recogniser(lambda batch: np.where(batch[:, :1, 0, 0] == 1, value, nw.forward(batch)), size=16)
+    with pytest.raises(ffe.InputError, match="NaN, infinity or all zeros for white"):
+        ffe.embed({"other": CROPS[0] // 2, "white": np.full((16, 16, 3), 255, np.uint8)}, model)
+
+
+@pytest.mark.parametrize("kind", ["yunet", "scrfd", "callable"])
+def test_misses_are_reported_and_kept(model, tmp_path, kind):
+    crops = nw.crops(2, low=60)
+    photos = {f"{at}.png": nw.in_photo(crop)[0] for at, crop in enumerate(crops)} | {
+        "dark.png": np.ones((64, 96, 3), np.uint8)
+    }
+
+    def find(photo):
+        return [[32, 16, 48, 32, 1, *nw.in_photo(0)[1].ravel()]] if photo.max() > 1 else []
+
+    detector = find if kind == "callable" else nw.write_detector(tmp_path / "d.onnx", kind)
+    for _ in range(2):
+        result = ffe.embed(photos, ffe.Recogniser(model, detector=detector))
+        np.testing.assert_allclose(result.embeddings["embs"][:-1], nw.expected(crops), atol=1e-5)
+        assert result.embeddings["no_face"].tolist() == [False] * 8 + [True]
+        assert (result.worst["no_face"], result.counts["images_without_face"]) == ([{"image": "dark.png"}], 1)
+    with pytest.raises(ffe.InputError, match="finds no face in 8 of 8"):
+        ffe.embed(crops, ffe.Recogniser(model, detector=lambda _: None))
