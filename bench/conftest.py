@@ -16,6 +16,7 @@ ROWS = []
 
 def pytest_addoption(parser):
     parser.addoption("--releases", type=Path, help="a folder with IJBB, IJBC and their *_embeddings.npz")
+    parser.addoption("--mobilefacenet", type=Path, help="a trained ONNX file that scales its input, for random weights")
     parser.addoption("--yardstick", type=Path, help="a script to race as `script ROOT EMBEDDINGS`")
 
 
@@ -39,19 +40,22 @@ def release(request, tmp_path_factory):
 
 @pytest.fixture
 def race(benchmark, request):
-    """Times us and a rival in alternate rounds, so that both meet the same noise, and returns both answers."""
+    """Times us and a rival in alternate rounds, so that both meet the same noise, and returns both answers.
+
+    Work of minutes takes `rounds=0`: one timed round, with no warm-up.
+    """
 
     def run(ours, rival, target, rounds=9, rest=0.0):
-        answers, rival_times = [ours(), rival()], []
+        answers, rival_times = [ours(), rival()] if rounds else [None, None], []
 
         def time_rival():
             time.sleep(rest)
             start = time.perf_counter()
-            rival()
+            answers[1] = rival()
             rival_times.append(time.perf_counter() - start)
             time.sleep(rest)
 
-        benchmark.pedantic(ours, setup=time_rival, rounds=rounds)
+        answers[0] = benchmark.pedantic(ours, setup=time_rival, rounds=rounds or 1)
         if benchmark.stats:
             ours_median, rival_median = benchmark.stats.stats.median, statistics.median(rival_times)
             benchmark.extra_info.update(rival_median=rival_median, ratio=rival_median / ours_median, target=target)

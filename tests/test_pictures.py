@@ -70,6 +70,21 @@ def test_exif_orientation_is_applied_as_by_opencv(orientation):
     )
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0}, {"progressive": True}, {"comment": "x"}, {"keep_rgb": True}]
+)
+def test_jpegs_give_opencvs_pixels(options):
+    content = nw.encoded(nw.in_photo(nw.crops()[0])[0][:61, :75], "JPEG", **options)
+    np.testing.assert_array_equal(
+        decoded(content), cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
+    )
+
+
+def test_an_image_larger_than_pillows_blocks():
+    photo = np.tile(nw.crops()[0], (140, 150, 1))
+    np.testing.assert_array_equal(decoded(nw.encoded(photo, "BMP")), photo)
+
+
 def test_other_pixel_types():
     crop = nw.crops()[0]
     grey, image = np.repeat(crop[..., :1], 3, axis=2), Image.fromarray(crop)

@@ -26,6 +26,24 @@ void prepare(Array<uint32_t> pixels, Affine map, bool bgr, bool channels_last, T
   prepare_input(picture, map, width, height, format, plain, mirrored);
 }
 
+// The start of the Arrow C data interface's ArrowArray.
+struct ArrowArray {
+  int64_t length, null_count, offset, buffer_count, child_count;
+  const void** buffers;
+  ArrowArray** children;
+};
+
+// A view of a Pillow image's own memory, which it exports as lists of four bytes.
+Array<uint32_t> borrow_pixels(py::capsule exported, int64_t height, int64_t width) {
+  require(exported.name() && std::strcmp(exported.name(), "arrow_array") == 0, "expected an Arrow array");
+  const auto* pixels = exported.get_pointer<ArrowArray>();
+  const ArrowArray* bytes = pixels->child_count == 1 ? pixels->children[0] : nullptr;
+  require(bytes && bytes->buffer_count == 2 && pixels->offset == 0 && bytes->offset == 0 &&
+              pixels->length == height * width && bytes->length == 4 * pixels->length,
+          "expected four bytes for each pixel");
+  return Array<uint32_t>({height, width}, static_cast<const uint32_t*>(bytes->buffers[1]), exported);
+}
+
 py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_one) {
   require(boxes.ndim() == 2 && boxes.shape(1) == 4, "boxes must have four columns");
   const Span<const Box<float>> listed{reinterpret_cast<const Box<float>*>(boxes.data()), boxes.shape(0)};
@@ -42,6 +60,7 @@ py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_
 void bind_pictures(py::module_& module) {
   module.def("prepare_input", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg().noconvert());
+  module.def("borrow_pixels", borrow_pixels);
   module.def("suppress_overlaps", suppress);
 }
 

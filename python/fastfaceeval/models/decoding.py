@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from .. import _core
 from ..arrays import NumpyArray
 from ..errors import InputError
 
@@ -14,16 +15,39 @@ MOST_PIXELS = 80_000_000
 # Pillow knows more, but would hand some of them to other programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
 _EXIF_ORIENTATION = 0x0112
+_SEGMENT = struct.Struct(">HHBHHB")  # marker and length; then, in a frame, bits, height, width and channels
+_BASELINE_FRAME, _SCAN = 0xFFC0, 0xFFDA
+_PLAIN_SEGMENTS = {_BASELINE_FRAME, 0xFFC4, 0xFFDB, 0xFFDD, 0xFFE0, 0xFFFE}  # tables, restarts, JFIF and comments
 
 
 def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
     """Height x width of uint32, with red in the lowest byte. An array is taken as RGB or grey bytes."""
     try:
-        return packed(Image.fromarray(content) if isinstance(content, np.ndarray) else _upright(content))
+        return packed(
+            Image.fromarray(content) if isinstance(content, np.ndarray) else _plain_jpeg(content) or _upright(content)
+        )
     except UnidentifiedImageError:
         raise InputError(f"{name}: it is not an image in any of the formats {', '.join(FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, Image.DecompressionBombError) as error:
         raise InputError(f"{name}: cannot read this image: {error}") from None
+
+
+def _plain_jpeg(content: bytes) -> Image.Image | None:
+    """A colour JPEG without metadata goes straight to the decoder: Pillow's own look at a crop's header takes a
+    third as long as decoding it, and holds the GIL. None leaves anything else, and any message, to that."""
+    at, size = 2, (0, 0)
+    try:
+        while (segment := _SEGMENT.unpack_from(content, at))[0] in _PLAIN_SEGMENTS:
+            if segment[0] == _BASELINE_FRAME and segment[2] == 8 and segment[5] == 3:
+                size = segment[4], segment[3]
+            at += 2 + segment[1]
+        if content[:2] == b"\xff\xd8" and segment[0] == _SCAN and 0 < size[0] * size[1] <= MOST_PIXELS:
+            image = Image.new("RGB", size, None)
+            image.frombytes(content, "jpeg", ("RGB", ""))
+            return image
+    except (struct.error, ValueError, OSError):
+        pass
+    return None
 
 
 def _upright(content: bytes) -> Image.Image:
@@ -51,7 +75,10 @@ def packed(image: Image.Image) -> NumpyArray:
         raise ValueError("its pixels are floats of unknown range")
     if image.mode != "RGB":
         image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
-    return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, image.width)
+    try:
+        return _core.borrow_pixels(image.__arrow_c_array__()[1], image.height, image.width)
+    except ValueError:  # a large image is kept in several blocks
+        return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, image.width)
 
 
 def as_rgb(pixels: NumpyArray) -> NumpyArray:
