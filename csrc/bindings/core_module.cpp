@@ -11,6 +11,7 @@ PYBIND11_MODULE(_core, module) {
   bind_curves(module);
   bind_detections(module);
   bind_pictures(module);
+  bind_resampling(module);
   bind_tables(module);
   module.def("instruction_set", [] { return kernels().name; });
   module.def("instruction_sets", instruction_sets);

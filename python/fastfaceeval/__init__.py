@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from .io.faces import GroundTruth
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
+    from .io.results import load_results
     from .models.cache import clear_cache
     from .models.detector import Detector
     from .models.recogniser import Recogniser
     from .protocols.all_pairs import evaluate_all_pairs
     from .protocols.check import check_preprocessing
+    from .protocols.compare import compare
     from .protocols.embed import embed
     from .protocols.identify import evaluate_identification
     from .protocols.ijb import ablate_ijb, evaluate_ijb
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from .protocols.validator import Validator
     from .protocols.wider import evaluate_wider
     from .protocols.wider_curves import read_wider_curves, write_wider_curves
+    from .report.files import write_report
     from .result import Result
 else:
     # Loaded on first use, which keeps the import short for callers who want only the kernels.
@@ -42,6 +45,9 @@ else:
         "check_preprocessing": "protocols.check",
         "clear_cache": "models.cache",
         "embed": "protocols.embed",
+        "compare": "protocols.compare",
+        "load_results": "io.results",
+        "write_report": "report.files",
         "GroundTruth": "io.faces",
         "Predictions": "io.predictions",
         "Result": "result",
@@ -88,6 +94,7 @@ __all__ = [
     "box_iou",
     "check_preprocessing",
     "clear_cache",
+    "compare",
     "embed",
     "evaluate_all_pairs",
     "evaluate_identification",
@@ -97,6 +104,7 @@ __all__ = [
     "evaluate_scores",
     "evaluate_wider",
     "load_ground_truth",
+    "load_results",
     "merge_parts",
     "pair_scores",
     "pool_templates",
@@ -104,5 +112,6 @@ __all__ = [
     "read_wider_curves",
     "roc",
     "topk",
+    "write_report",
     "write_wider_curves",
 ]

@@ -1,11 +1,14 @@
 """The outcome of one evaluation."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .arrays import NumpyArray
 from .version import __version__
@@ -14,6 +17,20 @@ if TYPE_CHECKING:
     from .protocols.wider_details import Matches
 
 SCHEMA = 1
+LOWER_IS_BETTER = ("eer", "far", "frr")
+_RATE = r"\d[\d.]*(?:e-\d+)?"
+# The figures that a report leads with, in its order.
+_HEADLINE = (
+    "accuracy",
+    f"published_tar_at_far_{_RATE}",
+    f"tar_at_far_{_RATE}",
+    "auc|eer|far|frr|accuracy_at_threshold",
+    r"rank_\d+|closed_set_rank_1",
+    "(published_)?map",
+    f"published_tpir_at_fpir_{_RATE}",
+    f"tpir_at_fpir_{_RATE}",
+    "ap(_easy|_medium|_hard)?",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +50,33 @@ class Result:
     scores: NumpyArray | None = field(default=None, repr=False)
     matches: "Matches | None" = field(default=None, repr=False)
     embeddings: dict[str, NumpyArray] | None = field(default=None, repr=False)
+    data: dict[str, str] = field(default_factory=dict, repr=False)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
+    interval_method: str | None = None
+    draws: dict[str, NumpyArray] = field(default_factory=dict, repr=False)
+    compared: tuple["Result", ...] = field(default=(), repr=False)
+
+    @property
+    def headline(self) -> list[str]:
+        return [name for pattern in _HEADLINE for name in self.metrics if re.fullmatch(pattern, name)]
+
+    def resolves(self, metric: str) -> bool:
+        """False for a figure at a rate that allows less than one error in this data."""
+        return not any(re.search(rf"_at_{re.escape(rate)}(_|$)", metric) for rate in self.unresolved)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the scores, matches and embeddings, in JSON's types. What is not finite becomes None."""
+        """Everything but the scores, matches, embeddings and compared results, for JSON: None where not finite."""
+        from base64 import b64encode
+
         return {
             "schema": SCHEMA,
             "version": __version__,
             "protocol": self.protocol,
             "metrics": {name: _finite(value) for name, value in self.metrics.items()},
+            "intervals": {name: list(bounds) for name, bounds in self.intervals.items()},
+            "interval_method": self.interval_method,
             "settings": self.settings,
+            "data": self.data,
             "inputs": self.inputs,
             "timings": self.timings,
             "counts": self.counts,
@@ -52,7 +87,44 @@ class Result:
                 name: {column: list(map(_finite, values.tolist())) for column, values in curve.items()}
                 for name, curve in self.curves.items()
             },
+            "draws": {
+                name: [b64encode(row.astype("<f4").data).decode() for row in rows] for name, rows in self.draws.items()
+            },
         }
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "Result":
+        """The inverse of `to_dict`, with NaN for what was not finite."""
+        from base64 import b64decode
+
+        def number(value: Any) -> Any:
+            return math.nan if value is None else value if type(value) is int else float(value)
+
+        return cls(
+            protocol=str(document["protocol"]),
+            metrics={name: number(value) for name, value in document["metrics"].items()},
+            settings=dict(document["settings"]),
+            inputs=dict(document["inputs"]),
+            timings={name: float(value) for name, value in document["timings"].items()},
+            counts={name: int(value) for name, value in document["counts"].items()},
+            curves={
+                name: {
+                    column: np.array([one if isinstance(one, str | bool) else number(one) for one in values])
+                    for column, values in curve.items()
+                }
+                for name, curve in document["curves"].items()
+            },
+            worst=dict(document["worst"]),
+            unresolved=tuple(map(str, document["unresolved"])),
+            notes=tuple(map(str, document["notes"])),
+            data=dict(document["data"]),
+            intervals={name: (float(low), float(high)) for name, (low, high) in document["intervals"].items()},
+            interval_method=document["interval_method"],
+            draws={
+                name: np.stack([np.frombuffer(b64decode(row), "<f4") for row in rows])
+                for name, rows in document["draws"].items()
+            },
+        )
 
     def to_json(self) -> str:
         import json

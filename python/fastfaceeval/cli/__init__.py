@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..errors import DeviceError, InputError
 from ..report.tables import printable
 from ..version import __version__
+from .gates import RequirementFailed
 
 # Each is a module with add_arguments and run, whose docstring is an example.
 COMMANDS = {
@@ -22,6 +23,7 @@ COMMANDS = {
     "embed": "run a model on images and save the embeddings",
     "check": "find the colour order and scaling that a model needs",
     "cache": "show or clear the cache of embeddings",
+    "compare": "results side by side, and whether one really beats another",
     "merge": "join the parts that --shard wrote",
     "wider": "a face detector's AP, on WIDER FACE or your own boxes",
     "info": "show the version, instruction set, threads and GPU",
@@ -53,6 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments.run(arguments)
         sys.stdout.flush()
+    except RequirementFailed as failure:
+        print("\n".join(f"fastfaceeval: {printable(line)}" for line in failure.args), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("fastfaceeval: interrupted", file=sys.stderr)
         return 130

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..protocols.all_pairs import FARS, evaluate_all_pairs
 from .models import add_model
-from .options import add_verification
+from .options import add_groups, add_verification
 from .sharding import add_sharding, run_sharded
 
 
@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="how many of the worst pairs of each class to list; default: 20",
     )
     add("--curve", action=BooleanOptionalAction, help="the whole curve, AUC and EER; default: up to 100 million pairs")
+    add_groups(parser)
     add_model(parser).add_argument(
         "--images", type=Path, metavar="DIR", help="with a folder for each person, or with --labels"
     )
@@ -50,7 +51,7 @@ def run(arguments: Namespace) -> None:
         raise InputError("give either --embeddings, or --model and --images")
     arguments.embeddings = arguments.embeddings or arguments.images
     inputs, names = (
-        ("embeddings", "labels", "against", "against_labels"),
-        ("far", "threshold", "worst", "curve", "layout"),
+        ("embeddings", "labels", "against", "against_labels", "groups"),
+        ("far", "threshold", "worst", "curve", "layout", "group_far", "analyse"),
     )
     run_sharded(evaluate_all_pairs, arguments, inputs, names, flip=not arguments.no_flip)

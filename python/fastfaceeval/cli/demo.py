@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     check_outputs(arguments)
-    with tempfile.TemporaryDirectory() as folder, run_options(arguments) as options:
+    with tempfile.TemporaryDirectory() as folder, run_options(arguments, "analyse") as options:
         result = evaluate_ijb(*write_release(Path(folder), Shape()), task="both", **options)
     result = replace(
         result,

@@ -34,4 +34,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     inputs = "probes", "gallery", "distractors", "probe_labels", "gallery_labels"
-    run_sharded(evaluate_identification, arguments, inputs, ("rank_by", "fpir", "layout"), flip=not arguments.no_flip)
+    run_sharded(
+        evaluate_identification, arguments, inputs, ("rank_by", "fpir", "layout", "analyse"), flip=not arguments.no_flip
+    )

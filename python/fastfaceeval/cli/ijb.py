@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
     check_outputs(arguments, inputs, [arguments.save_scores])
     with (
         running_model(arguments) as model,
-        run_options(arguments, "root", "embeddings", "images", "task", "layout", "far") as options,
+        run_options(arguments, "root", "embeddings", "images", "task", "layout", "far", "analyse") as options,
     ):
         options |= model
         if arguments.ablate:
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
             options |= {"scores": arguments.scores, "distance": arguments.distance, "flip": not arguments.no_flip}
             options |= {"normalize": arguments.normalize, "detector_score": not arguments.no_detector_score}
             results = [evaluate_ijb(**options)]
-    deliver(results, arguments)
     if arguments.save_scores:
         with atomic_output(arguments.save_scores) as file:
             np.save(file, np.asarray(results[0].scores, np.float64))
+    deliver(results, arguments)

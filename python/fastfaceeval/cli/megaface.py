@@ -26,4 +26,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     inputs = "distractors", "probes", "lists", "probe_list", "probe_noise", "distractor_noise"
-    run_sharded(evaluate_megaface, arguments, inputs, ("ending", "sizes", "far"), flip=not arguments.no_flip)
+    run_sharded(evaluate_megaface, arguments, inputs, ("ending", "sizes", "far", "analyse"), flip=not arguments.no_flip)

@@ -124,6 +124,7 @@ def running_model(arguments: Namespace) -> Iterator[dict[str, Any]]:
     with torchrun(arguments) as shard:
         if shard.index:
             arguments.json = arguments.out = arguments.save_scores = None
+            arguments.require = []
         yield model_options(arguments) | {"shard": shard}
 
 

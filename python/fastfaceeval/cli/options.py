@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..report.tables import FORMATS
+from .gates import Requirement
 from .progress import ProgressBar
 
 
@@ -18,7 +20,24 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_common(parser: ArgumentParser) -> None:
     add_json(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write result.json and pictures of the curves")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="write report.html, result.json, figures, curves and tables"
+    )
+    parser.add_argument(
+        "--thumbnails",
+        type=Path,
+        metavar="IMAGES",
+        help="show the worst pairs' faces in the report, from this folder or .bin",
+    )
+    parser.add_argument("--format", choices=FORMATS, default="text", help="of the printed table; default: text")
+    parser.add_argument(
+        "--require",
+        type=Requirement.parse,
+        action="append",
+        default=[],
+        metavar="TEST",
+        help="such as 'tar_at_far_1e-4>=0.95'; exit with 1 unless all hold",
+    )
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core that the process may use")
     parser.add_argument("--quiet", action="store_true", help="print no table and no progress bar")
@@ -26,6 +45,13 @@ def add_common(parser: ArgumentParser) -> None:
 
 def add_far(parser: ArgumentParser, fars: tuple[float, ...]) -> None:
     parser.add_argument("--far", type=float, nargs="+", default=fars, metavar="RATE", help="target FARs, as fractions")
+
+
+def add_groups(parser: ArgumentParser) -> None:
+    parser.add_argument("--groups", type=Path, metavar="FILE", help="lines of an image or subject and its group")
+    parser.add_argument(
+        "--group-far", type=float, metavar="RATE", help="without a threshold, compare groups at this FAR; default: 1e-3"
+    )
 
 
 def add_folds(parser: ArgumentParser) -> None:
@@ -52,8 +78,18 @@ def add_views(parser: ArgumentParser) -> None:
 def run_options(arguments: Namespace, *names: str) -> Iterator[dict[str, Any]]:
     """Keyword arguments for a protocol: the named options, the device, the threads and a progress bar."""
     bar = ProgressBar() if sys.stderr.isatty() and not arguments.quiet else None
+    options = {name: getattr(arguments, name) for name in ("device", "threads", *names) if name != "analyse"}
+    if "analyse" in names:
+        # A part cannot know what `merge` will be asked for. JSON gets the intervals that cost little, for `compare`.
+        sharded = getattr(arguments, "parts", None)
+        options["analyse"] = (
+            True if arguments.out or sharded else None if arguments.json or arguments.format != "text" else False
+        )
+    for kind in {"far", "fpir"} & options.keys():
+        needed = (rate for one in arguments.require if (rate := one.rate(kind)) is not None)
+        options[kind] = list(dict.fromkeys([*options[kind], *needed]))
     try:
-        yield {name: getattr(arguments, name) for name in ("device", "threads", *names)} | {"progress": bar}
+        yield options | {"progress": bar}
     finally:
         if bar:
             bar.close()

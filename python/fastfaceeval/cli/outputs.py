@@ -8,21 +8,32 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import atomic_output
+from ..report.names import is_report_file
+from ..report.summary import formatted
 from ..report.tables import printable
 from ..report.text import render
 from ..result import Result
+from .gates import enforce
 
 
-def check_outputs(arguments: Namespace, inputs: Iterable[Path | None] = (), more: Iterable[Path | None] = ()) -> None:
+def check_outputs(arguments: Namespace, inputs: Sequence[Path | None] = (), more: Iterable[Path | None] = ()) -> None:
     """Refuses, before any work, outputs that would harm the inputs or each other or could not be written.
 
     Nothing may be written over an input file or into an input folder.
     """
+    if arguments.thumbnails and not (arguments.out and arguments.thumbnails.exists()):
+        raise InputError("--thumbnails needs --out, and a folder of images or a .bin file that exists")
     json = Path(arguments.json) if arguments.json not in (None, "-") else None
+    report = [arguments.out / "result.json"] if arguments.out else []
+    report += [
+        path
+        for path in filter(None, inputs)
+        if arguments.out and is_report_file(path) and path.resolve().parent == arguments.out.resolve()
+    ]
     sources, taken = [source.resolve() for source in inputs if source], set()
     for path in filter(
         None,
-        (json, *more, getattr(arguments, "embeddings_file", None), arguments.out and arguments.out / "result.json"),
+        (json, *more, getattr(arguments, "embeddings_file", None), *report),
     ):
         if path.is_dir():
             raise InputError(f"{path}: this is a folder; name a file")
@@ -72,19 +83,21 @@ def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence
 
         write_embeddings(results[0], arguments.embeddings_file)
     # The table comes first, so that a full disk does not cost the figures.
-    show(render(results), arguments)
-    if baselines:
+    show(render(results) if arguments.format == "text" else formatted(results, arguments.format), arguments)
+    if baselines and arguments.format == "text":
         from ..report.detection import leaderboard
 
         show("\n" + leaderboard([*results, *baselines]), arguments)
-    if not (arguments.json or arguments.out):
-        return
-    from ..report.files import to_json, write_folder
-
     if arguments.json:
+        from ..report.files import to_json
+
         deliver_json(to_json(results), arguments.json)
     if arguments.out:
-        announce(f"Wrote {', '.join(map(str, write_folder(results, arguments.out, baselines)))}", arguments)
+        from ..report.files import write_report
+
+        paths = write_report(results, arguments.out, baselines=baselines, thumbnails=arguments.thumbnails)
+        announce(f"Wrote {arguments.out / 'report.html'} and {len(paths) - 1} more files beside it", arguments)
+    enforce(arguments.require, results)
 
 
 def deliver_json(text: str, destination: str) -> None:

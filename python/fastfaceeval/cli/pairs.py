@@ -10,7 +10,7 @@ from ..protocols.cross_validation import RULES
 from ..protocols.pair_vectors import FUSIONS, VIDEO_POOLINGS
 from ..protocols.pairs import FARS, evaluate_pairs
 from .models import add_model, model_files, running_model
-from .options import add_common, add_folds, add_verification, run_options
+from .options import add_common, add_folds, add_groups, add_verification, run_options
 from .outputs import check_outputs, deliver
 
 
@@ -28,6 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_folds(parser)
     add("--train", type=Path, metavar="PROTOCOL", help="fix the threshold on this list instead of cross-validating")
     add_verification(parser, FARS)
+    add("--threshold", type=float, metavar="COSINE", help="also report the errors at this threshold")
+    add_groups(parser)
     add("--fusion", choices=FUSIONS, default="sum", help="of an image and its mirrored view; default: sum")
     add("--pca", type=int, default=0, metavar="N", help="insightface rule: project to N dimensions in each fold")
     add(
@@ -62,8 +64,20 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"give --{role} once, or once for each of the {len(protocols)} protocols")
     if arguments.embeddings and len(sources) == 1 and sum(path.suffix == ".bin" for path in protocols) > 1:
         raise InputError("a .bin file has no names, so each needs its own --embeddings")
-    check_outputs(arguments, [*sources, *protocols, arguments.train, *model_files(arguments)])
-    rules = "rule", "folds", "train", "pca", "distance_metric", "subtract_mean", "far"
+    check_outputs(arguments, [*sources, *protocols, arguments.train, arguments.groups, *model_files(arguments)])
+    rules = (
+        "rule",
+        "folds",
+        "train",
+        "pca",
+        "distance_metric",
+        "subtract_mean",
+        "far",
+        "threshold",
+        "groups",
+        "group_far",
+        "analyse",
+    )
     sides = "fusion", "layout", "video_pooling", "max_frames", "descriptor", "unaligned"
     with running_model(arguments) as model, run_options(arguments, *rules, *sides) as options:
         results = [

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..protocols.cross_validation import RULES
 from ..protocols.scores import FARS, evaluate_scores
-from .options import add_common, add_far, add_folds, run_options
+from .options import add_common, add_far, add_folds, add_groups, run_options
 from .outputs import check_outputs, deliver
 
-FILES = "scores", "labels", "genuine", "impostor", "dev"
+FILES = "scores", "labels", "genuine", "impostor", "dev", "groups"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,13 +31,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--dev", type=Path, metavar="FILE", help="or at one fixed on this development file")
     add("--criterion", metavar="RULE", help="how to fix it: eer (the default), min-hter, or a FAR")
     add("--rule", choices=RULES, help="of cross-validated accuracy; default: insightface for cosines, otherwise exact")
+    add_groups(parser)
     add_folds(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> None:
     check_outputs(arguments, [getattr(arguments, name) for name in FILES])
-    names = "distance", "score_column", "group", "far", "threshold", "criterion", "rule", "folds"
+    names = (
+        "distance",
+        "score_column",
+        "group",
+        "far",
+        "threshold",
+        "criterion",
+        "rule",
+        "folds",
+        "group_far",
+        "analyse",
+    )
     with run_options(arguments, *FILES, *names) as options:
         result = evaluate_scores(**options)
     deliver([result], arguments)

@@ -32,8 +32,10 @@ def _shard(arguments: Namespace) -> Iterator[Shard | None]:
     if arguments.shard:
         if not (match := re.fullmatch(r"(all|\d{1,9})/(\d{1,9})", arguments.shard)):
             raise InputError(f"--shard takes I/N or all/N, not {arguments.shard!r}")
-        if match[1] != "all" and (arguments.json or arguments.out):
-            raise InputError("one shard has no result: it writes to --parts, and `merge` takes --json and --out")
+        if match[1] != "all" and (arguments.json or arguments.out or arguments.require):
+            raise InputError(
+                "one shard has no result: it writes to --parts, and `merge` takes --json, --out and --require"
+            )
         yield Shard(None if match[1] == "all" else int(match[1]), int(match[2]), arguments.parts)
     elif "TORCHELASTIC_RUN_ID" in os.environ:
         with torchrun(arguments) as shard:

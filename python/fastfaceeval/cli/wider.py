@@ -71,7 +71,9 @@ def run(arguments: Namespace) -> None:
     )
     baselines = [result for folder in arguments.baselines for result in read_wider_curves(folder)]
     reading = "boxes", "relative", "score_last", "images", "category", "pred_category", "allow_missing", "unlisted"
-    with run_options(arguments, *reading, "rule", "iou", "plus_one", "precision", "breakdown", "threshold") as options:
+    with run_options(
+        arguments, *reading, "rule", "iou", "plus_one", "precision", "breakdown", "threshold", "analyse"
+    ) as options:
         result = evaluate_wider(
             detector_of(arguments) or arguments.pred,
             arguments.gt,
@@ -83,9 +85,9 @@ def run(arguments: Namespace) -> None:
             "official curve files need WIDER FACE's .mat ground truth, and to save them the python or matlab rule"
         )
     result = replace(result, settings=result.settings | {"name": name})
-    deliver([result], arguments, baselines)
     if arguments.save_matches and result.matches:
         with atomic_output(arguments.save_matches) as file:
             write_matches(result.matches, file)
     if arguments.save_curves:
         write_wider_curves(result, arguments.save_curves, name)
+    deliver([result], arguments, baselines)

@@ -69,10 +69,10 @@ def _plot(results: list[Result], curve: str) -> None:
     """In a window, where there is a screen."""
     from matplotlib import pyplot
 
-    from ..report.plots import plot_curves
+    from ..report.plots import FIGURES
 
     if pyplot.get_backend().lower() != "agg":
-        plot_curves(results, curve, pyplot.figure(layout="constrained"))
+        FIGURES[curve].draw(pyplot.figure(), results)
         pyplot.show()
 
 

@@ -30,6 +30,19 @@ def describe(source: Any) -> dict[str, Any]:
     return {"path": os.fspath(source), "bytes": os.stat(source).st_size} if is_path(source) else {"path": None}
 
 
+def file_digest(path: PathLike) -> dict[str, str]:
+    """SHA-256 of the file; or, above 512 MiB, of 256 evenly spaced MiB of it."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open_input(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        sampled = size > 512 << 20
+        for offset in range(0, size, -(-size // 256) if sampled else 1 << 20):
+            digest.update(os.pread(file.fileno(), 1 << 20, offset))
+    return {"sha256_of_sample" if sampled else "sha256": digest.hexdigest()}
+
+
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
     """The file appears whole when the block ends, or not at all."""

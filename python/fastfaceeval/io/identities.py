@@ -25,7 +25,7 @@ def identities(source: Embeddings, labels: Any) -> NumpyArray:
     """From `labels` (a file or an array), or the embeddings' own labels, or else the folders in their names."""
     name, rows = source.plain.name, source.plain.rows
     if is_path(labels):
-        name, (names, labels) = str(labels), _read(Path(labels))
+        name, (names, labels) = str(labels), read_labels(Path(labels))
         if names is not None and source.names is not None:
             found = ImageIndex(names).find_all(source.names)
             if None in found:
@@ -65,7 +65,9 @@ def is_tinyface_list(labels: Any) -> bool:
     return is_path(labels) and Path(labels).suffix == ".mat"
 
 
-def _read(path: Path) -> tuple[list[str] | None, Any]:
+def read_labels(
+    path: Path, titles: tuple[str, ...] = _TITLES, two_columns: bool = False
+) -> tuple[list[str] | None, Any]:
     """The image names, if the file has them, and the labels."""
     if is_tinyface_list(path):
         from .mat_files import read_mat, reading
@@ -83,7 +85,8 @@ def _read(path: Path) -> tuple[list[str] | None, Any]:
     last = lines[-1][1] if lines else ""
     # A blank separates only after a file name, since a person's name may hold one.
     separator = next(
-        (mark for mark in "\t;," if mark in last), " " if "." in last.partition(" ")[0].rstrip(".") else "\t"
+        (mark for mark in "\t;," if mark in last),
+        " " if two_columns or "." in last.partition(" ")[0].rstrip(".") else "\t",
     )
     try:
         table = [
@@ -92,8 +95,8 @@ def _read(path: Path) -> tuple[list[str] | None, Any]:
         ]
     except csv.Error as error:
         raise InputError(f"{path}: {error}") from None
-    header = next((at for at, row in enumerate(table[:5]) if any(cell.lower() in _TITLES for cell in row)), -1)
-    label_first = header >= 0 and len(table[header]) == 2 and table[header][1].lower() not in _TITLES
+    header = next((at for at, row in enumerate(table[:5]) if any(cell.lower() in titles + _TITLES for cell in row)), -1)
+    label_first = header >= 0 and [cell.lower() in titles for cell in table[header]] == [True, False]
     width = len(table[-1]) if table else 1
     for (number, line), row in zip(lines[header + 1 :], table[header + 1 :], strict=False):
         if len(row) != width or width > 2:
@@ -108,5 +111,5 @@ def _read(path: Path) -> tuple[list[str] | None, Any]:
     }
     if missing := next(filter(_MISSING.fullmatch, plain), None):
         number = lines[header + 1 + columns[-1].index(missing)][0]
-        raise InputError(f"{path}, line {number}: the label {missing!r} marks a missing value, not a person")
+        raise InputError(f"{path}, line {number}: the label {missing!r} marks a missing value")
     return columns[0] if width == 2 else None, [plain[label] for label in columns[-1]]

@@ -48,6 +48,9 @@ class Release:
 
     def __init__(self, root: PathLike, roles: list[str]) -> None:
         root = Path(root)
+        if roles == ["pairs"] and root.is_file():  # ready-made scores need nothing else
+            self.name, self.paths = root.stem, {"pairs": root}
+            return
         if not root.is_dir():
             raise InputError(f"{root}: no such folder; expected the IJBB or IJBC folder that holds meta/")
         meta = root / "meta" if (root / "meta").is_dir() else root
@@ -112,6 +115,15 @@ class Release:
 
     def read_labels(self, context: Context) -> NumpyArray:
         return self._with_both_classes([read_pair_labels(context, self.paths["pairs"])])[0]
+
+    def read_pair_ids(self, context: Context) -> tuple[NumpyArray, list[NumpyArray]]:
+        """The distinct templates of the pair list itself, and the columns that `read_pairs` gives."""
+        table = Table(self.paths["pairs"], [("template", "integer"), ("template", "integer"), ("label", "label")])
+        *sides, labels = self._with_both_classes(table.read(context))
+        ids, places = np.union1d(*map(np.unique, sides)), np.empty((2, len(labels)), np.int32)
+        for side, out in zip(sides, places, strict=True):
+            _core.find_ids(context, ids, side, out)
+        return ids, [*places, labels]
 
     def _with_both_classes(self, columns: list[NumpyArray]) -> list[NumpyArray]:
         labels = columns[-1]

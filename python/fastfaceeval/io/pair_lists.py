@@ -22,6 +22,7 @@ class PairList:
     held_out: bool = False  # it has no folds, and is meant to be tested at another list's threshold
     videos: bool = False
     notes: tuple[str, ...] = ()
+    marks: list[str] | None = None  # where the images have no names, something that tells them apart
 
     def __post_init__(self) -> None:
         sizes = int(self.genuine.sum()), int((~self.genuine).sum())

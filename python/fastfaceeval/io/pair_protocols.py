@@ -25,7 +25,9 @@ def read_protocol(source: PathLike | PairList) -> PairList:
     if head.startswith(b"\x80") or path.suffix == ".bin":
         from .bin_files import read_bin
 
-        return PairList(str(path), "InsightFace .bin", read_bin(path)[1], None)
+        items, genuine = read_bin(path)
+        marks = [f"{len(item)} {item[-48:].hex()}" for item in items] if isinstance(items, list) else None
+        return PairList(str(path), "InsightFace .bin", genuine, None, marks=marks)
     return read_pair_text(path)
 
 

@@ -4,6 +4,7 @@ import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,46 @@ class ScoreSet:
     folds: NumpyArray | None = None
     probes: NumpyArray | None = None  # equal numbers for the rows of one probe
     failures: int = 0  # to acquire; they are not among the scores
+    subjects: tuple[NumpyArray, NumpyArray] | None = None  # like the groups, hashes of their names
+    groups: NumpyArray | None = None
+    table: Table | None = None
+    rows: NumpyArray | None = None  # of the table, if some were left out
+
+    def cells(self, places: NumpyArray) -> list[tuple[int, list[tuple[str, str]]]]:
+        """The line of each pair, and its fields with their roles."""
+        assert self.table
+        rows = (places if self.rows is None else self.rows[places]).tolist()
+        lines, roles = self.table.lines(rows), [role for role, _ in self.table.columns]
+        return [
+            (lines[row][0], list(zip(roles, _fields(lines[row][1], self.table.separator), strict=False)))
+            for row in rows
+        ]
+
+    def find_subjects(self, names: list[str], source: str) -> list[NumpyArray]:
+        """Both subjects of each pair, as places among the names."""
+        if self.subjects is None:
+            raise InputError(f"{self.name}: it names no subjects to look up in {source}; give it a group column")
+        hashes = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in names])
+        order, found = np.argsort(hashes), []
+        for role, side in zip(("reference", "subject"), self.subjects, strict=True):
+            found.append(order[np.minimum(np.searchsorted(hashes, side, sorter=order), len(order) - 1)])
+            if len(unknown := np.flatnonzero(hashes[found[-1]] != side)):
+                raise InputError(f"{source}: it has no group for {dict(self.cells(unknown[:1])[0][1])[role]!r}")
+        return found
+
+    def describe(self, places: NumpyArray) -> list[dict[str, Any]]:
+        """By the columns that name the two sides, if there are any, and by line."""
+        if self.table is None:
+            return [{"first": f"pair {at}", "second": ""} for at in places.tolist()]
+        pairs = []
+        for line, cells in self.cells(places):
+            known = dict(cells)
+            names = [text for role, text in cells if role == "other"]
+            if "reference" in known:
+                names = [known["reference"], " ".join(known[role] for role in ("subject", "probe") if role in known)]
+            first, second = names[:2] if len(names) > 1 else (f"line {line}", known.get("group", ""))
+            pairs.append({"first": first, "second": second, "line": line})
+        return pairs
 
 
 @dataclass(frozen=True)
@@ -63,12 +104,19 @@ def _head(path: Path) -> list[_Line]:
             raw.decode("utf-8-sig", "replace").strip("\r\n"),
         )
         separator = next((mark for mark in ";\t," if mark in text), " ")
-        fields = next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True), [])
-        while fields and not fields[-1].strip():
-            fields.pop()
-        if fields:
-            lines.append(_Line(start, end, separator, [field.strip() for field in fields]))
+        if fields := _fields(text, separator):
+            lines.append(_Line(start, end, separator, fields))
     return lines
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ") if separator == " " else line
+    fields = [
+        field.strip() for field in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    ]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
 
 
 def _is_number(field: str) -> bool:
@@ -179,8 +227,19 @@ def read_score_file(context: Context, source: PathLike, score_column: str | None
     labels = columns["label"] if "label" in columns else columns["reference"] == columns["subject"]
     # Some files number each person's probes afresh.
     probes = columns["probe"] + _HASH_MIXER * columns.get("subject", 0) if "probe" in columns else None
+    subjects = (columns["reference"], columns["subject"]) if {"reference", "subject"} <= columns.keys() else None
     return ScoreSet(
-        str(path), form, columns["score"], labels, columns.get("fold"), probes, int(np.count_nonzero(failed))
+        str(path),
+        form,
+        columns["score"],
+        labels,
+        columns.get("fold"),
+        probes,
+        int(np.count_nonzero(failed)),
+        subjects,
+        columns.get("group") if group is None else None,
+        table,
+        None if kept.all() else np.flatnonzero(kept),
     )
 
 

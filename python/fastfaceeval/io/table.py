@@ -1,6 +1,9 @@
 """Large text tables of numbers, parsed natively."""
 
+import functools
+import itertools
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -39,6 +42,25 @@ class Table:
 
     def place(self, row: int) -> str:
         """The file and line of a row, for a message."""
+        return f"{self.path}, line {self._line_of(row)}"
+
+    def _line_of(self, row: int) -> int:
         with open_input(self.path) as file:
-            size = os.fstat(file.fileno()).st_size
-            return f"{self.path}, line {_core.line_of_row(Context(1), self, file.fileno(), size, int(row))}"
+            return _core.line_of_row(Context(1), self, file.fileno(), os.fstat(file.fileno()).st_size, int(row))
+
+    def lines(self, rows: Iterable[int]) -> dict[int, tuple[int, str]]:
+        """The number and text of each row's line."""
+        wanted, found, passed = sorted(set(rows)), {}, 0
+        # Finding a line takes a pass over the file, but where two rows lie equally far from theirs, so do all between.
+        skipped = functools.cache(lambda at: self._line_of(wanted[at]) - wanted[at])
+
+        def offsets(low: int, high: int) -> list[int]:
+            if skipped(low) == skipped(high):
+                return [skipped(low)] * (high - low + 1)
+            return offsets(low, (low + high) // 2) + offsets((low + high) // 2 + 1, high)
+
+        with open(self.path, encoding="utf-8-sig", errors="replace") as file:
+            for row, offset in zip(wanted, offsets(0, len(wanted) - 1) if wanted else (), strict=True):
+                found[row] = row + offset, next(itertools.islice(file, row + offset - 1 - passed, None), "").strip("\n")
+                passed = row + offset
+        return found

@@ -60,8 +60,8 @@ class Fold:
     def training_correct(self) -> NumpyArray:
         return np.asarray(self.train[1, :-1] + self.train[0, -1] - self.train[0, :-1])
 
-    def accuracy(self, threshold: float) -> float:
-        return np.count_nonzero((self.distances < threshold) == self.genuine) / len(self.genuine)
+    def correct(self, threshold: float) -> NumpyArray:
+        return np.asarray((self.distances < threshold) == self.genuine)
 
 
 def each_fold(
@@ -89,10 +89,13 @@ def each_fold(
 class Accuracies:
     accuracy: NumpyArray
     threshold: NumpyArray
+    correct: NumpyArray  # for each tested pair, fold after fold
 
 
-def _collect(outcomes: Sequence[tuple[float, float]]) -> Accuracies:
-    return Accuracies(*np.array(outcomes, np.float64).T)
+def _collect(outcomes: Sequence[tuple[NumpyArray, float]]) -> Accuracies:
+    correct, thresholds = zip(*outcomes, strict=True)
+    accuracies = [np.count_nonzero(fold) / len(fold) for fold in correct]
+    return Accuracies(np.array(accuracies), np.array(thresholds, np.float64), np.concatenate(correct))
 
 
 def grid_rule(
@@ -105,7 +108,7 @@ def grid_rule(
     outcomes, rates, present = [], np.zeros((2, len(grid))), np.zeros((2, 1))
     for fold in each_fold(distances, genuine, folds, grid):
         threshold = grid[np.argmax(fold.training_correct())]
-        outcomes.append((fold.accuracy(threshold), threshold))
+        outcomes.append((fold.correct(threshold), threshold))
         rates += fold.test[:, :-1] / np.maximum(fold.test[:, -1:], 1)
         present += fold.test[:, -1:] > 0
     return _collect(outcomes), rates / np.maximum(present, 1)
@@ -125,7 +128,7 @@ def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds) -> Accu
             threshold = (
                 max(middle, np.nextafter(accepted, np.inf)) if np.isfinite(middle) else np.nextafter(accepted, np.inf)
             )
-        outcomes.append((fold.accuracy(threshold), threshold))
+        outcomes.append((fold.correct(threshold), threshold))
     return _collect(outcomes)
 
 
@@ -144,7 +147,7 @@ def facexzoo_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, step
         far, tar = fold.train[:, :-1] / np.maximum(fold.train[:, -1:], 1)
         threshold = fold.grid[::-1][np.argmax((tar - far)[::-1])]
         correct = np.where(fold.genuine, fold.distances < threshold, fold.distances > threshold)
-        outcomes.append((np.count_nonzero(correct) / len(correct), threshold))
+        outcomes.append((correct, threshold))
     return _collect(outcomes)
 
 

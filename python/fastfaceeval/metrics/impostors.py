@@ -31,6 +31,18 @@ def impostors_at_ranks(context: Context, comparison: Comparison, ranks: NumpyArr
     return found
 
 
+def count_impostors(context: Context, comparison: Comparison, thresholds: NumpyArray) -> NumpyArray:
+    """How many scores lie from each of the ascending thresholds up to the next."""
+    counts = np.empty(len(thresholds), np.int64)
+    context.backend.count_scores(context, comparison, thresholds, counts)
+    return counts
+
+
+def deep_enough(rank: int) -> int:
+    """For a bootstrap, whose draws may leave out the people behind many of the highest scores."""
+    return 3 * rank + 300 if rank < 100_000 else rank * 13 // 10 + 170_300
+
+
 def among_highest(scores: NumpyArray, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The same, from scores that include all the highest."""
     ascending = np.sort(scores)
@@ -66,9 +78,7 @@ def _by_counting(
     while True:
         steps = -((low - high) // BINS)
         places = np.unique(np.concatenate([high, *map(np.arange, low, high, steps)]))
-        counts = np.empty(len(places), np.int64)
-        context.backend.count_scores(context, comparison, _value_at(places), counts)
-        from_here = np.cumsum(counts[::-1])[::-1]
+        from_here = np.cumsum(count_impostors(context, comparison, _value_at(places))[::-1])[::-1]
         if from_here[0] <= ranks.max():
             return None
         bins = np.searchsorted(-from_here, -ranks) - 1

@@ -12,17 +12,29 @@ from ..context import Context, Progress
 from ..errors import InputError
 from ..io.embeddings import load_embeddings
 from ..io.files import describe, is_path
+from ..io.groups import load_groups
 from ..io.identities import identities, numbered
+from ..metrics.angles import identity_angles
 from ..metrics.counts import decision_metrics
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
-from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors, impostors_at_ranks
+from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors, count_impostors, impostors_at_ranks
 from ..metrics.ranking import CountedRanking
-from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, lowest_accepted, unresolved
+from ..metrics.rates import (
+    OperatingPoint,
+    allowed_errors,
+    checked_rates,
+    just_above,
+    lowest_accepted,
+    rate_name,
+    unresolved,
+)
 from ..metrics.roc import Roc
 from ..metrics.search import Comparison
 from ..result import Result
-from .common import CURVE_POINTS, chance_notes, inference_for
+from .all_pairs_details import LabelledSets, analysed, group_counts, tail_depth
+from .common import analysis_level, chance_notes, curve_points, fingerprints, inference_for, recorded
+from .groups import shared_far, with_groups
 from .labelled import Faces
 from .shards import Arrays, Job, Shard, run_job, share
 
@@ -45,6 +57,9 @@ def evaluate_all_pairs(
     curve: bool | None = None,
     flip: bool = True,
     layout: str = "auto",
+    groups: Any = None,
+    group_far: float | None = None,
+    analyse: bool | None = False,
     shard: Shard | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -60,8 +75,17 @@ def evaluate_all_pairs(
         raise InputError("far must list at least one rate, each below 1, and worst must be from 0 to 1,000,000")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError("the threshold must be finite")
-    given = {"embeddings": embeddings, "labels": labels, "against": against, "against_labels": against_labels}
+    given = {
+        "embeddings": embeddings,
+        "labels": labels,
+        "against": against,
+        "against_labels": against_labels,
+        "groups": groups,
+    }
     dataset = Path(embeddings).stem if is_path(embeddings) else "all pairs"
+    listed = None if groups is None else load_groups(groups)
+    if listed is None and group_far is not None:
+        raise InputError("group_far needs groups")
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
         embeddings = inference.embed_labelled(embeddings, labels, "images")
         against = None if against is None else inference.embed_labelled(against, against_labels, "against")
@@ -69,7 +93,16 @@ def evaluate_all_pairs(
     sources = [load_embeddings(source, layout) for source in (embeddings, against) if source is not None]
     if sources[0].plain.dim != sources[-1].plain.dim:
         raise InputError(f"the two sets have {sources[0].plain.dim} and {sources[-1].plain.dim} dimensions")
-    people = numbered(*map(identities, sources, (labels, against_labels)))
+    known = list(map(identities, sources, (labels, against_labels)))
+    people = numbered(*known)
+    members = (
+        [
+            listed.of(len(who), one.names, who.astype(str).tolist()).members
+            for one, who in zip(sources, known, strict=True)
+        ]
+        if listed
+        else []
+    )
     sizes, dim = [len(one) for one in people], sources[0].plain.dim
     pairs = sizes[0] * sizes[1] if against is not None else sizes[0] * (sizes[0] - 1) // 2
     context = choose(
@@ -81,6 +114,8 @@ def evaluate_all_pairs(
         raise InputError(
             f"the labels give {counts['genuine']} genuine and {counts['impostor']} impostor pairs; both are needed"
         )
+    if listed and (group_far := shared_far(group_far, threshold is not None, counts["impostor"])) is not None:
+        fars = list(dict.fromkeys([*fars, group_far]))
     if shard is not None and shard.total > 1 and max(_ranks(fars, counts)) >= MOST_KEPT_BY_SHARDS:
         raise InputError(
             f"a sharded run allows at most {MOST_KEPT_BY_SHARDS:,} false accepts, "
@@ -95,23 +130,16 @@ def evaluate_all_pairs(
         "threshold": None if threshold is None else float(threshold),
         "worst": int(worst),
         "curve": pairs <= SMALL_SET if curve is None else bool(curve),
-    }
-    work = _Work(context.during("Comparing all pairs"), sets, people, mated, settings, counts)
-    inputs = {role: describe(source) for role, source in given.items() if source is not None}
-    contents = [*(one.vectors.values for one in sets), *people, *(one.names or [] for one in sets)]
+        "analysis": analysis_level(analyse, pairs),
+    } | ({"groups": listed.groups.names, "group_far": group_far} if listed else {})
+    labelled = LabelledSets(sets, people, members, len(listed.groups.names) if listed else 0)
+    data = fingerprints(people=known[0], images=sources[0].names, against=known[1] if against is not None else [])
+    work = _Work(context.during("Comparing all pairs"), sets, people, labelled, mated, settings, counts)
+    inputs = recorded({role: describe(source) for role, source in given.items() if source is not None}, analyse)
+    contents = [*(one.vectors.values for one in sets), *people, *members, *(one.names or [] for one in sets)]
+    facts = inference.facts if inference else None
     return run_job(
-        context,
-        Job(
-            "all_pairs",
-            settings,
-            counts,
-            inputs,
-            contents,
-            work.compute,
-            finish,
-            inference.facts if inference else None,
-        ),
-        shard,
+        context, Job("all_pairs", settings, counts, inputs, data, contents, work.compute, finish, facts), shard
     )
 
 
@@ -131,6 +159,7 @@ class _Work:
     context: Context
     sets: list[Faces]
     people: list[NumpyArray]
+    labelled: LabelledSets
     mated: GenuinePairs
     settings: dict[str, Any]
     counts: dict[str, int]
@@ -163,33 +192,61 @@ class _Work:
             lowest = _highest(-genuine, settings["worst"])
             lowest = lowest[np.argsort(genuine[lowest], kind="stable")[: settings["worst"]]]
             arrays = {"genuine": genuine} | self._named("genuine", *self.mated.rows_of(lowest), genuine[lowest])
+            arrays |= self._details()
 
         ranks = _ranks(settings["far"], self.counts)
         by_counting = total == 1 and ranks.max() >= MOST_KEPT
         depth = max(settings["worst"], 1 if by_counting else int(ranks.max()) + 1)
+        if settings["analysis"]:
+            arrays["tail_depth"] = np.array(tail_depth(int(ranks.max())))
+            depth = max(depth, int(arrays["tail_depth"]))
         rows, columns, scores = best_impostors(context, comparison, depth)
+        for name, sides in (("people", self.people if settings["analysis"] else []), ("groups", self.labelled.groups)):
+            if sides:
+                arrays[f"tail_{name}"] = np.stack([sides[0][rows + first_row], sides[-1][columns + first_column]])
         top = _highest(scores, settings["worst"])
         top = top[np.lexsort((columns[top], rows[top], -scores[top]))[: settings["worst"]]]
         arrays |= self._named("impostor", rows[top] + first_row, columns[top] + first_column, scores[top])
         if by_counting:
             arrays["rejected"], arrays["false_accepts"] = impostors_at_ranks(context, comparison, ranks)
-        else:
-            arrays["highest"] = scores
+        arrays["highest"] = scores
 
+        uncovered = None  # a threshold below the scores that were kept
         if settings["threshold"] is not None:
             cut = lowest_accepted(settings["threshold"], scores.dtype).reshape(1)
-            is_kept = len(scores) < depth or scores.min() < cut[0]
+            uncovered = None if len(scores) < depth or scores.min() < cut[0] else cut
             arrays["accepted"] = (
-                np.array([np.count_nonzero(scores >= cut)]) if is_kept else self._count(comparison, cut)
+                np.array([np.count_nonzero(scores >= cut)])
+                if uncovered is None
+                else count_impostors(context, comparison, cut)
+            )
+        elif by_counting and self.labelled.groups:
+            uncovered = just_above(arrays["rejected"][[settings["far"].index(settings["group_far"])]])
+        if uncovered is not None and self.labelled.groups:
+            arrays["group_accepts"] = self.labelled.accepts_by_group(
+                context, first_row, first_row + comparison.rows.rows, uncovered
             )
         if settings["curve"]:
-            arrays["curve"] = self._count(comparison, CountedRanking.thresholds(genuine))
+            arrays["curve"] = count_impostors(context, comparison, CountedRanking.thresholds(genuine))
         return arrays
 
-    def _count(self, comparison: Comparison, thresholds: NumpyArray) -> NumpyArray:
-        counts = np.empty(len(thresholds), np.int64)
-        self.context.backend.count_scores(self.context, comparison, thresholds, counts)
-        return counts
+    def _details(self) -> Arrays:
+        """What groups and intervals need of the whole set."""
+        labelled, level, arrays = self.labelled, self.settings["analysis"], {}
+        if labelled.groups:
+            rows, columns = self.mated.rows_of(np.arange(self.counts["genuine"]))
+            arrays["genuine_groups"] = np.stack([labelled.groups[0][rows], labelled.groups[-1][columns]]).astype(
+                np.int8
+            )
+            arrays["group_pairs"] = labelled.pairs_by_group()
+        if level:
+            arrays["genuine_people"] = np.repeat(self.people[0][self.mated.left], self.mated.counts)
+            arrays |= labelled.sampled_impostors(self.context, 2 * self.counts["impostor"])
+        if level == "whole":
+            arrays["within_class"], arrays["between_class"] = identity_angles(
+                self.context, self.sets[0].vectors, self.people[0]
+            )
+        return arrays
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
@@ -217,7 +274,11 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
         )
         roc = Roc(ranking.genuine, ranking.impostor, settings["device"], ranking, genuine.dtype)
         metrics |= {"auc": roc.auc, "eer": roc.eer}
-        result = replace(result, curves={"roc": roc.points(CURVE_POINTS)}, notes=chance_notes(roc.auc))
+        result = replace(
+            result,
+            curves={"roc": roc.points(curve_points(settings["analysis"] == "whole"))},
+            notes=chance_notes(roc.auc),
+        )
 
     def listed(kind: str, part: Arrays) -> list[dict[str, Any]]:
         keys = "first", "second", "score"
@@ -229,6 +290,13 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
     # The sort is stable and the parts are in row order, so ties fall as in a single run.
     impostors = sorted((pair for part in parts for pair in listed("impostor", part)), key=lambda pair: -pair["score"])
     worst = {"impostor": impostors[: settings["worst"]], "genuine": listed("genuine", parts[0])}
-    return replace(
+    result = replace(
         result, metrics=metrics, worst=worst, unresolved=unresolved("far", settings["far"], counts["impostor"])
     )
+    if "groups" in settings:
+        far = settings["group_far"]
+        shared = settings["threshold"] if far is None else metrics[f"threshold_at_far_{rate_name(far)}"]
+        result = with_groups(
+            result, settings["groups"], group_counts(parts, lowest_accepted(shared, genuine.dtype)), shared, far
+        )
+    return analysed(result, parts) if settings["analysis"] else result

@@ -1,7 +1,10 @@
 """What every protocol records in the same way."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .. import _core
 from ..arrays import NumpyArray
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     from .inference import Inference
 
 CURVE_POINTS = 400
+REPORT_POINTS = 2000
+FEW_TRIALS = 100_000
 RANKS = (1, 5, 10)
 CMC_RANKS = 100
 FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
@@ -25,6 +30,45 @@ NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; 
 def machine_settings(context: Context) -> dict[str, Any]:
     hardware = gpu_name(context.gpu) if context.gpu >= 0 else _core.instruction_set()
     return {"device": context.device, "hardware": hardware, "threads": context.threads}
+
+
+def wants_intervals(analyse: bool | None, trials: int) -> bool:
+    """None asks for them only where they take a few hundredths of a second."""
+    return trials <= FEW_TRIALS if analyse is None else bool(analyse)
+
+
+def analysis_level(analyse: bool | None, trials: int) -> str | None:
+    """As a sharded job records it."""
+    return "whole" if analyse else "intervals" if wants_intervals(analyse, trials) else None
+
+
+def curve_points(analyse: bool | None) -> int:
+    return REPORT_POINTS if analyse else CURVE_POINTS
+
+
+def recorded(inputs: dict[str, Any], analyse: bool | None) -> dict[str, Any]:
+    if not analyse:
+        return inputs
+    from .analysis import with_digests
+
+    return with_digests(inputs)
+
+
+def fingerprints(**parts: NumpyArray | Sequence[str] | None) -> dict[str, str]:
+    """Of what makes two runs comparable. Masks count whole; of other long columns, about 65,536 evenly spaced rows."""
+    import hashlib
+
+    found = {}
+    for name, part in parts.items():
+        if part is None:
+            continue
+        some = part[:: len(part) >> 16 | 1]
+        if isinstance(some, np.ndarray) and some.dtype.kind in "biuf":
+            content = (np.packbits(np.asarray(part)) if some.dtype == bool else some.astype("<f8")).tobytes()
+        else:
+            content = "\n".join(some).encode("utf-8", "replace")
+        found[name] = hashlib.sha256(b"%d %b" % (len(part), content)).hexdigest()[:16]
+    return found
 
 
 def inference_for(model: Any, landmarks: Any, *options: Any) -> "Inference | None":
@@ -78,9 +122,12 @@ def as_distances(result: Result, distances: NumpyArray) -> Result:
 
     def flipped(values: dict[str, Any]) -> dict[str, Any]:
         return {
-            key: -value if key == "threshold" or key.startswith("threshold_at") else value
+            key: -value if key in ("threshold", "group_threshold") or key.startswith("threshold_at") else value
             for key, value in values.items()
         }
 
     curves = {name: flipped(curve) for name, curve in result.curves.items()}
-    return replace(result, metrics=flipped(result.metrics), curves=curves, scores=distances)
+    if bins := curves.get("distribution"):
+        curves["distribution"] = bins | {"low": -bins["high"], "high": -bins["low"]}
+    worst = {kind: [pair | {"score": -pair["score"]} for pair in pairs] for kind, pairs in result.worst.items()}
+    return replace(result, metrics=flipped(result.metrics), curves=curves, worst=worst, scores=distances)

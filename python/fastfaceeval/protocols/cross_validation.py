@@ -62,6 +62,7 @@ class Figures:
     accuracies: NumpyArray
     thresholds: NumpyArray
     mean_roc: dict[str, NumpyArray]
+    correct: NumpyArray  # for each pair; False if it is in no fold
 
 
 def cross_validate(
@@ -99,7 +100,9 @@ def cross_validate(
     if mixed:
         metrics["mean_auc"] = float(np.mean([build_roc(context, scores[test], genuine[test]).auc for test in mixed]))
     metrics = {"accuracy": float(accuracies.mean())} | (spread if len(accuracies) > 1 else {}) | metrics
-    return Figures(metrics, accuracies, thresholds, {"far": rates[0], "tar": rates[1]})
+    correct = np.zeros(len(genuine), bool)
+    correct[np.concatenate(folds.tests)] = found.correct
+    return Figures(metrics, accuracies, thresholds, {"far": rates[0], "tar": rates[1]}, correct)
 
 
 def fold_notes(folds: Folds) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray, Vectors
-from ..context import Context, Progress
+from ..context import Context, Progress, cpu_context
 from ..errors import InputError, check_choice
 from ..io.embeddings import load_embeddings
 from ..io.files import describe, is_path
@@ -18,7 +18,7 @@ from ..metrics.identification import Mates, Searches, average_precisions
 from ..metrics.rates import checked_rates, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, inference_for
+from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, analysis_level, fingerprints, inference_for, recorded
 from .labelled import Faces
 from .shards import Arrays, Job, Shard, run_job, share
 
@@ -40,6 +40,7 @@ def evaluate_identification(
     fpir: Any = FPIRS,
     flip: bool = True,
     layout: str = "auto",
+    analyse: bool | None = False,
     shard: Shard | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -68,7 +69,8 @@ def evaluate_identification(
         raise InputError(f"{', '.join(given)} differ in dimensions: {', '.join(map(str, dims))}")
     if flip and len({source.mirrored is None for source in sources}) > 1:
         raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
-    people = numbered(*map(identities, sources, labels))
+    known = list(map(identities, sources, labels))
+    people = numbered(*known)
     counts = {role: source.plain.rows for role, source in zip(given, sources, strict=True)}
     counts |= {"mated_probes": int(np.isin(people[0], people[1]).sum()), "identities": len(np.unique(people[1]))}
     if counts["mated_probes"] == 0:
@@ -87,17 +89,18 @@ def evaluate_identification(
         "flip": sets[0].flipped,
         "rank_by": rank_by,
         "fpir": checked_rates(fpir, "fpir"),
+        "analysis": analysis_level(analyse, 10 * counts["probes"]),
     }
+    data = fingerprints(
+        probes=known[0], gallery=known[1], images=sources[0].names, distractors=[str(counts.get("distractors", 0))]
+    )
     given |= {"probe_labels": probe_labels, "gallery_labels": gallery_labels}
-    inputs = {role: describe(source) for role, source in given.items() if source is not None}
-    work = _Work(context.during("Searching"), sets, people[0], people[1], rank_by)
+    inputs = recorded({role: describe(source) for role, source in given.items() if source is not None}, analyse)
+    work = _Work(context.during("Searching"), sets, people[0], people[1], rank_by, bool(analyse))
     contents = [*(one.vectors.values for one in sets), *people]
+    facts = inference.facts if inference else None
     return run_job(
-        context,
-        Job(
-            "identify", settings, counts, inputs, contents, work.compute, finish, inference.facts if inference else None
-        ),
-        shard,
+        context, Job("identify", settings, counts, inputs, data, contents, work.compute, finish, facts), shard
     )
 
 
@@ -108,6 +111,7 @@ class _Work:
     probe_people: NumpyArray
     gallery_people: NumpyArray
     rank_by: str
+    names_errors: bool
 
     def compute(self, index: int, total: int) -> Arrays:
         """For a share of the probes. The distractors rank behind the gallery on a tie."""
@@ -131,8 +135,40 @@ class _Work:
             ahead, best_impostor = ahead + more, np.maximum(best_impostor, best)
             first_ahead[mated] += more[offsets[:-1][mated]]
         plain, trapezoid = average_precisions(offsets, ahead)
-        found = {"mated": mated, "mate_scores": mate_scores, "best_impostor": best_impostor}
+        found = {"mated": mated, "mate_scores": mate_scores, "best_impostor": best_impostor, "people": people}
+        if self.names_errors:
+            found |= self._worst(first, mates, mated, mate_scores, best_impostor)
         return found | {"ahead": np.minimum(first_ahead, CMC_RANKS), "ap": plain, "trapezoid_ap": trapezoid}
+
+    def _worst(
+        self, first: int, mates: Mates, mated: NumpyArray, mate_scores: NumpyArray, best_impostor: NumpyArray
+    ) -> Arrays:
+        """The probes with the highest impostor and the lowest mate, each with the image that it met."""
+        from .analysis import WORST_LISTED
+
+        weak = np.flatnonzero(mated)[np.argsort(mate_scores[mated], kind="stable")[:WORST_LISTED]]
+        alarming = np.argsort(-best_impostor, kind="stable")[
+            : min(WORST_LISTED, np.count_nonzero(best_impostor > -np.inf))
+        ]
+        probes, met = Vectors(self.sets[0].vectors.values[alarming + first], "probes"), {}
+        for faces in self.sets[:0:-1] if len(alarming) else ():
+            labels = (
+                (self.probe_people[alarming + first], self.gallery_people) if faces is self.sets[1] else (None, None)
+            )
+            scores, rows = nearest(self.context, Comparison(probes, faces.vectors, False, *labels), 1)
+            for at in np.flatnonzero(scores[:, 0] == best_impostor[alarming]).tolist():
+                met[at] = faces.names_of(rows[at])[0]
+        sides = {
+            "genuine": (weak, self.sets[1].names_of(mates.rows[mates.offsets[weak]]), mate_scores),
+            "impostor": (alarming, [met[at] for at in range(len(alarming))], best_impostor),
+        }
+        arrays = {}
+        for kind, (chosen, others, values) in sides.items():
+            arrays[f"{kind}_names"] = np.array(
+                [*zip(self.sets[0].names_of(chosen + first), others, strict=True)], str
+            ).reshape(-1, 2)
+            arrays[f"{kind}_scores"] = values[chosen]
+        return arrays
 
     def _count_identities(self, probes: Vectors, ahead: NumpyArray) -> None:
         """Turns counts of the images before each probe's mate into counts of people, exact up to CMC_RANKS."""
@@ -168,4 +204,24 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
         curves["tpir"] = {"fpir": np.array(FPIR_GRID)} | searches.tpir(FPIR_GRID)
         result = replace(result, unresolved=unresolved("fpir", fpirs, int(np.count_nonzero(~mated))))
     at_chance = metrics["rank_1"] < min(0.5, 3 / (counts["identities"] + counts.get("distractors", 0)))
-    return replace(result, metrics=metrics, curves=curves, notes=(CHANCE_NOTE,) * at_chance)
+    result = replace(result, metrics=metrics, curves=curves, notes=(CHANCE_NOTE,) * at_chance)
+    return _analysed(result, searches, columns) if result.settings["analysis"] else result
+
+
+def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:
+    from ..metrics.bootstrap import mean_draws
+    from .analysis import BY_SUBJECT, WORST_LISTED, rank_draws, tpir_draws, with_intervals
+
+    context, mated = cpu_context(result.settings["threads"]), searches.mated
+    people = columns["people"][mated]
+    draws = rank_draws(context, searches.ahead[mated], people, RANKS)
+    draws["map"], draws["published_map"] = mean_draws(
+        context, people, people, [columns[key][mated] for key in ("ap", "trapezoid_ap")]
+    )
+    draws |= tpir_draws(context, searches, columns["people"], result.settings["fpir"])
+    worst = {}
+    for kind, sign in (("impostor", -1), ("genuine", 1)) if "genuine_scores" in columns else ():
+        names, scores = columns[f"{kind}_names"].tolist(), columns[f"{kind}_scores"]
+        order = np.argsort(sign * scores, kind="stable")[:WORST_LISTED]
+        worst[kind] = [{"first": names[at][0], "second": names[at][1], "score": float(scores[at])} for at in order]
+    return with_intervals(replace(result, worst=worst), BY_SUBJECT, draws, len(people), people)

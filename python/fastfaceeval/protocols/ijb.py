@@ -21,14 +21,17 @@ from ..metrics.similarity import score_pairs
 from ..result import Result, timed
 from .common import (
     CHANCE_NOTE,
-    CURVE_POINTS,
     NO_FLIP_NOTE,
     annotated,
     as_distances,
     chance_notes,
     check_direction,
+    curve_points,
+    fingerprints,
     inference_for,
     machine_settings,
+    recorded,
+    wants_intervals,
 )
 from .ijb_search import GALLERIES, identify, read_search_lists
 
@@ -56,6 +59,7 @@ def evaluate_ijb(
     detector_score: bool = True,
     layout: str = "auto",
     far: Any = FARS,
+    analyse: bool | None = False,
     shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
@@ -77,12 +81,12 @@ def evaluate_ijb(
         inference = inference_for(model, landmarks, flip, device, threads, progress, shard)
         return next(
             _from_embeddings(
-                root, embeddings, inference, images, task, pooling, layout, fars, device, threads, progress
+                root, embeddings, inference, images, task, pooling, layout, fars, analyse, device, threads, progress
             )
         )
     if task != "verify" or pooling != _DEFAULT_POOLING or layout != "auto":
         raise InputError("ready-made scores give the verify task only, and cannot be pooled anew")
-    return _from_scores(choose(device, threads, progress, (scores,)), root, scores, distance, fars)
+    return _from_scores(choose(device, threads, progress, (scores,)), root, scores, distance, fars, analyse)
 
 
 def ablate_ijb(
@@ -96,6 +100,7 @@ def ablate_ijb(
     keep_scores: bool = False,
     layout: str = "auto",
     far: Any = FARS,
+    analyse: bool | None = False,
     shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
@@ -109,7 +114,18 @@ def ablate_ijb(
         raise InputError("give either embeddings or a model")
     inference = inference_for(model, landmarks, True, device, threads, progress, shard)
     results = _from_embeddings(
-        root, embeddings, inference, images, task, None, layout, checked_rates(far, "far"), device, threads, progress
+        root,
+        embeddings,
+        inference,
+        images,
+        task,
+        None,
+        layout,
+        checked_rates(far, "far"),
+        analyse,
+        device,
+        threads,
+        progress,
     )
     return [result if keep_scores else replace(result, scores=None) for result in results]
 
@@ -123,6 +139,7 @@ def _from_embeddings(
     pooling: Pooling | None,
     layout: str,
     fars: list[float],
+    analyse: bool | None,
     device: str,
     threads: int | None,
     progress: Progress | None,
@@ -159,6 +176,7 @@ def _from_embeddings(
         ids, pooled = pool_variants(
             context, plain, mirrored, images.templates, images.media, images.detector_scores, variants
         )
+    inputs = recorded(_inputs(release) | {"embeddings": describe(embeddings)}, analyse)
     lacks_flip = source.mirrored is None and (pooling is None or pooling.flip)
     for variant, values in zip(variants, pooled, strict=True):
         vectors = Vectors(values, "the pooled templates")
@@ -167,7 +185,7 @@ def _from_embeddings(
             metrics={},
             settings={"dataset": release.name, "task": task, **variant._asdict(), "layout": layout}
             | machine_settings(context),
-            inputs=_inputs(release) | {"embeddings": describe(embeddings)},
+            inputs=inputs,
             timings=dict(timings),
             counts={"images": plain.rows, "templates": len(ids), "dimensions": plain.dim},
             notes=(NO_FLIP_NOTE,) * lacks_flip,
@@ -175,10 +193,10 @@ def _from_embeddings(
         if pairs is not None:
             with timed(result.timings, "score"):
                 scores = score_pairs(context, vectors, pairs[0], pairs[1])
-            result = _with_verification(context, result, scores, pairs[2], fars)
+            result = _with_verification(context, result, scores, ids, pairs, fars, analyse)
         if lists is not None:
             with timed(result.timings, "search"):
-                metrics, curves = identify(context, vectors, lists)
+                metrics, curves, searches = identify(context, vectors, lists)
             at_chance = metrics["closed_set_rank_1"] < min(0.5, 5 / len(lists.gallery))
             result = replace(
                 result,
@@ -187,7 +205,13 @@ def _from_embeddings(
                 counts=result.counts | lists.counts,
                 unresolved=result.unresolved + lists.unresolved,
                 notes=tuple(dict.fromkeys(result.notes + (CHANCE_NOTE,) * at_chance)),
+                data=result.data | fingerprints(mates=lists.mates, probes=lists.subjects),
             )
+            if wants_intervals(analyse, len(lists.probes) * len(lists.gallery)):
+                from .ijb_analysis import with_search_intervals
+
+                with timed(result.timings, "analyse"):
+                    result = with_search_intervals(context, result, lists, searches)
         yield annotated(result, inference.facts if inference else None)
 
 
@@ -203,12 +227,21 @@ def _inputs(release: Release) -> dict[str, Any]:
 
 
 def _with_verification(
-    context: Context, result: Result, scores: Array, labels: NumpyArray, fars: list[float]
+    context: Context,
+    result: Result,
+    scores: Array,
+    ids: NumpyArray | None,
+    pairs: list[NumpyArray],
+    fars: list[float],
+    analyse: bool | None,
 ) -> Result:
+    """Without the templates' `ids`, `pairs` is only the labels."""
+    labels = pairs[-1]
     with timed(result.timings, "roc"):
         curve = build_roc(context, scores, labels)
-        metrics, points = curve.metrics(fars, published=True), curve.points(CURVE_POINTS)
-    return replace(
+        metrics, points = curve.metrics(fars, published=True), curve.points(curve_points(analyse))
+    scores = to_numpy(scores, "scores")
+    result = replace(
         result,
         metrics=metrics,
         settings=result.settings | {"far": fars},
@@ -216,23 +249,38 @@ def _with_verification(
         counts=result.counts | {"genuine": curve.genuine, "impostor": curve.impostor},
         unresolved=unresolved("far", fars, curve.impostor),
         notes=result.notes + chance_notes(curve.auc),
-        scores=to_numpy(scores, "scores"),
+        scores=scores,
+        data=fingerprints(labels=labels == 1),
     )
+    if ids is None or not wants_intervals(analyse, len(labels)):
+        return result
+    from .ijb_analysis import with_verification_details
+
+    with timed(result.timings, "analyse"):
+        return with_verification_details(context, result, scores, ids, pairs, bool(analyse))
 
 
-def _from_scores(context: Context, root: PathLike, source: Any, distance: bool, fars: list[float]) -> Result:
+def _from_scores(
+    context: Context, root: PathLike, source: Any, distance: bool, fars: list[float], analyse: bool | None
+) -> Result:
     name = str(source) if is_path(source) else "scores"
     timings: dict[str, float] = {}
     with timed(timings, "read"):
         release = Release(root, ["pairs"])
-        scores, labels = flat(read_scores(source) if is_path(source) else source, name), release.read_labels(context)
+        scores = flat(read_scores(source) if is_path(source) else source, name)
+        ids, pairs = (
+            release.read_pair_ids(context)
+            if wants_intervals(analyse, len(scores))
+            else (None, [release.read_labels(context)])
+        )
+    labels = pairs[-1]
     if len(scores) != len(labels):
         raise InputError(f"{name}: it has {len(scores)} scores but {release.paths['pairs']} lists {len(labels)} pairs")
     settings = {"dataset": release.name, "task": "verify", "distance": bool(distance)} | machine_settings(context)
-    result = Result("ijb", {}, settings, _inputs(release) | {"scores": describe(source)}, timings)
+    result = Result("ijb", {}, settings, recorded(_inputs(release) | {"scores": describe(source)}, analyse), timings)
     try:
         result = _with_verification(
-            context, result, np.negative(scores, dtype=float) if distance else scores, labels, fars
+            context, result, np.negative(scores, dtype=float) if distance else scores, ids, pairs, fars, analyse
         )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None

@@ -25,6 +25,7 @@ class SearchLists:
     gallery: NumpyArray
     first_size: int
     mates: NumpyArray  # each probe's row in the gallery, or -1
+    subjects: NumpyArray  # of the probes
 
     @property
     def parts(self) -> tuple[slice, slice]:
@@ -56,7 +57,11 @@ def read_search_lists(context: Context, release: Release, templates: NumpyArray)
     nearest = order[np.minimum(np.searchsorted(subjects, probes.subjects, sorter=order), len(order) - 1)]
     mates = np.where(subjects[nearest] == probes.subjects, nearest, -1)
     lists = SearchLists(
-        probes.templates, np.concatenate([first.templates, second.templates]), len(first.templates), mates
+        probes.templates,
+        np.concatenate([first.templates, second.templates]),
+        len(first.templates),
+        mates,
+        probes.subjects,
     )
     for role, mated in zip(GALLERIES, lists.mated_counts, strict=True):
         if mated == 0:
@@ -68,8 +73,8 @@ def read_search_lists(context: Context, release: Release, templates: NumpyArray)
 
 def identify(
     context: Context, vectors: Vectors, lists: SearchLists
-) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]]]:
-    """The metrics and curves of the open set for each gallery, and of the merged closed set."""
+) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]], list[Searches]]:
+    """The metrics, curves and searches of the open set for each gallery, and of the merged closed set."""
     mated = lists.mates >= 0
     mate_scores = np.full(len(mated), np.inf, np.float32)
     listed = score_pairs(context, vectors, lists.probes[mated], lists.gallery[lists.mates[mated]])
@@ -101,10 +106,14 @@ def identify(
     for far, threshold in zip(CLOSED_SET_FARS, thresholds, strict=True):
         metrics[f"closed_set_pr_at_far_{rate_name(far)}"] = float((mate_scores[mated] > threshold).mean())
         metrics[f"closed_set_highest_rejected_at_far_{rate_name(far)}"] = float(threshold)
-    return metrics, {
-        "cmc": {"rank": np.arange(1, CMC_RANKS + 1)} | {f"{prefix}rate": rates for prefix, rates in cmc.items()},
-        "tpir": {"fpir": np.array(FPIR_GRID)} | _open_set_rates(searches, FPIR_GRID),
-    }
+    return (
+        metrics,
+        {
+            "cmc": {"rank": np.arange(1, CMC_RANKS + 1)} | {f"{prefix}rate": rates for prefix, rates in cmc.items()},
+            "tpir": {"fpir": np.array(FPIR_GRID)} | _open_set_rates(searches, FPIR_GRID),
+        },
+        [*searches, merged],
+    )
 
 
 def _rows(vectors: Vectors, rows: NumpyArray) -> Vectors:

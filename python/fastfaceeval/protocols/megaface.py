@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray, Vectors
-from ..context import Context, Progress
+from ..context import Context, Progress, cpu_context
 from ..errors import InputError
 from ..io.files import PathLike, describe
 from ..io.identities import numbered
@@ -16,12 +16,12 @@ from ..io.megaface import PROBE_LIST, distractor_lists, read_features, read_list
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
 from ..metrics.identification import found_within
-from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors
+from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors, deep_enough
 from ..metrics.pooling import pool_templates
 from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CMC_RANKS, RANKS, inference_for
+from .common import CMC_RANKS, RANKS, analysis_level, fingerprints, inference_for, recorded
 from .shards import Arrays, Job, Shard, run_job, share
 
 FARS = (1e-6,)
@@ -41,6 +41,7 @@ def evaluate_megaface(
     probe_noise: PathLike | None = None,
     distractor_noise: PathLike | None = None,
     far: Any = FARS,
+    analyse: bool | None = False,
     shard: Shard | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -98,7 +99,14 @@ def evaluate_megaface(
     if counts["genuine"] == 0:
         raise InputError(f"{probe_list}: nobody has two images, so there is no trial")
 
-    settings = {"dataset": "MegaFace", "sizes": list(by_size), "far": fars, "ending": ending}
+    settings = {
+        "dataset": "MegaFace",
+        "sizes": list(by_size),
+        "far": fars,
+        "ending": ending,
+        "analysis": analysis_level(analyse, counts["genuine"]),
+    }
+    data = fingerprints(probes=names, distractors=by_size[max(by_size)], noise=[str(counts.get("noisy_probes"))])
     inputs = {
         "distractors": {"path": str(distractors)},
         "probes": {"path": str(probes)},
@@ -117,6 +125,8 @@ def evaluate_megaface(
         by_size,
         features_of,
         max(fars),
+        people,
+        bool(settings["analysis"]),
     )
     return run_job(
         context,
@@ -124,7 +134,8 @@ def evaluate_megaface(
             "megaface",
             settings,
             counts,
-            inputs,
+            recorded(inputs, analyse),
+            data,
             [features, people, *by_size.values()],
             work.compute,
             finish,
@@ -153,32 +164,38 @@ class _Work:
     by_size: dict[int, list[str]]
     features_of: Callable[[str, Sequence[str]], NumpyArray]
     far: float
+    people: NumpyArray
+    analyse: bool
 
     def compute(self, index: int, total: int) -> Arrays:
         """For a share of each list's distractors, so that a shard reads only its own files."""
         scores = self.trials.scores(self.context, self.probes)
         # Each pair is two trials, one for either image as the probe.
         askers, needed = np.concatenate(self.trials.rows_of(np.arange(len(scores)))), np.tile(scores, 2)
-        arrays = {"genuine": scores} if index == 0 else {}
+        arrays = {"genuine": scores, "people": self.people, "askers": self.people[askers]} if index == 0 else {}
         for size, listed in self.by_size.items():
             names = listed[slice(*share(len(listed), index, total))]
-            ahead, highest = np.zeros(len(needed), np.int64), np.zeros(0, np.float32)
+            ahead, highest, owners = np.zeros(len(needed), np.int64), np.zeros(0, np.float32), np.zeros(0, np.int64)
             if names:
                 distractors = Vectors(self.features_of("distractors", names), str(self.root))
                 top, _ = nearest(self.context, Comparison(self.probes, distractors), min(CMC_RANKS, len(names)))
                 ahead = sum((column[askers] > needed for column in top.T), ahead)
-                highest = self._highest(top, distractors, allowed_errors(self.far, self.probes.rows * len(listed)) + 1)
-            arrays |= {f"ahead_{size}": ahead, f"highest_{size}": highest}
+                rank = allowed_errors(self.far, self.probes.rows * len(listed))
+                highest, owners = self._highest(top, distractors, deep_enough(rank) if self.analyse else rank + 1)
+            arrays |= {f"ahead_{size}": ahead, f"highest_{size}": highest, f"owners_{size}": owners}
         return arrays
 
-    def _highest(self, top: NumpyArray, distractors: Vectors, count: int) -> NumpyArray:
-        """Includes the `count` highest scores. Only a probe whose whole list is among them can have more."""
+    def _highest(self, top: NumpyArray, distractors: Vectors, count: int) -> tuple[NumpyArray, NumpyArray]:
+        """The `count` highest scores and their probes. Only a probe whose whole list is among them can have more."""
         floor = np.sort(top, axis=None)[-count] if count <= top.size else -np.inf
         full = (top[:, -1] >= floor) & (top.shape[1] < distractors.rows)
-        more = best_impostors(
+        rows, _, more = best_impostors(
             self.context, Comparison(Vectors(self.probes.values[full], self.probes.name), distractors), count
-        )[2]
-        return np.sort(np.concatenate([top[~full].ravel(), more]))[-count:]
+        )
+        scores = np.concatenate([top[~full].ravel(), more])
+        owners = np.concatenate([np.repeat(np.flatnonzero(~full), top.shape[1]), np.flatnonzero(full)[rows]])
+        kept = np.argpartition(scores, -min(count, len(scores)))[-count:]
+        return scores[kept], owners[kept]
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
@@ -205,4 +222,24 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
         if f"noisy_{kind}s" in counts
     ]
     beyond = unresolved("far", settings["far"], counts["impostor"])
-    return replace(result, metrics=largest | metrics, curves={"cmc": cmc}, unresolved=beyond, notes=tuple(notes))
+    result = replace(result, metrics=largest | metrics, curves={"cmc": cmc}, unresolved=beyond, notes=tuple(notes))
+    return _analysed(result, parts, ahead) if settings["analysis"] else result
+
+
+def _analysed(result: Result, parts: list[Arrays], ahead: NumpyArray) -> Result:
+    """For the longest list of distractors, which stays as it is while the probes' people are resampled."""
+    from ..metrics.trials import Scored
+    from .analysis import BY_SUBJECT, rank_draws, with_curve_intervals
+
+    context, size, first = cpu_context(result.settings["threads"]), result.settings["sizes"][-1], parts[0]
+    scores, owners = (np.concatenate([part[f"{key}_{size}"] for part in parts]) for key in ("highest", "owners"))
+    depth, people = deep_enough(allowed_errors(max(result.settings["far"]), result.counts["impostor"])), first["people"]
+    kept = scores > (np.sort(scores)[-depth] if len(scores) >= depth else -np.inf)
+    others = result.counts[f"distractors_{size}"] - np.bincount(owners[kept], minlength=len(people))
+    impostor = Scored.joined(
+        Scored.each(scores[kept], people[owners[kept]]), Scored(np.full(len(people), -2.0), people, people, others)
+    )
+    genuine = Scored.each(first["genuine"], first["askers"][: len(first["genuine"])])
+    return with_curve_intervals(
+        context, result, genuine, impostor, BY_SUBJECT, rank_draws(context, ahead, first["askers"], RANKS)
+    )

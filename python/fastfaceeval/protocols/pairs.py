@@ -14,6 +14,7 @@ from ..io.embeddings import load_embeddings
 from ..io.files import PathLike, describe, is_path
 from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
+from ..metrics.counts import decision_metrics
 from ..metrics.devices import choose
 from ..metrics.distances import pair_distances
 from ..metrics.folds import Folds
@@ -21,7 +22,17 @@ from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
 from ..metrics.similarity import score_pairs
 from ..result import Result, timed
-from .common import CURVE_POINTS, NO_FLIP_NOTE, annotated, chance_notes, inference_for, machine_settings
+from .common import (
+    NO_FLIP_NOTE,
+    annotated,
+    chance_notes,
+    curve_points,
+    fingerprints,
+    inference_for,
+    machine_settings,
+    recorded,
+    wants_intervals,
+)
 from .cross_validation import Figures, Rule, choose_folds, cross_validate, fold_notes
 from .pair_vectors import FUSIONS, VIDEO_POOLINGS, Compared, compare_images, compare_videos
 
@@ -52,6 +63,10 @@ def evaluate_pairs(
     unaligned: bool = False,
     layout: str = "auto",
     far: Any = FARS,
+    threshold: float | None = None,
+    groups: Any = None,
+    group_far: float | None = None,
+    analyse: bool | None = False,
     shard: "Shard | None" = None,
     device: str = "auto",
     threads: int | None = None,
@@ -81,6 +96,16 @@ def evaluate_pairs(
         raise InputError(
             f"{pairs.source}: video_pooling and max_frames are for YouTube Faces, and these pairs are of images"
         )
+    membership = None
+    if groups is not None:
+        from ..io.groups import load_groups
+        from ..io.pair_subjects import subjects_of
+        from .groups import count_listed, shared_far, with_groups
+
+        membership = load_groups(groups).of(2 * len(pairs.genuine), pairs.images, subjects_of(pairs))
+        group_far = shared_far(group_far, threshold is not None, int(np.count_nonzero(~pairs.genuine)))
+    elif group_far is not None:
+        raise InputError("group_far needs groups")
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
         from .pair_images import images_for
 
@@ -108,13 +133,20 @@ def evaluate_pairs(
         metrics = (
             figures.metrics | {name: float(values.mean()) for name, values in thresholds.items()} | curve.metrics(fars)
         )
+        if threshold is not None:
+            metrics |= decision_metrics(curve.at_threshold(threshold), 0)
+    sources = {"pairs": protocol if is_path(protocol) else None, "embeddings": embeddings}
+    sources |= {
+        role: one
+        for role, one in (("train", lists[0].source if len(lists) > 1 else None), ("groups", groups))
+        if one is not None
+    }
     settings |= {"flip": compared.flipped, "fusion": fusion, "layout": layout, "far": fars}
     result = Result(
         protocol="pairs",
         metrics=metrics | ({} if compared.xnorm is None else {"xnorm": compared.xnorm}),
         settings=settings | machine_settings(context),
-        inputs={"pairs": describe(protocol), "embeddings": describe(embeddings)}
-        | ({"train": describe(lists[0].source)} if len(lists) > 1 else {}),
+        inputs=recorded({role: describe(source) for role, source in sources.items()}, analyse),
         timings=timings,
         counts={
             "genuine": curve.genuine,
@@ -123,7 +155,7 @@ def evaluate_pairs(
             "folds": len(split.tests),
         },
         curves={
-            "roc": curve.points(CURVE_POINTS),
+            "roc": curve.points(curve_points(analyse)),
             "mean_roc": figures.mean_roc,
             "folds": {"accuracy": figures.accuracies} | thresholds,
         },
@@ -133,7 +165,24 @@ def evaluate_pairs(
         + fold_notes(split)
         + chance_notes(curve.auc),
         scores=scores[tested],
+        data=fingerprints(labels=pairs.genuine, images=pairs.images or pairs.marks),
     )
+    if membership:
+        cut = threshold if group_far is None else curve.threshold_at_far(group_far)
+        assert cut is not None
+        counts = count_listed(
+            len(membership.names),
+            membership.members[::2],
+            membership.members[1::2],
+            pairs.genuine,
+            scores[tested] >= np.float64(cut),
+        )
+        result = with_groups(result, membership.names, counts, cut, group_far)
+    if wants_intervals(analyse, len(tested)):
+        from .pair_analysis import analysed
+
+        with timed(timings, "analyse"):
+            result = analysed(context, result, pairs, compared, figures.correct[tested], bool(analyse))
     return annotated(result, inference.facts if inference else None)
 
 

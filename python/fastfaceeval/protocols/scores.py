@@ -17,7 +17,18 @@ from ..metrics.identification import found_within
 from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import Roc, build_roc
 from ..result import Result, timed
-from .common import CMC_RANKS, CURVE_POINTS, RANKS, as_distances, chance_notes, check_direction, machine_settings
+from .common import (
+    CMC_RANKS,
+    RANKS,
+    as_distances,
+    chance_notes,
+    check_direction,
+    curve_points,
+    fingerprints,
+    machine_settings,
+    recorded,
+    wants_intervals,
+)
 from .cross_validation import Rule, choose_folds, cross_validate, fold_notes
 
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
@@ -39,6 +50,9 @@ def evaluate_scores(
     rule: str | None = None,
     folds: int | str | None = None,
     far: Any = FARS,
+    groups: Any = None,
+    group_far: float | None = None,
+    analyse: bool | None = False,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
@@ -58,7 +72,7 @@ def evaluate_scores(
     with timed(timings, "roc"):
         data, curve = _ranked(context, given, distance)
         metrics = curve.metrics(fars) | {"d_prime": d_prime(context, data.scores, data.labels)}
-        curves = {"roc": curve.points(CURVE_POINTS)}
+        curves = {"roc": curve.points(curve_points(analyse))}
     counts = {"genuine": curve.genuine, "impostor": curve.impostor, "failures_to_acquire": data.failures}
     settings = {
         "dataset": Path(data.name).name,
@@ -71,6 +85,7 @@ def evaluate_scores(
     if data.failures:
         metrics["fta"] = data.failures / (data.failures + len(data.scores))
 
+    correct = None
     with timed(timings, "metrics"):
         if dev is not None or criterion is not None:
             settings["criterion"] = criterion = "eer" if criterion is None else criterion
@@ -88,7 +103,7 @@ def evaluate_scores(
             same = np.asarray(data.labels == 1)
             split = choose_folds(same, folds, data.folds, None)
             figures = cross_validate(context, method, data.scores, same, split, distances)
-            cuts = figures.thresholds
+            cuts, correct = figures.thresholds, figures.correct
             if method.has_fixed_grid:
                 cuts = -cuts if distance else 1 - cuts / 2
             metrics |= figures.metrics | {"threshold_at_best_accuracy": float(cuts.mean())}
@@ -101,20 +116,88 @@ def evaluate_scores(
             metrics |= {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS}
             curves["cmc"], counts["mated_probes"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}, len(ranks)
 
-    sources = {"scores": scores, "labels": labels, "genuine": genuine, "impostor": impostor, "dev": dev}
+    sources = {
+        "scores": scores,
+        "labels": labels,
+        "genuine": genuine,
+        "impostor": impostor,
+        "dev": dev,
+        "groups": groups,
+    }
     result = Result(
         protocol="scores",
         metrics=metrics,
         settings=settings | machine_settings(context),
-        inputs={role: describe(source) for role, source in sources.items() if source is not None},
+        inputs=recorded({role: describe(source) for role, source in sources.items() if source is not None}, analyse),
         timings=timings,
         counts=counts,
         curves=curves,
         unresolved=unresolved("far", fars, curve.impostor),
         notes=notes,
         scores=given.scores,
+        data=fingerprints(
+            labels=data.labels == 1, subjects=data.subjects and data.subjects[0], folds=data.folds, groups=data.groups
+        ),
     )
+    if groups is not None or data.groups is not None:
+        result = _with_groups(result, data, curve, groups, group_far)
+    elif group_far is not None:
+        raise InputError("group_far needs groups, or a group column")
+    if wants_intervals(analyse, len(data.scores)):
+        with timed(timings, "analyse"):
+            result = _analysed(context, result, data, correct, bool(analyse))
     return as_distances(result, given.scores) if distance else result
+
+
+def _with_groups(result: Result, data: ScoreSet, curve: Roc, listed: Any, group_far: float | None) -> Result:
+    from ..io.groups import MOST_GROUPS, load_groups
+    from .groups import count_listed, shared_far, with_groups
+
+    if listed is None:
+        assert data.groups is not None
+        hashes = np.unique(data.groups)
+        if len(hashes) > MOST_GROUPS:
+            note = f"The group column has more than {MOST_GROUPS} values, so there are no figures by group."
+            return replace(result, notes=(*result.notes, note))
+        firsts = np.array([np.argmax(data.groups == one) for one in hashes])
+        titles, order = np.unique(
+            [dict(cells).get("group") or "(empty)" for _, cells in data.cells(firsts)], return_inverse=True
+        )
+        names, sides = titles.tolist(), [order[np.searchsorted(hashes, data.groups)]] * 2
+    elif (known := load_groups(listed)).keys is None:
+        names, sides = known.groups.names, [known.of(len(data.scores), None, None).members] * 2
+    else:
+        names, sides = (
+            known.groups.names,
+            [known.groups.members[at] for at in data.find_subjects(known.keys, known.source)],
+        )
+    far = shared_far(group_far, "threshold" in result.metrics, curve.impostor)
+    threshold = result.metrics["threshold"] if far is None else curve.threshold_at_far(far)
+    counts = count_listed(len(names), sides[0], sides[1], data.labels == 1, data.scores >= np.float64(threshold))
+    return with_groups(result, names, counts, threshold, far)
+
+
+def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyArray | None, whole: bool) -> Result:
+    from .analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
+
+    sides, same = data.subjects, np.asarray(data.labels == 1)
+    cosines = not result.settings["distance"] and -1 - 1e-6 <= data.scores.min() < 0 and data.scores.max() <= 1 + 1e-6
+    pairs = ListedPairs(
+        data.scores,
+        same,
+        (lambda at: (sides[0][at], sides[1][at])) if sides else None,
+        data.describe,
+        bool(cosines),
+        correct,
+    )
+    result = with_listed_pairs(context, result, pairs, whole)
+    if data.probes is None:
+        return result
+    first_mates = np.flatnonzero(same)[np.unique(data.probes[same], return_index=True)[1]]
+    units, ahead = pairs.sides(first_mates)[1], probe_ranks(data.scores, same, data.probes)[0] - 1
+    return with_intervals(
+        result, BY_SUBJECT if sides else BY_PAIR, rank_draws(context, ahead, units, RANKS), len(units), units
+    )
 
 
 def _load(

@@ -53,6 +53,7 @@ class Job:
     settings: dict[str, Any]
     counts: dict[str, int]
     inputs: dict[str, Any]
+    data: dict[str, str]
     contents: Sequence[Array]
     compute: Callable[[int, int], Arrays]
     finish: Callable[[Result, list[Arrays]], Result]
@@ -74,7 +75,9 @@ def _fingerprint(contents: Sequence[Array]) -> str:
 
 def run_job(context: Context, job: Job, shard: Shard | None) -> Result | None:
     """None where this process made only a part."""
-    description = json.loads(json.dumps({"protocol": job.protocol, "settings": job.settings, "counts": job.counts}))
+    description = json.loads(
+        json.dumps({"protocol": job.protocol, "settings": job.settings, "counts": job.counts, "lists": job.data})
+    )
     if shard is not None:
         description["data"] = _fingerprint(job.contents)
     shard, parts = shard or Shard(None, 1), []
@@ -122,7 +125,8 @@ def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Res
     devices = ", ".join(sorted({part.record["machine"]["device"] for part in parts}))
     settings = job["settings"] | record["machine"] | {"device": devices, "shards": total}
     result = finish(
-        Result(job["protocol"], {}, settings, record["inputs"], {}, job["counts"]), [part.arrays for part in parts]
+        Result(job["protocol"], {}, settings, record["inputs"], {}, job["counts"], data=job["lists"]),
+        [part.arrays for part in parts],
     )
     timings = {"search": sum(part.record["seconds"] for part in parts), "merge": time.perf_counter() - start}
     return annotated(replace(result, timings=timings), *(part.record.get("inference") for part in parts))

@@ -18,7 +18,7 @@ from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, exact
 from ..metrics.devices import beside_model, choose
 from ..metrics.rates import checked_rates
 from ..result import Result, timed
-from .common import machine_settings
+from .common import fingerprints, machine_settings, recorded, wants_intervals
 from .wider_checks import FormatSample, check_score_column, check_spread, check_units, score_notes
 from .wider_details import Matches, recall_breakdown
 
@@ -45,6 +45,7 @@ def evaluate_wider(
     precision: Any = PRECISIONS,
     breakdown: bool = False,
     threshold: float | None = None,
+    analyse: bool | None = False,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
@@ -125,24 +126,32 @@ def evaluate_wider(
                 }
 
     settings = {"dataset": truth.format if len(faces) > 1 else f"{truth.format} labels", "subsets": list(truth.subsets)}
-    return Result(
+    matches = Matches(truth, detections.offsets, matching)
+    result = Result(
         protocol="wider",
         metrics=metrics,
         settings=settings
         | {"rule": rule, "iou": float(iou), "plus_one": plus_one, "boxes": boxes, "precision": precisions}
         | ({"detector": detector.settings} if detector else {})
         | machine_settings(context),
-        inputs={
-            "predictions": {"path": source if is_path(predictions) else None},
-            "ground_truth": {"path": truth.source},
-        },
+        inputs=recorded(
+            {"predictions": {"path": source if is_path(predictions) else None}, "ground_truth": {"path": truth.source}},
+            analyse,
+        ),
         timings=timings,
         counts={"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
         | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
         curves=tables,
         notes=(*_coverage_notes(detections), *score_notes(detections.scores, max(one["ap"] for one in figures))),
-        matches=Matches(truth, detections.offsets, matching),
+        matches=matches,
+        data=fingerprints(images=truth.names, faces=truth.boxes, subsets=truth.membership),
     )
+    if not wants_intervals(analyse, 10 * len(detections.scores)):
+        return result
+    from .wider_analysis import analysed
+
+    with timed(timings, "analyse"):
+        return analysed(context, result, truth, matches)
 
 
 def _checked_rule(rule: str | None, truth: GroundTruth, iou: float, plus_one: bool) -> str:

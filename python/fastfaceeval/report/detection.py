@@ -3,11 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from ..protocols.wider_details import Matches
 from ..result import Result
-from .tables import percent, printable, table
+from .tables import percent, printable, spreadsheet_text, table
+
+if TYPE_CHECKING:
+    from ..protocols.wider_details import Matches
 
 OUTCOMES = {1: "true positive", 0: "false positive", -1: "ignored"}
 
@@ -62,10 +64,9 @@ def leaderboard(results: Sequence[Result]) -> str:
     return table("", [["AP", *subsets], *rows])
 
 
-def write_matches(matches: Matches, file: BinaryIO) -> None:
+def write_matches(matches: "Matches", file: BinaryIO) -> None:
     """CSV with a line for each detection."""
-    # A spreadsheet would run a name that starts like a formula.
-    names = [f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name for name in matches.names]
+    names = list(map(spreadsheet_text, matches.names))
     columns = [
         matches.image,
         matches.row,

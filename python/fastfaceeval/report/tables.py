@@ -1,11 +1,20 @@
 """Plain text tables."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 
 from ..metrics.rates import rate_name
 from ..result import Result
 
 Rows = list[list[str]]
+FORMATS = ("text", "markdown", "csv", "latex")
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 
 
 def printable(text: str) -> str:
@@ -30,6 +39,40 @@ def markdown(rows: Rows) -> str:
     lines = [" | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
     rule = "|".join([":" + "-" * (widths[0] + 1), *("-" * (width + 1) + ":" for width in widths[1:])])
     return "\n".join([f"| {lines[0]} |", f"|{rule}|", *(f"| {line} |" for line in lines[1:])])
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&$~]", r"\\\g<0>", printable(text))
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
+
+
+def latex(rows: Rows) -> str:
+    lines = [" & ".join(map(latex_text, row)) + r" \\" for row in rows]
+    start = r"\begin{tabular}{l" + "r" * (len(rows[0]) - 1) + "}"
+    return "\n".join([start, r"\hline", lines[0], r"\hline", *lines[1:], r"\hline", r"\end{tabular}"])
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def csv_table(rows: Iterable[Iterable[object]]) -> str:
+    """Numbers keep all their digits, and those that are not finite leave their cell empty."""
+    import csv
+    import io
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return spreadsheet_text(printable(value))
+        return "" if isinstance(value, float) and not math.isfinite(value) else value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return text.getvalue().rstrip("\n")
 
 
 def rate_heads(result: Result, kind: str, rates: Sequence[float]) -> list[str]:

@@ -8,42 +8,32 @@ from ..protocols.common import FPIRS, RANKS
 from ..protocols.ijb_search import CLOSED_SET_FARS, GALLERIES
 from ..result import Result
 from .decisions import accuracy_block, protocols_table, score_blocks
+from .names import UNRESOLVED_NOTE, label, pooling_options
 from .search import search_blocks
+from .summary import comparison_table, group_tables, headline_table, verdicts
 from .tables import percent, printable, rate_heads, table
 
 
 def render(results: Sequence[Result]) -> str:
-    if len(results) == 1:
+    if results[0].protocol == "compare":
+        blocks = [block for one in results for block in (table(*comparison_table(one)), "\n".join(verdicts(one)))]
+    elif len(results) == 1:
         blocks = _single(results[0])
     elif results[0].protocol == "ijb":
         blocks = _ablation(results)
     else:
         blocks = [protocols_table(results)]
+    blocks += [table(*one) for result in results for one in group_tables(result)]
+    if len(results) == 1 and results[0].intervals:
+        blocks.append(table(*headline_table(results)))
     if "model" in results[0].settings:
         from .inference import model_line
 
         blocks.append(model_line(results[0]))
-    notes = list(dict.fromkeys(note for result in results for note in result.notes))
+    notes = list(dict.fromkeys(printable(note) for result in results for note in result.notes))
     if any(re.search(r"\d\*", block) for block in blocks):
-        notes.insert(0, "* Too few impostors to resolve this rate: it allows no false accept at all.")
+        notes.insert(0, UNRESOLVED_NOTE)
     return "\n\n".join(blocks + ["\n".join(notes)] * bool(notes))
-
-
-def label(result: Result) -> str:
-    """A short name that tells a result from the others of its run."""
-    dataset = printable(str(result.settings.get("dataset", result.protocol)))
-    if "name" in result.settings:
-        return f"{dataset}, {printable(result.settings['name'])}"
-    return f"{dataset}, {_options(result)}" if "flip" in result.settings else dataset
-
-
-def _options(result: Result) -> str:
-    words = {
-        "flip": ("no flip", "flip concatenated" if result.settings.get("fusion") == "concat" else "flip summed"),
-        "normalize": ("length kept", "normalized"),
-    }
-    words["detector_score"] = ("no detector score", "detector score")
-    return ", ".join(pair[result.settings[key]] for key, pair in words.items() if key in result.settings)
 
 
 def _at(result: Result, prefix: str, rates: Sequence[float]) -> list[float]:
@@ -128,7 +118,7 @@ def _ablation(results: Sequence[Result]) -> list[str]:
         rows = [["FAR", *rate_heads(first, "far", fars), "AUC"]]
         for result in results:
             tars = map(percent, _at(result, "published_tar_at_far", fars))
-            rows.append([_options(result), *tars, f"{result.metrics['auc']:.6f}"])
+            rows.append([pooling_options(result), *tars, f"{result.metrics['auc']:.6f}"])
         blocks.append(table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
     if "rank_1" in first.metrics:
         rows = [
@@ -136,6 +126,6 @@ def _ablation(results: Sequence[Result]) -> list[str]:
         ]
         for result in results:
             tpirs = map(percent, _at(result, "published_tpir_at_fpir", FPIRS))
-            rows.append([_options(result), *_ranks(result), *tpirs])
+            rows.append([pooling_options(result), *_ranks(result), *tpirs])
         blocks.append(table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
     return blocks

@@ -1,0 +1,37 @@
+"""fastfaceeval compare float32 int8 --require 'accuracy_difference_low>=-0.002'"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import InputError
+from ..protocols.compare import compare
+from .options import add_common
+from .outputs import check_outputs, deliver
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "results",
+        type=Path,
+        nargs="+",
+        metavar="RESULT",
+        help="an --out folder, a JSON result or a score file; the first is the baseline",
+    )
+    add("--names", nargs="+", metavar="NAME", help="one for each; default: from the paths")
+    add(
+        "--labels",
+        type=Path,
+        metavar="PATH",
+        help="for InsightFace's score files: the IJBB or IJBC folder, or its pair list",
+    )
+    add_common(parser)
+
+
+def run(arguments: Namespace) -> None:
+    paths, names = arguments.results, arguments.names
+    if names and not len(set(names)) == len(names) == len(paths):
+        raise InputError(f"--names needs {len(paths)} different names, one for each result")
+    check_outputs(arguments, [*(path / "result.json" if path.is_dir() else path for path in paths), arguments.labels])
+    sources = dict(zip(names, paths, strict=True)) if names else paths
+    deliver(compare(sources, labels=arguments.labels, device=arguments.device, threads=arguments.threads), arguments)

@@ -1,0 +1,96 @@
+"""Intervals from resampling the units, such as people, on which trials depend."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _core
+from ..arrays import NumpyArray
+from ..context import Context
+
+DRAWS = 1000
+Z_95 = 1.959964
+_DRAWS_AT_ONCE = 128
+
+Figures = dict[str, NumpyArray]
+Draws = dict[str, NumpyArray]
+"""For each figure, a row of its deviations in the draws; and where trials have two units, a second row of
+its deviations under their interaction alone."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Trial i involves the units with the ids `first[i]` and `second[i]`, and adds its amount to `bins[i]`."""
+
+    first: NumpyArray
+    second: NumpyArray
+    bins: NumpyArray
+    bin_count: int
+    amounts: NumpyArray | None = None
+
+
+def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Figures]) -> Draws:
+    """`figures` takes the sums of the bins, a row for each draw."""
+    units, places = np.unique(np.concatenate([tally.first, tally.second]).astype(np.int64), return_inverse=True)
+    first, second = places.astype(np.int32).reshape(2, -1)
+    bins = tally.bins.astype(np.int32)
+    amounts = np.ones(len(bins), np.float32) if tally.amounts is None else tally.amounts.astype(np.float32)
+    context, rows = Context(context.threads), []
+    with np.errstate(divide="ignore", invalid="ignore"):  # a draw may leave a class empty
+        observed = figures(np.bincount(bins, amounts, tally.bin_count)[None])
+        for interaction in (False, True)[: 1 + bool((first != second).any())]:
+            found = []
+            for draw in range(0, DRAWS, _DRAWS_AT_ONCE):
+                sums = np.empty((min(_DRAWS_AT_ONCE, DRAWS - draw), tally.bin_count))
+                _core.resampled_sums(context, units, first, second, bins, amounts, interaction, draw, sums)
+                found.append(figures(sums))
+            rows.append(
+                {name: np.concatenate([one[name] for one in found]) - value for name, value in observed.items()}
+            )
+    return {name: np.array([row[name] for row in rows], np.float32) for name in observed}
+
+
+def margins(draws: NumpyArray) -> tuple[float, float]:
+    """How far a 95 % interval reaches below and above the figure; NaN if too few draws have a value.
+
+    Weighting a pair by both its people counts the pair's own noise three times, so the excess is taken out.
+    """
+    draws = draws[:, np.isfinite(draws).all(axis=0)].astype(np.float64)
+    if draws.shape[1] < DRAWS // 2:
+        return math.nan, math.nan
+    variances = draws.var(axis=1)
+    shrink = math.sqrt(max(1 - 2 * variances[1] / variances[0], 1 / 3)) if len(draws) > 1 and variances[0] > 0 else 1
+    ordered, tail = np.sort(draws[0]), round(0.025 * (draws.shape[1] + 1)) - 1
+    return min(shrink * float(ordered[tail]), 0), max(shrink * float(ordered[-1 - tail]), 0)
+
+
+def wilson(rate: float, trials: int) -> tuple[float, float]:
+    pull = Z_95**2 / trials
+    reach = Z_95 * math.sqrt(rate * (1 - rate) / trials + pull / trials / 4)
+    return (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
+
+
+def interval(rate: float, draws: NumpyArray, trials: int | None) -> tuple[float, float]:
+    """Never narrower than the binomial one over `trials`, which matters where there are few errors to resample."""
+    low, high = (rate + margin for margin in margins(draws))
+    if trials:
+        binomial = wilson(rate, trials)
+        low, high = min(low, binomial[0], rate), max(high, binomial[1], rate)
+    return max(low, 0.0), min(high, 1.0)
+
+
+def mean_draws(
+    context: Context, first: NumpyArray, second: NumpyArray, values: Sequence[NumpyArray]
+) -> list[NumpyArray]:
+    """Of the mean of each array, which has a value for each trial."""
+    amounts = np.concatenate([np.ones(len(first)), *values])
+    bins = np.repeat(np.arange(len(values) + 1), len(first))
+    kept = np.flatnonzero(amounts)
+    tally = Tally(first[kept % len(first)], second[kept % len(first)], bins[kept], len(values) + 1, amounts[kept])
+    return list(
+        resample(
+            context, tally, lambda sums: {str(at): sums[:, at + 1] / sums[:, 0] for at in range(len(values))}
+        ).values()
+    )

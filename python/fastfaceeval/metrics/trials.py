@@ -1,0 +1,134 @@
+"""Scored pairs in the form that the bootstrap and the plots need: all that matter, and a sample of the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import Context
+from .bootstrap import Draws, Figures, Tally, resample
+
+STRATUM = 50_000
+STRIDES = (1, 7, 47, 331, 2311, 16_183, 113_279)  # primes, so that a regular list is sampled evenly
+FEW_ERRORS = 9.5
+MOST_CUTS = 3000
+GRID_POINTS = 512
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Pair i involves the units `first[i]` and `second[i]`, and stands for `amounts[i]` pairs."""
+
+    scores: NumpyArray
+    first: NumpyArray
+    second: NumpyArray
+    amounts: NumpyArray
+
+    @classmethod
+    def each(cls, scores: NumpyArray, first: NumpyArray, second: NumpyArray | None = None) -> "Scored":
+        return cls(scores, first, first if second is None else second, np.ones(len(scores), np.float32))
+
+    @classmethod
+    def joined(cls, *parts: "Scored") -> "Scored":
+        return cls(
+            *map(np.concatenate, zip(*((one.scores, one.first, one.second, one.amounts) for one in parts), strict=True))
+        )
+
+    def shares_from(self, thresholds: NumpyArray) -> NumpyArray:
+        """The share at or above each of the ascending thresholds."""
+        counts = np.bincount(np.searchsorted(thresholds, self.scores, "right"), self.amounts, len(thresholds) + 1)
+        return np.asarray(counts[::-1].cumsum()[::-1][1:] / counts.sum())
+
+
+def thinned(scores: NumpyArray, wanted: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """Places among the wanted scores, and how many each stands for: all the highest, and ever fewer of the lower."""
+    count = int(np.count_nonzero(wanted))
+    if count <= 4 * STRATUM:
+        return np.flatnonzero(wanted), np.ones(count, np.float32)
+    step = len(scores) // (4 * STRATUM) | 1
+    sample = np.sort(scores[::step][wanted[::step]])[::-1]
+    places, amounts, ceiling, ranked = [], [], np.inf, 0
+    for stride in STRIDES:
+        ranked += STRATUM * stride
+        at = len(sample) * ranked // count
+        floor = sample[at] if at < len(sample) and stride != STRIDES[-1] else -np.inf
+        some = scores[::stride]
+        # A score that many pairs share falls to the next stratum, so that none grows without bound.
+        found = np.flatnonzero(some > floor)
+        places.append(found[(some[found] <= ceiling) & wanted[::stride][found]] * stride)
+        amounts.append(np.full(len(places[-1]), stride, np.float32))
+        if (ceiling := floor) == -np.inf:
+            break
+    return np.concatenate(places), np.concatenate(amounts)
+
+
+def curve_draws(
+    context: Context, genuine: Scored, impostor: Scored, targets: Mapping[str, float], threshold: float | None = None
+) -> Draws:
+    """Of the TAR at each named FAR, `auc` and `eer`; and with a threshold, of the rates there."""
+    cuts = _cuts(genuine.scores, impostor.scores)
+    cuts = cuts if threshold is None else np.union1d(cuts, [threshold])
+    size, both = len(cuts) + 1, Scored.joined(genuine, impostor)
+    # Bin j holds the scores that the j-th highest cut is the first to accept.
+    bins = len(cuts) - np.searchsorted(cuts, both.scores, "right")
+    bins[len(genuine.scores) :] += size
+
+    def figures(sums: NumpyArray) -> Figures:
+        mates, others = sums[:, :size].cumsum(axis=1), sums[:, size:].cumsum(axis=1)
+        tar, far = mates / mates[:, -1:], others / others[:, -1:]
+        rising, rows = np.maximum.accumulate(far, axis=1), np.arange(len(sums))
+        found = {}
+        for name, target in targets.items():
+            last = np.minimum(np.count_nonzero(rising <= target * (1 + 1e-12), axis=1), size - 1) - 1
+            found[name] = tar[rows, last] * (last >= 0) + 0 * far[:, -1]
+        found["auc"] = np.einsum("ij,ij->i", sums[:, :size], 1 - far) / mates[:, -1]
+        # Between two cuts the curve runs across and then up.
+        found["eer"] = np.maximum(far, 1 - tar).min(axis=1)
+        if threshold is not None:
+            at = len(cuts) - 1 - np.searchsorted(cuts, threshold)
+            correct = mates[:, at] + others[:, -1] - others[:, at]
+            found |= {
+                "far": far[:, at],
+                "frr": 1 - tar[:, at],
+                "accuracy_at_threshold": correct / (mates[:, -1] + others[:, -1]),
+            }
+        return found
+
+    draws = resample(context, Tally(both.first, both.second, bins, 2 * size, both.amounts), figures)
+    # Among a few false accepts the bootstrap sees too little noise, so none of it is taken out.
+    few = {name for name, target in targets.items() if target * impostor.amounts.sum() < FEW_ERRORS}
+    return {name: rows[:1] if name in few else rows for name, rows in draws.items()}
+
+
+def _cuts(genuine: NumpyArray, impostor: NumpyArray) -> NumpyArray:
+    """The lowest of each run of genuine scores that no impostor score interrupts: the corners of the curve."""
+    distinct = np.unique(genuine[genuine > -np.inf]).astype(np.float64)
+    cuts = distinct[np.diff(np.searchsorted(np.sort(impostor), distinct), prepend=-1) > 0]
+    if len(cuts) <= MOST_CUTS:
+        return cuts
+    # Closest at the ends, where a few errors decide a figure.
+    places = (1 - np.cos(np.linspace(0, np.pi, MOST_CUTS))) / 2 * (len(cuts) - 1)
+    return np.asarray(cuts[np.unique(np.rint(places).astype(np.int64))])
+
+
+def rates_by_threshold(genuine: Scored, impostor: Scored) -> Figures:
+    """FAR and FRR on even steps from the lowest score to just past the highest."""
+    low, high = (float(pick([pick(genuine.scores), pick(impostor.scores)])) for pick in (np.min, np.max))
+    steps = np.arange(GRID_POINTS + 1) / (GRID_POINTS - 1)
+    with np.errstate(over="ignore"):
+        grid = low * (1 - steps) + high * steps if high > low else low + steps * max(abs(low), 1)
+    return {"threshold": grid, "far": impostor.shares_from(grid), "frr": 1 - genuine.shares_from(grid)}
+
+
+def histogram(
+    edges: NumpyArray, genuine: NumpyArray, impostor: NumpyArray, amounts: NumpyArray | None = None
+) -> Figures:
+    """Each class's share in each interval. `amounts` are those of the impostors."""
+    shares = (
+        np.histogram(values, edges, weights=weights)[0].astype(float)
+        for values, weights in ((genuine, None), (impostor, amounts))
+    )
+    return {"low": edges[:-1], "high": edges[1:]} | {
+        name: counts / max(counts.sum(), 1) for name, counts in zip(("genuine", "impostor"), shares, strict=True)
+    }

@@ -1,0 +1,51 @@
+"""Intervals and worst pairs for IJB, whose pair list shows which templates share a subject."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import Context
+from ..metrics.identification import Searches
+from ..result import Result
+from .analysis import BY_SUBJECT, ListedPairs, rank_draws, tpir_draws, with_intervals, with_listed_pairs
+from .common import FPIRS, RANKS
+from .ijb_search import SearchLists
+
+
+def subjects_of_templates(ids: NumpyArray, left: NumpyArray, right: NumpyArray) -> NumpyArray:
+    """The lowest id that genuine pairs, given as places among the ascending ids, link each template to."""
+    roots = np.arange(len(ids))
+    while (roots[left] != roots[right]).any():
+        np.minimum.at(roots, np.maximum(roots[left], roots[right]), np.minimum(roots[left], roots[right]))
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    return np.asarray(ids[roots])
+
+
+def with_verification_details(
+    context: Context, result: Result, scores: NumpyArray, ids: NumpyArray, pairs: Sequence[NumpyArray], whole: bool
+) -> Result:
+    left, right, genuine = pairs[0], pairs[1], pairs[2] == 1
+    subjects = subjects_of_templates(ids, left[genuine], right[genuine])
+    listed = ListedPairs(
+        scores,
+        genuine,
+        lambda places: (subjects[left[places]], subjects[right[places]]),
+        lambda places: [
+            {"first": f"template {ids[left[at]]}", "second": f"template {ids[right[at]]}"} for at in places
+        ],
+        cosines=not result.settings.get("distance") and bool(np.abs(scores[genuine]).max() <= 1 + 1e-6),
+    )
+    return with_listed_pairs(context, result, listed, whole)
+
+
+def with_search_intervals(context: Context, result: Result, lists: SearchLists, searches: Sequence[Searches]) -> Result:
+    """`searches` are of the two galleries, and then of both merged."""
+    *open_sets, merged = searches
+    subjects, ahead = lists.subjects[merged.mated], np.where(open_sets[0].mated, open_sets[0].ahead, open_sets[1].ahead)
+    draws = rank_draws(context, ahead[merged.mated], subjects, RANKS)
+    draws |= rank_draws(context, merged.ahead[merged.mated], subjects, RANKS, "closed_set_")
+    first, second = (tpir_draws(context, one, lists.subjects, FPIRS) for one in open_sets)
+    draws |= {name: (first[name] + second[name]) / 2 for name in first.keys() & second.keys()}
+    return with_intervals(result, BY_SUBJECT, draws, len(subjects), subjects)
