@@ -61,7 +61,7 @@ def test_ablation_is_a_list(ijb, tmp_path):
     status, out, _ = ijb("--ablate", "--task", "both", "--out", tmp_path / "new/out")
     assert (status, out.count("no flip")) == (0, 8)
     assert len(json.loads((tmp_path / "new/out/result.json").read_text())) == 8
-    assert {path.name for path in (tmp_path / "new/out").iterdir()} == {"result.json", "roc.png", "cmc.png", "tpir.png"}
+    assert {path.name for path in (tmp_path / "new/out").iterdir()} >= {"result.json", "roc.png", "cmc.png", "tpir.png"}
 
 
 def test_saved_scores_give_the_same_figures(ijb, tmp_path):

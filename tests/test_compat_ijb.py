@@ -49,10 +49,8 @@ def test_one_to_n(release, run):
     assert f"{metrics['published_tpir_at_fpir_1e-1']:g}" in run("-N", "-P", release[1])
 
 
-def test_a_model_is_refused():
-    done = subprocess.run(
-        [sys.executable, "-m", "fastfaceeval.compat.ijb_evals", "-m", "r50.onnx"], capture_output=True, text=True
-    )
+def test_it_needs_a_model_or_embeddings():
+    done = subprocess.run([sys.executable, "-m", "fastfaceeval.compat.ijb_evals"], capture_output=True, text=True)
     assert (done.returncode, "-R" in done.stderr) == (2, True)
 
 

@@ -25,6 +25,20 @@ def test_matches_brute_force(device, tmp_path, ending):
     check(ffe.evaluate_megaface(*mega.arguments(tmp_path), ending=ending, far=[0.025], device=device), features)
 
 
+def test_intervals_do_not_depend_on_the_shards(tmp_path):
+    features = mega.write(tmp_path)
+    options = {"ending": "_model.bin", "far": [0.025], "analyse": True}
+    single, sharded = (
+        ffe.evaluate_megaface(*mega.arguments(tmp_path), shard=shard, **options) for shard in (None, ffe.Shard(None, 3))
+    )
+    check(single, features)
+    assert single.intervals == sharded.intervals
+    assert all(
+        single.intervals[name][0] < single.metrics[name] < single.intervals[name][1]
+        for name in ("rank_1", "tar_at_far_2.5e-2")
+    )
+
+
 def test_noise_lists(tmp_path):
     features = mega.write(tmp_path)
     (tmp_path / "probes.txt").write_text("# comment\r\nP_1_7.png\r\nNobody_1.png\r\n")

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from fastfaceeval.context import Context
 from fastfaceeval.io.bin_files import read_bin
 from fastfaceeval.io.ijb import Release
 from fastfaceeval.io.pair_protocols import read_protocol
+from fastfaceeval.models.decoding import decode
 from fastfaceeval.protocols.cross_validation import choose_folds
 
 
@@ -284,3 +286,51 @@ def test_megaface_lists(data, tmp_path):
     counts = ffe.evaluate_megaface(tmp_path, tmp_path, data / "search", ending=".bin", **noise).counts
     assert (counts["probes"], 2 * counts["genuine"], counts["noisy_probes"]) == (3530, 153_634, 24)
     assert (counts["probe_noise_entries"], counts["distractor_noise_entries"]) == (605, 707)
+
+
+def test_rfw_groups_and_verdict(data):
+    files = [data / f"scores/rfw_{name}50.csv" for name in ("global", "balanced")]
+    result = ffe.evaluate_scores(files[0], threshold=0.41068)
+    assert result.curves["groups"]["false_accepts"].tolist() == [141, 125, 10, 74]
+    summaries = [result.metrics[name] for name in ("garbe", "inequity_rate", "ser", "fdr")]
+    assert summaries == pytest.approx([0.234860, 4.096638, 1.421260, 0.971667], abs=1e-6)
+    assert ffe.compare(files)[0].curves["differences"]["verdict"][0] == "worse"
+
+
+@pytest.fixture
+def orl(data, tmp_path):
+    with tarfile.open(data / "faces/orl.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "att_faces"
+
+
+def test_orl_from_photos(data, orl):
+    model = ffe.Recogniser(data / "models/mobilefacenet.onnx", detector=data / "models/yunet_n_dynamic.onnx")
+    result = ffe.evaluate_all_pairs(orl, model=model, far=[1e-3])
+    assert result.metrics["tar_at_far_1e-3"] >= 0.995
+    assert (result.counts["images"], result.counts["images_without_face"]) == (400, 0)
+
+
+def test_the_mxnet_checkpoint_equals_its_onnx_file(data):
+    models = data / "models/mobilefacenet.onnx", f"{data}/models/mobilefacenet,0"
+    found = [ffe.embed(data / "pairs/small_lfw.bin", model).embeddings["embs"] for model in models]
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_an_ijb_shaped_folder_of_orl(data, orl, tmp_path):
+    detector, meta = ffe.Detector(data / "models/yunet_n_dynamic.onnx"), tmp_path / "IJBC/meta"
+    meta.mkdir(parents=True)
+    photos = [(f"s{person}/{at}.pgm", person + 100 * ((at - 1) // 2)) for person in range(1, 41) for at in range(1, 11)]
+    (meta / "ijbc_face_tid_mid.txt").write_text(
+        "".join(f"{name} {template} {at}\n" for at, (name, template) in enumerate(photos))
+    )
+    points = (detector.landmarks(decode((orl / name).read_bytes(), name), "central").ravel() for name, _ in photos)
+    lines = (f"{name} {' '.join(map(str, one))} 0.9\n" for (name, _), one in zip(photos, points, strict=True))
+    (meta / "ijbc_name_5pts_score.txt").write_text("".join(lines))
+    probes = sorted({template for _, template in photos if template > 100})
+    (meta / "ijbc_template_pair_label.txt").write_text(
+        "".join(f"{a} {b} {int(a == b % 100)}\n" for a in range(1, 41) for b in probes)
+    )
+    orl.rename(meta.parent / "loose_crop")
+    result = ffe.evaluate_ijb(meta.parent, model=data / "models/mobilefacenet.onnx")
+    assert (result.counts["genuine"], result.metrics["tar_at_far_1e-3"]) == (160, 1)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..protocols.merge import merge_parts
-from .options import add_common
+from .options import add_common, analyse_for
 from .outputs import add_embeddings_output, check_embeddings_output, check_outputs, deliver
 
 
@@ -16,6 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     check_outputs(arguments, [part for part in arguments.parts if not part.is_dir()])
-    result = merge_parts(arguments.parts)
+    result = merge_parts(arguments.parts, analyse=analyse_for(arguments))
     check_embeddings_output(arguments, wanted=result.embeddings is not None)
     deliver([result], arguments)

@@ -74,17 +74,18 @@ def add_views(parser: ArgumentParser) -> None:
     parser.add_argument("--no-flip", action="store_true", help="do not add the mirrored embeddings")
 
 
+def analyse_for(arguments: Namespace) -> bool | None:
+    """A report gets everything. JSON and tables get intervals where they cost little, for `compare` to use."""
+    return True if arguments.out else None if arguments.json or arguments.format != "text" else False
+
+
 @contextmanager
 def run_options(arguments: Namespace, *names: str) -> Iterator[dict[str, Any]]:
     """Keyword arguments for a protocol: the named options, the device, the threads and a progress bar."""
     bar = ProgressBar() if sys.stderr.isatty() and not arguments.quiet else None
     options = {name: getattr(arguments, name) for name in ("device", "threads", *names) if name != "analyse"}
     if "analyse" in names:
-        # A part cannot know what `merge` will be asked for. JSON gets the intervals that cost little, for `compare`.
-        sharded = getattr(arguments, "parts", None)
-        options["analyse"] = (
-            True if arguments.out or sharded else None if arguments.json or arguments.format != "text" else False
-        )
+        options["analyse"] = analyse_for(arguments)
     for kind in {"far", "fpir"} & options.keys():
         needed = (rate for one in arguments.require if (rate := one.rate(kind)) is not None)
         options[kind] = list(dict.fromkeys([*options[kind], *needed]))

@@ -33,10 +33,10 @@ from ..metrics.roc import Roc
 from ..metrics.search import Comparison
 from ..result import Result
 from .all_pairs_details import LabelledSets, analysed, group_counts, tail_depth
-from .common import analysis_level, chance_notes, curve_points, fingerprints, inference_for, recorded
+from .common import chance_notes, curve_points, fingerprints, inference_for
 from .groups import shared_far, with_groups
 from .labelled import Faces
-from .shards import Arrays, Job, Shard, run_job, share
+from .shards import Arrays, Job, Shard, prepared_level, run_job, share
 
 FARS = (1e-6, 1e-5, 1e-4)
 SMALL_SET = 100_000_000  # pairs; up to here the whole curve is counted unasked
@@ -130,16 +130,27 @@ def evaluate_all_pairs(
         "threshold": None if threshold is None else float(threshold),
         "worst": int(worst),
         "curve": pairs <= SMALL_SET if curve is None else bool(curve),
-        "analysis": analysis_level(analyse, pairs),
     } | ({"groups": listed.groups.names, "group_far": group_far} if listed else {})
     labelled = LabelledSets(sets, people, members, len(listed.groups.names) if listed else 0)
     data = fingerprints(people=known[0], images=sources[0].names, against=known[1] if against is not None else [])
-    work = _Work(context.during("Comparing all pairs"), sets, people, labelled, mated, settings, counts)
-    inputs = recorded({role: describe(source) for role, source in given.items() if source is not None}, analyse)
+    work = _Work(
+        context.during("Comparing all pairs"),
+        sets,
+        people,
+        labelled,
+        mated,
+        settings,
+        counts,
+        prepared_level(analyse, pairs, shard),
+    )
+    inputs = {role: describe(source) for role, source in given.items() if source is not None}
     contents = [*(one.vectors.values for one in sets), *people, *members, *(one.names or [] for one in sets)]
     facts = inference.facts if inference else None
     return run_job(
-        context, Job("all_pairs", settings, counts, inputs, data, contents, work.compute, finish, facts), shard
+        context,
+        Job("all_pairs", settings, counts, inputs, data, contents, work.compute, finish, pairs, facts),
+        shard,
+        analyse,
     )
 
 
@@ -163,6 +174,7 @@ class _Work:
     mated: GenuinePairs
     settings: dict[str, Any]
     counts: dict[str, int]
+    analysis: str | None
 
     def _rows(self, index: int, total: int) -> tuple[Comparison, int, int]:
         """The shard's impostor pairs, and the first row and column of that comparison."""
@@ -197,11 +209,11 @@ class _Work:
         ranks = _ranks(settings["far"], self.counts)
         by_counting = total == 1 and ranks.max() >= MOST_KEPT
         depth = max(settings["worst"], 1 if by_counting else int(ranks.max()) + 1)
-        if settings["analysis"]:
+        if self.analysis:
             arrays["tail_depth"] = np.array(tail_depth(int(ranks.max())))
             depth = max(depth, int(arrays["tail_depth"]))
         rows, columns, scores = best_impostors(context, comparison, depth)
-        for name, sides in (("people", self.people if settings["analysis"] else []), ("groups", self.labelled.groups)):
+        for name, sides in (("people", self.people if self.analysis else []), ("groups", self.labelled.groups)):
             if sides:
                 arrays[f"tail_{name}"] = np.stack([sides[0][rows + first_row], sides[-1][columns + first_column]])
         top = _highest(scores, settings["worst"])
@@ -232,7 +244,7 @@ class _Work:
 
     def _details(self) -> Arrays:
         """What groups and intervals need of the whole set."""
-        labelled, level, arrays = self.labelled, self.settings["analysis"], {}
+        labelled, level, arrays = self.labelled, self.analysis, {}
         if labelled.groups:
             rows, columns = self.mated.rows_of(np.arange(self.counts["genuine"]))
             arrays["genuine_groups"] = np.stack([labelled.groups[0][rows], labelled.groups[-1][columns]]).astype(

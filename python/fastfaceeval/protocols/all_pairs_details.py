@@ -97,7 +97,7 @@ def analysed(result: Result, parts: list[Arrays]) -> Result:
         impostor = Scored.joined(impostor, replace(rest, amounts=rest.amounts * (impostors - len(order)) / low.sum()))
     genuine = Scored.each(first["genuine"], first["genuine_people"])
     result = with_curve_intervals(cpu_context(result.settings["threads"]), result, genuine, impostor, BY_SUBJECT)
-    if "within_class" not in first:
+    if result.settings["analysis"] != "whole":
         return result
     return with_angles(
         with_distributions(result, genuine, impostor, True), first["within_class"], first["between_class"]

@@ -53,7 +53,8 @@ def compare(
                 sets.append(same := [])
             several = sum(_difference(result, other) is None for other in results) > 1
             title = result.settings.get("name") or f"{name} #{results.index(result) + 1}" if several else name
-            same.append(replace(result, settings=result.settings | {"name": title}))
+            caption = f"{result.settings.get('dataset')}, {title}" if len(results) > 1 and not several else title
+            same.append(replace(result, settings=result.settings | {"name": title, "compared_as": caption}))
         if missing := [members for members, size in zip(sets, sizes, strict=False) if len(members) == size]:
             raise InputError(f"{name} has no result on {missing[0][0].settings.get('dataset')!r}, as {names[0]} has")
     if min(map(len, sets), default=0) < 2:

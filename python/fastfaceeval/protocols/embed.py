@@ -60,7 +60,7 @@ def embed(
             for row in range(count)
         ]
         contents = [[repr(shared)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
-    job = Job("embed", settings, {"images": count}, {}, {}, contents, compute, finish, inference.facts)
+    job = Job("embed", settings, {"images": count}, {}, {}, contents, compute, finish, facts=inference.facts)
     return run_job(cpu_context(threads), job, shard)
 
 

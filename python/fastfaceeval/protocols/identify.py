@@ -18,9 +18,9 @@ from ..metrics.identification import Mates, Searches, average_precisions
 from ..metrics.rates import checked_rates, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, analysis_level, fingerprints, inference_for, recorded
+from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, fingerprints, inference_for
 from .labelled import Faces
-from .shards import Arrays, Job, Shard, run_job, share
+from .shards import Arrays, Job, Shard, prepared_level, run_job, share
 
 RANK_BY = ("identity", "image")
 RANKS = (1, 5, 10, 20, 50)
@@ -89,18 +89,28 @@ def evaluate_identification(
         "flip": sets[0].flipped,
         "rank_by": rank_by,
         "fpir": checked_rates(fpir, "fpir"),
-        "analysis": analysis_level(analyse, 10 * counts["probes"]),
     }
     data = fingerprints(
         probes=known[0], gallery=known[1], images=sources[0].names, distractors=[str(counts.get("distractors", 0))]
     )
     given |= {"probe_labels": probe_labels, "gallery_labels": gallery_labels}
-    inputs = recorded({role: describe(source) for role, source in given.items() if source is not None}, analyse)
-    work = _Work(context.during("Searching"), sets, people[0], people[1], rank_by, bool(analyse))
+    inputs = {role: describe(source) for role, source in given.items() if source is not None}
+    trials = 10 * counts["probes"]
+    work = _Work(
+        context.during("Searching"),
+        sets,
+        people[0],
+        people[1],
+        rank_by,
+        prepared_level(analyse, trials, shard) == "whole",
+    )
     contents = [*(one.vectors.values for one in sets), *people]
     facts = inference.facts if inference else None
     return run_job(
-        context, Job("identify", settings, counts, inputs, data, contents, work.compute, finish, facts), shard
+        context,
+        Job("identify", settings, counts, inputs, data, contents, work.compute, finish, trials, facts),
+        shard,
+        analyse,
     )
 
 
@@ -220,7 +230,7 @@ def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:
     )
     draws |= tpir_draws(context, searches, columns["people"], result.settings["fpir"])
     worst = {}
-    for kind, sign in (("impostor", -1), ("genuine", 1)) if "genuine_scores" in columns else ():
+    for kind, sign in (("impostor", -1), ("genuine", 1)) if result.settings["analysis"] == "whole" else ():
         names, scores = columns[f"{kind}_names"].tolist(), columns[f"{kind}_scores"]
         order = np.argsort(sign * scores, kind="stable")[:WORST_LISTED]
         worst[kind] = [{"first": names[at][0], "second": names[at][1], "score": float(scores[at])} for at in order]

@@ -45,7 +45,7 @@ def with_search_intervals(context: Context, result: Result, lists: SearchLists, 
     *open_sets, merged = searches
     subjects, ahead = lists.subjects[merged.mated], np.where(open_sets[0].mated, open_sets[0].ahead, open_sets[1].ahead)
     draws = rank_draws(context, ahead[merged.mated], subjects, RANKS)
-    draws |= rank_draws(context, merged.ahead[merged.mated], subjects, RANKS, "closed_set_")
+    draws |= rank_draws(context, merged.ahead[merged.mated], subjects, [1], "closed_set_")
     first, second = (tpir_draws(context, one, lists.subjects, FPIRS) for one in open_sets)
     draws |= {name: (first[name] + second[name]) / 2 for name in first.keys() & second.keys()}
     return with_intervals(result, BY_SUBJECT, draws, len(subjects), subjects)

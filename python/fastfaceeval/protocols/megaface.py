@@ -21,8 +21,8 @@ from ..metrics.pooling import pool_templates
 from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
 from ..metrics.search import Comparison, nearest
 from ..result import Result
-from .common import CMC_RANKS, RANKS, analysis_level, fingerprints, inference_for, recorded
-from .shards import Arrays, Job, Shard, run_job, share
+from .common import CMC_RANKS, RANKS, fingerprints, inference_for
+from .shards import Arrays, Job, Shard, prepared_level, run_job, share
 
 FARS = (1e-6,)
 
@@ -99,13 +99,7 @@ def evaluate_megaface(
     if counts["genuine"] == 0:
         raise InputError(f"{probe_list}: nobody has two images, so there is no trial")
 
-    settings = {
-        "dataset": "MegaFace",
-        "sizes": list(by_size),
-        "far": fars,
-        "ending": ending,
-        "analysis": analysis_level(analyse, counts["genuine"]),
-    }
+    settings = {"dataset": "MegaFace", "sizes": list(by_size), "far": fars, "ending": ending}
     data = fingerprints(probes=names, distractors=by_size[max(by_size)], noise=[str(counts.get("noisy_probes"))])
     inputs = {
         "distractors": {"path": str(distractors)},
@@ -126,7 +120,7 @@ def evaluate_megaface(
         features_of,
         max(fars),
         people,
-        bool(settings["analysis"]),
+        bool(prepared_level(analyse, counts["genuine"], shard)),
     )
     return run_job(
         context,
@@ -134,14 +128,16 @@ def evaluate_megaface(
             "megaface",
             settings,
             counts,
-            recorded(inputs, analyse),
+            inputs,
             data,
             [features, people, *by_size.values()],
             work.compute,
             finish,
+            counts["genuine"],
             inference.facts if inference else None,
         ),
         shard,
+        analyse,
     )
 
 

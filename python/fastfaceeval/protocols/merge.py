@@ -18,7 +18,7 @@ FINISHERS = {
 }
 
 
-def merge_parts(sources: PathLike | Iterable[PathLike]) -> Result:
+def merge_parts(sources: PathLike | Iterable[PathLike], *, analyse: bool | None = False) -> Result:
     """From part files, or folders of them. Missing, repeated or mismatched parts are refused."""
     given = [Path(source) for source in ([sources] if is_path(sources) else sources)]  # type: ignore[arg-type,union-attr]
     parts = [
@@ -28,4 +28,4 @@ def merge_parts(sources: PathLike | Iterable[PathLike]) -> Result:
         raise InputError(f"there are no parts in {', '.join(map(str, given))}")
     if parts[0].job.get("protocol") not in FINISHERS:
         raise InputError(f"{given[0]}: this version cannot merge parts of {parts[0].job.get('protocol')!r}")
-    return finish_parts(parts, FINISHERS[parts[0].job["protocol"]])
+    return finish_parts(parts, FINISHERS[parts[0].job["protocol"]], analyse)

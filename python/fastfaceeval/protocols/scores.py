@@ -160,9 +160,7 @@ def _with_groups(result: Result, data: ScoreSet, curve: Roc, listed: Any, group_
             note = f"The group column has more than {MOST_GROUPS} values, so there are no figures by group."
             return replace(result, notes=(*result.notes, note))
         firsts = np.array([np.argmax(data.groups == one) for one in hashes])
-        titles, order = np.unique(
-            [dict(cells).get("group") or "(empty)" for _, cells in data.cells(firsts)], return_inverse=True
-        )
+        titles, order = np.unique([dict(cells)["group"] for _, cells in data.cells(firsts)], return_inverse=True)
         names, sides = titles.tolist(), [order[np.searchsorted(hashes, data.groups)]] * 2
     elif (known := load_groups(listed)).keys is None:
         names, sides = known.groups.names, [known.of(len(data.scores), None, None).members] * 2

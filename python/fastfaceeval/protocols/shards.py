@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..io.parts import Part, part_name, read_part
 from ..result import Result
-from .common import annotated, machine_settings
+from .common import analysis_level, annotated, machine_settings, recorded
 
 Arrays = dict[str, NumpyArray]
 MOST_SHARDS = 100_000
@@ -57,6 +57,7 @@ class Job:
     contents: Sequence[Array]
     compute: Callable[[int, int], Arrays]
     finish: Callable[[Result, list[Arrays]], Result]
+    trials: int = 0  # what `analyse=None` judges the cost of intervals by
     facts: dict[str, Any] | None = None  # of an Inference, which `compute` may add to
 
 
@@ -73,10 +74,23 @@ def _fingerprint(contents: Sequence[Array]) -> str:
     return digest.hexdigest()
 
 
-def run_job(context: Context, job: Job, shard: Shard | None) -> Result | None:
+def prepared_level(analyse: bool | None, trials: int, shard: Shard | None) -> str | None:
+    """A stored part holds all that `merge` may be asked for."""
+    return "whole" if shard and shard.folder else analysis_level(analyse, trials)
+
+
+def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | None = False) -> Result | None:
     """None where this process made only a part."""
     description = json.loads(
-        json.dumps({"protocol": job.protocol, "settings": job.settings, "counts": job.counts, "lists": job.data})
+        json.dumps(
+            {
+                "protocol": job.protocol,
+                "settings": job.settings,
+                "counts": job.counts,
+                "lists": job.data,
+                "trials": job.trials,
+            }
+        )
     )
     if shard is not None:
         description["data"] = _fingerprint(job.contents)
@@ -103,12 +117,12 @@ def run_job(context: Context, job: Job, shard: Shard | None) -> Result | None:
             with atomic_output(path) as file:
                 parts[-1].write(file)
     if shard.index is None:
-        return finish_parts(parts, job.finish)
+        return finish_parts(parts, job.finish, analyse)
     gathered = shard.gather(parts[0]) if shard.gather else None
-    return None if gathered is None else finish_parts(gathered, job.finish)
+    return None if gathered is None else finish_parts(gathered, job.finish, analyse)
 
 
-def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Result]) -> Result:
+def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Result], analyse: bool | None) -> Result:
     parts = sorted(parts, key=lambda part: part.index)
     job, record, total = parts[0].job, parts[0].record, parts[0].total
     for part in parts:
@@ -123,9 +137,15 @@ def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Res
             raise InputError(f"{len(indices)} of the {total} parts are {fault}: {', '.join(map(str, indices[:20]))}")
     start = time.perf_counter()
     devices = ", ".join(sorted({part.record["machine"]["device"] for part in parts}))
-    settings = job["settings"] | record["machine"] | {"device": devices, "shards": total}
+    settings = (
+        job["settings"]
+        | record["machine"]
+        | {"device": devices, "shards": total, "analysis": analysis_level(analyse, job["trials"])}
+    )
     result = finish(
-        Result(job["protocol"], {}, settings, record["inputs"], {}, job["counts"], data=job["lists"]),
+        Result(
+            job["protocol"], {}, settings, recorded(record["inputs"], analyse), {}, job["counts"], data=job["lists"]
+        ),
         [part.arrays for part in parts],
     )
     timings = {"search": sum(part.record["seconds"] for part in parts), "merge": time.perf_counter() - start}

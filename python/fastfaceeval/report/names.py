@@ -34,6 +34,8 @@ def title(result: Result, metric: str) -> str:
 def label(result: Result) -> str:
     """A short name that tells a result from the others of its run."""
     dataset = printable(str(result.settings.get("dataset", result.protocol)))
+    if "compared_as" in result.settings:
+        return printable(result.settings["compared_as"])
     if "name" in result.settings:
         return f"{dataset}, {printable(result.settings['name'])}"
     return f"{dataset}, {pooling_options(result)}" if "flip" in result.settings else dataset

@@ -30,7 +30,6 @@ _ERRORS = {
     "false_positive": "Most confident false positives, which may be unlabelled faces",
     "no_face": "Images in which no face was found",
 }
-_SUSPICIONS = {"impostor": "likely one person", "genuine": "likely two people"}
 
 
 class Markup(str):
@@ -147,12 +146,13 @@ def _errors(result: Result, faces: Mapping[str, Markup]) -> Iterator[Markup]:
                         "div",
                         faces.get(str(entry[key]), "") if key in ("first", "second", "image") else "",
                         _shown(entry[key]),
+                        class_="" if isinstance(entry[key], str) else "number",
                     )
                     for key in keys
                 ]
             )
             if entry.get("suspect_label"):
-                rows[-1][0] = tag("div", rows[-1][0], tag("small", _SUSPICIONS[kind]))
+                rows[-1][0] = tag("div", rows[-1][0], tag("small", "check the label"))
         lists.append(tag("div", tag("h3", heading), _table(rows, "words")))
     yield from [tag("div", *lists, class_="columns")] * bool(lists)
 

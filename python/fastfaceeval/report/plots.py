@@ -64,7 +64,7 @@ def pictures(results: Sequence[Result]) -> Iterator[Picture]:
 
 
 def _axes(figure: Figure, x_title: str, y_title: str) -> Axes:
-    axes = figure.add_axes((0.135, 0.12, 0.83, 0.85), xlabel=x_title, ylabel=y_title)
+    axes = figure.add_axes((0.15, 0.12, 0.815, 0.85), xlabel=x_title, ylabel=y_title)
     axes.grid(alpha=0.25)
     return axes
 
@@ -158,7 +158,7 @@ def _det(figure: Figure, results: Sequence[Result]) -> None:
     for axis, low, high in ((axes.xaxis, floors[0], 0.5), (axes.yaxis, floors[1], highest)):
         ticks = [tick for tick in (*(10.0**power for power in range(-15, 0)), 0.5, 0.9) if low <= tick <= high]
         ticks = ticks[:: -1 - len(ticks) // 10]
-        axis.set_ticks(deviate(ticks), [_power(tick) if tick < 0.01 else f"{tick:g}" for tick in ticks])
+        axis.set_ticks(deviate(ticks), [_power(tick) if tick < 0.2 else f"{tick:g}" for tick in ticks])
     axes.set(xlim=(deviate(floors[0]), 0), ylim=(deviate(floors[1]), deviate(highest)))
     _legend(axes, lines, list(map(label, results)), "upper right")
 
@@ -197,9 +197,11 @@ def _rates(figure: Figure, results: Sequence[Result]) -> None:
                 **_pair_style(results, at, column == "far"),
             )
     axes.set(yscale="log")
-    axes.set_ylim(min(axes.get_ylim()[0], 0.09), 1.3)
+    lowest = min(axes.get_ylim()[0], 0.09)
+    axes.set_ylim(lowest, lowest ** (-0.04 - 0.11 * len(results)))  # the legend goes above the curves
     _decades(axes.yaxis)
-    _legend(axes, lines, _titles(results, "FRR", "FAR"), "lower left")
+    axes.set_yticks([tick for tick in axes.get_yticks() if lowest <= tick <= 1])
+    _legend(axes, lines, _titles(results, "FRR", "FAR"), "upper center")
 
 
 def _histograms(curve: str, x_title: Callable[[Sequence[Result]], str]) -> Callable[[Figure, Sequence[Result]], None]:
