@@ -41,12 +41,23 @@ def save_onnx(path, nodes, shape, outputs, weights, kind=TensorProto.FLOAT):
 
 
 def write_onnx(
-    path, batch="N", hidden_batch=-1, channels_last=False, scaling=None, half=False, dense=DENSE, logits=False
+    path,
+    batch="N",
+    hidden_batch=-1,
+    channels_last=False,
+    scaling=None,
+    half=False,
+    dense=DENSE,
+    logits=False,
+    side=SIDE,
 ):
     node, nodes, value = helper.make_node, [], "x"
     weights = {"kernel": KERNEL, "slopes": SLOPES[:, None, None], "dense": dense}
     if channels_last:
         nodes.append(node("Transpose", [value], [value := "planes"], perm=[0, 3, 1, 2]))
+    if side != SIDE:
+        window = [side // SIDE] * 2
+        nodes.append(node("AveragePool", [value], [value := "small"], kernel_shape=window, strides=window))
     for at, (operation, constant) in enumerate(scaling or ()):
         weights[f"c{at}"] = np.float32(constant)
         nodes.append(node(operation, [value, f"c{at}"], [value := f"scaled{at}"]))
@@ -58,7 +69,7 @@ def write_onnx(
     ]
     weights = {name: values.astype(np.float16 if half else np.float32) for name, values in weights.items()}
     weights["flat_shape"] = np.array([hidden_batch, CHANNELS * 16])
-    shape = [batch, SIDE, SIDE, 3] if channels_last else [batch, 3, SIDE, SIDE]
+    shape = [batch, SIDE, SIDE, 3] if channels_last else [batch, 3, side, side]
     return save_onnx(
         path, nodes, shape, ["flat"] * logits + ["y"], weights, TensorProto.FLOAT16 if half else TensorProto.FLOAT
     )

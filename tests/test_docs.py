@@ -1,30 +1,159 @@
+"""Every command and code block of the docs, and each command's --help example, runs on made-up files."""
+
+import importlib
+import os
+import pickle
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastfaceeval as ffe
+import megafaces
+import networks as nw
 import scenes as sc
+from fastfaceeval import synthetic
+from fastfaceeval.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These install, or take minutes; .ci/run and the benchmarks' own runs cover them.
+NOT_RUN = re.compile(r"venv|bench/|^pip |^\.ci/")
 
 
-def run_blocks(page, names):
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder, crops = tmp_path_factory.mktemp("docs"), nw.crops(low=60)
+    large, vectors = crops.repeat(7, 1).repeat(7, 2), nw.expected(crops)
+    names = nw.write_folder(folder / "photos", [nw.in_photo(crop)[0] for crop in crops])
+    for name in ("model", "model_int8"):
+        nw.write_onnx(folder / f"{name}.onnx", side=112)
+    nw.write_detector(folder / "yunet.onnx", "yunet")
+    for name in ("lfw", "cfp_fp"):
+        # Enough pairs to show that a copy is no more than 0.2 points worse.
+        images = [nw.encoded(crop) for crop in large]
+        (folder / f"{name}.bin").write_bytes(
+            pickle.dumps(([images[row] for row in np.ravel(nw.PAIRS)] * 40, nw.SAME * 40))
+        )
+        np.save(folder / name, np.tile(vectors[np.ravel(nw.PAIRS)], (40, 1)))
+    for name in ("pairs", "pairs_CALFW"):
+        nw.write_pairs(folder / f"{name}.txt", names)
+    for name, rows in {
+        "lfw": np.s_[:],
+        "calfw": np.s_[:],
+        "faces": np.s_[:],
+        "probes": np.s_[::2],
+        "gallery": np.s_[1::2],
+    }.items():
+        np.savez(folder / name, embs=vectors[rows], names=names[rows])
+    for name in ("others.npy", "others.npz"):
+        with open(folder / name, "wb") as file:
+            np.save(file, -vectors)
+    (folder / "groups.csv").write_text("".join(f"P00{person},{person % 2}\n" for person in range(6)))
+
+    scores = np.random.default_rng(0).normal(0.5 * (labels := np.arange(400) % 2), 0.15)
+    for name in ("scores", "test", "dev"):
+        np.savetxt(
+            folder / f"{name}.csv",
+            np.column_stack([np.arange(400) // 200, labels, scores]),
+            "%g",
+            ",",
+            header="group,label,score",
+            comments="",
+        )
+    for name, label in (("true", 1), ("false", 0)):
+        np.savetxt(folder / f"{name}.txt", scores[labels == label])
+
+    root, archive = synthetic.write_release(folder / "data", synthetic.Shape(100, 120, 300, 11_000, 8))
+    meta = np.loadtxt(root / "meta/ijbc_face_tid_mid.txt", str)
+    rosters = np.vstack(
+        [np.loadtxt(path, int, delimiter=",", skiprows=1, usecols=(0, 1)) for path in root.glob("meta/*.csv")]
+    )
+    flawless = np.eye(101)[[dict(rosters)[int(template)] for template in meta[:, 1]]]
+    np.savez(folder / "ijbc.npz", embs=flawless, embs_f=flawless)
+    for name, source in (("r100", flawless), ("r50", archive)):
+        np.save(folder / name, ffe.evaluate_ijb(root, source).scores)
+    (root / "loose_crop").mkdir()
+    for at, name in enumerate(meta[:, 0]):
+        (root / "loose_crop" / name).write_bytes(nw.encoded(large[at % 24]))
+
+    scenes = sc.make()
+    sc.write_mats(folder / "ground_truth", scenes)
+    sc.write_folder(folder / "widerface_txt", scenes.predictions)
+    for name in scenes.faces:
+        (path := folder / f"WIDER_val/images/{name}.png").parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(nw.encoded(nw.in_photo(crops[0])[0]))
+    megafaces.write(folder / "features", "_r100.bin")
+    shutil.copytree(folder / "features/lists", folder / "devkit/templatelists")
+    (folder / "facescrub_noises.txt").write_text("P_1_7.png\n")
+    (folder / "megaface_noises.txt").write_text(megafaces.DISTRACTORS[30])
+    return folder
+
+
+@pytest.fixture
+def workspace(originals, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(originals, tmp_path / "work"))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [line for line in lines if not NOT_RUN.search(line)]
+
+
+def run(line):
+    if "$SLURM_ARRAY_TASK_ID/64" in line:
+        for index in range(3):
+            run(line.replace("$SLURM_ARRAY_TASK_ID/64", f"{index}/3"))
+        return
+    program, *arguments = shlex.split(line)
+    if program == "torchrun":
+        pytest.importorskip("torch")
+        launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+        subprocess.run([*launcher, *("2" if one == "8" else one for one in arguments)], check=True, timeout=200)
+    else:
+        assert (program, main(arguments)) == ("fastfaceeval", 0), line
+
+
+@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+def test_commands(workspace, page):
+    for line in commands(page):
+        run(line)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_examples(workspace, command, capsys):
+    example = importlib.import_module(f"fastfaceeval.cli.{command}").__doc__
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert example in capsys.readouterr().out
+    if command == "merge":
+        run("fastfaceeval allpairs --embeddings faces.npz --shard all/2 --parts parts")
+    for name in ("float32", "int8") * (command == "compare"):
+        run(f"fastfaceeval pairs lfw.bin --embeddings lfw.npy --json {name}/result.json")
+    run(example)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_code_blocks(workspace, scenes, page, capsys):
+    names = {"ffe": ffe, "backbone": lambda batch: nw.forward(batch[:, :, ::7, ::7])}
+    names["validation_batches"] = [
+        ([name], [sc.corners(rows)], [rows[:, 4]]) for name, rows in scenes.predictions.items()
+    ]
+    for block in blocks(page, "python"):
         exec(block, names)
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_examples_run(page, capsys):
-    run_blocks(page, {})
-    assert all(float(word) >= 0 for word in capsys.readouterr().out.split() or ["nothing printed"])
-
-
-def test_validation_loop(scenes, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(sc.write_mats(tmp_path / "ground_truth", scenes).parent)
-    batches = [([name], [sc.corners(rows)], [rows[:, 4]]) for name, rows in scenes.predictions.items()]
-    run_blocks("docs/detection.md", {"ffe": ffe, "validation_batches": batches})
-    assert float(capsys.readouterr().out) == pytest.approx(sc.area(sc.curve(scenes, 2)))
+    printed = [float(word) for word in capsys.readouterr().out.split()]
+    assert min(printed) >= 0
+    if page.name == "detection.md":
+        assert printed == [pytest.approx(sc.area(sc.curve(scenes, 2)))]
 
 
 def test_compat_imports():
@@ -32,3 +161,13 @@ def test_compat_imports():
     names = {}
     exec("\n".join(lines), names)
     assert {"verification", "evaluate_utils", "lfw", "LFWEvaluator", "roc_curve", "evaluation"} <= names.keys()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert os.path.exists(path)
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

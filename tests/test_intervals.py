@@ -1,7 +1,5 @@
 """The bootstrap against plain oracles, and its coverage by simulation."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -12,6 +10,7 @@ from fastfaceeval.context import Context
 from fastfaceeval.metrics import bootstrap, trials
 from fastfaceeval.metrics.trials import Scored
 from fastfaceeval.protocols.ijb_analysis import subjects_of_templates
+from populations import coverage
 
 
 def weights(units, draws=1000):
@@ -89,30 +88,7 @@ def test_thinning_keeps_the_tail_and_the_shape(monkeypatch, tied):
     [(150, 900, 3000, True), (2000, 600, 1500, True), (10**5, 400, 1500, False)],
 )
 def test_intervals_cover_about_95_percent(people, genuine, impostor, known):
-    """People differ in how well they match themselves and others. The scores are normal, so the truth is known."""
-    spread, other_spread, runs, covered = np.hypot(1, 1), np.sqrt(1 + 2 * 0.3**2), 120, 0
-    truth = {
-        "tar": 1 - NormalDist(3.5, spread).cdf(other_spread * NormalDist().inv_cdf(0.98)),
-        "eer": NormalDist().cdf(-3.5 / (spread + other_spread)),
-    }
-    for seed in range(runs):
-        rng = np.random.default_rng(seed)
-        own, shared, ids = rng.normal(0, 1, people), rng.normal(0, 0.3, people), rng.integers(1 << 60, size=people)
-        owners, left = rng.integers(people, size=genuine), rng.integers(people, size=impostor)
-        right = (left + rng.integers(1, people, size=impostor)) % people
-        mates, others = (
-            3.5 + own[owners] + rng.normal(size=genuine),
-            shared[left] + shared[right] + rng.normal(size=impostor),
-        )
-        units = ([ids[owners]], [ids[left], ids[right]]) if known else ([ids[:genuine]], [ids[-impostor:]])
-        draws = trials.curve_draws(
-            Context(2), Scored.each(mates, *units[0]), Scored.each(others, *units[1]), {"tar": 0.02}
-        )
-        curve = ffe.roc(genuine=mates, impostor=others)
-        for name, value, count in (("tar", curve.tar_at_far(0.02), genuine), ("eer", curve.eer, None)):
-            low, high = bootstrap.interval(value, draws[name], count)
-            covered += low <= truth[name] <= high
-    assert 0.91 <= covered / (2 * runs) <= 0.985
+    assert 0.91 <= np.mean([*coverage(people, genuine, impostor, 0.02, known, runs=120).values()]) <= 0.985
 
 
 def test_known_subjects_widen_the_interval(tmp_path):

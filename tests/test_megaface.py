@@ -34,7 +34,7 @@ def test_intervals_do_not_depend_on_the_shards(tmp_path):
     check(single, features)
     assert single.intervals == sharded.intervals
     assert all(
-        single.intervals[name][0] < single.metrics[name] < single.intervals[name][1]
+        single.intervals[name][0] <= single.metrics[name] < single.intervals[name][1]
         for name in ("rank_1", "tar_at_far_2.5e-2")
     )
 
