@@ -3,7 +3,8 @@ project(fastfaceeval LANGUAGES CXX)
 
 set(FASTFACEEVAL_CUDA AUTO CACHE STRING "Build _cuda: AUTO (where nvcc exists), ON or OFF")
 option(FASTFACEEVAL_WERROR "Treat compiler warnings as errors" OFF)
-set(FASTFACEEVAL_EMULATOR OFF CACHE STRING "Also build the CUDA kernels for the host, for the tests: OFF, ON or TSAN")
+option(FASTFACEEVAL_EMULATOR "Also build the CUDA kernels for the host, for the tests" OFF)
+set(FASTFACEEVAL_SANITIZE "" CACHE STRING "Sanitizers for the host code, as -fsanitize takes them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,6 +21,11 @@ include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-trapping-math;-fno-math-errno>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall,-ffp-contract=off;--threads=0>")
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${FASTFACEEVAL_WERROR})
+if(FASTFACEEVAL_SANITIZE)
+  set(sanitizers -fsanitize=${FASTFACEEVAL_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-O1;-g1>")
+  add_link_options(${sanitizers})
+endif()
 
 # What both back ends are built from.
 add_library(shared OBJECT

@@ -56,6 +56,50 @@ def fold_accuracies(vectors, same):
     return correct[(correct.sum(axis=1, keepdims=True) - correct).argmax(axis=0), np.arange(10)] / (len(same) / 10)
 
 
+def all_pairs_threshold(unit, labels, far, tile=2048):
+    """The highest impostor score that the FAR rejects."""
+    sizes, best, cutoff = np.bincount(labels), np.zeros(0, np.float32), -1
+    depth = int(far * (len(unit) * (len(unit) - 1) - sizes @ (sizes - 1)) // 2) + 1
+    for top in range(0, len(unit), tile):
+        for left in range(top, len(unit), tile):
+            block = unit[top : top + tile] @ unit[left : left + tile].T
+            cutoff = cutoff if len(best) else np.quantile(block[::8], 0.99)
+            rows, columns = np.divmod(places := np.flatnonzero(block >= cutoff), block.shape[1])
+            kept = (columns + left > rows + top) & (labels[rows + top] != labels[columns + left])
+            best = np.sort(np.append(best, block.take(places[kept])))[-depth:]
+            cutoff = best[0] if len(best) == depth else cutoff
+    return best[0]
+
+
+def wider_aps(nested, folder):
+    from cython_bbox import bbox_overlaps
+    from scipy.io import loadmat
+
+    truth = loadmat(folder / "wider_face_val.mat", variable_names=["event_list", "file_list", "face_bbx_list"])
+    subsets = [loadmat(folder / f"wider_{name}_val.mat")["gt_list"] for name in ("easy", "medium", "hard")]
+    scores, hits, counted, faces = [], [], [[], [], []], 0
+    for at, event in enumerate(truth["event_list"][:, 0]):
+        for image, name in enumerate(truth["file_list"][at, 0][:, 0]):
+            rows, boxes = nested[event[0]][name[0]], truth["face_bbx_list"][at, 0][image, 0].astype(float)
+            scores.append(rows[:, 4])
+            hits.append(np.full(len(rows), -1))
+            if len(rows) and len(boxes):
+                table = bbox_overlaps(*(np.hstack([one[:, :2], one[:, :2] + one[:, 2:4]]) for one in (rows, boxes)))
+                hits[-1] = np.where(table.max(axis=1) >= 0.5, table.argmax(axis=1) + faces, -1)
+            for members, subset in zip(counted, subsets, strict=True):
+                members.append(subset[at, 0][image, 0].ravel().astype(int) + faces - 1)
+            faces += len(boxes)
+    scores, hits, aps = np.concatenate(scores), np.concatenate(hits), []
+    bins = np.ceil(1000 * (scores.max() - scores) / np.ptp(scores)).clip(1).astype(int)
+    found = np.full(faces + 1, 1001)
+    np.minimum.at(found, hits, bins)
+    for members in map(np.concatenate, counted):
+        true = np.bincount(found[members], minlength=1002)[:1001]
+        accepted = np.bincount(bins[np.isin(hits, members) | (hits < 0)], minlength=1001).cumsum()
+        aps.append(true @ np.maximum.accumulate((true.cumsum() / np.maximum(accepted, 1))[::-1])[::-1] / len(members))
+    return aps
+
+
 def ijb_from_files(root, archive):
     import zipfile
 

@@ -47,9 +47,7 @@ def gpu():
 def emulator(monkeypatch):
     """Makes "cuda" mean the CUDA kernels built for the host."""
     if importlib.util.find_spec("fastfaceeval._emulator") is None:
-        (pytest.fail if os.environ.get("FASTFACEEVAL_EMULATOR") in ("ON", "TSAN") else pytest.skip)(
-            "built without the emulator"
-        )
+        (pytest.fail if os.environ.get("FASTFACEEVAL_EMULATOR") == "ON" else pytest.skip)("built without the emulator")
     monkeypatch.setattr(devices, "CUDA_MODULE", "fastfaceeval._emulator._cuda")
     forget_gpu()
     yield "cuda"

@@ -21,7 +21,7 @@ def coverage(people, genuine, impostor, far, known, runs):
     }
     covered = dict.fromkeys(truth, 0)
     for seed in range(runs):
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng([people, seed])
         own, shared, ids = rng.normal(0, OWN, people), rng.normal(0, SHARED, people), rng.integers(1 << 60, size=people)
         owners, left = rng.integers(people, size=genuine), rng.integers(people, size=impostor)
         right = (left + rng.integers(1, people, size=impostor)) % people

@@ -7,10 +7,10 @@ target_compile_options(emulator PRIVATE -O2 -fno-strict-aliasing)
 target_link_libraries(emulator PRIVATE shared)
 set_property(SOURCE fibers.cpp PROPERTY COMPILE_OPTIONS -fno-builtin $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-fcf-protection=none>)
 
-if(FASTFACEEVAL_EMULATOR STREQUAL "TSAN")
-  set_property(SOURCE ${cuda_kernels} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=thread -g1)
+if(FASTFACEEVAL_SANITIZE STREQUAL "thread")
+  # The scheduler tells the sanitizer of its switches, and is not itself under test.
+  set_property(SOURCE fibers.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
   target_compile_definitions(emulator PRIVATE EMULATOR_TSAN)
-  target_link_options(emulator PRIVATE -fsanitize=thread)
 endif()
 
 set_target_properties(emulator PROPERTIES OUTPUT_NAME _cuda)

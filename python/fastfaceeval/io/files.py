@@ -61,6 +61,10 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # a full disk names no file by itself
     finally:
         draft.unlink(missing_ok=True)
 

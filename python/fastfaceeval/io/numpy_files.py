@@ -42,7 +42,7 @@ def read_arrays(path: PathLike, keys: Collection[str]) -> tuple[dict[str, Array]
                         length = member.file_size if start is None else min(member.file_size, size - start)
                         arrays[key] = _read_array(stream, length, file, start)
                 return arrays, list(members)
-        except zipfile.BadZipFile as error:
+        except (zipfile.BadZipFile, OSError) as error:  # a damaged offset makes a seek fail
             raise InputError(f"{path}: the archive is damaged or cut short ({error})") from None
         except (ValueError, EOFError, RuntimeError, struct.error, zlib.error) as error:
             raise InputError(f"{path}: {error}") from None

@@ -12,6 +12,7 @@ from ..context import Context
 
 DRAWS = 1000
 Z_95 = 1.959964
+MOST_LOGIT_REACH = 2.0
 _DRAWS_AT_ONCE = 128
 
 Figures = dict[str, NumpyArray]
@@ -75,6 +76,11 @@ def wilson(rate: float, trials: int) -> tuple[float, float]:
 def interval(rate: float, draws: NumpyArray, trials: int | None) -> tuple[float, float]:
     """Never narrower than the binomial one over `trials`, which matters where there are few errors to resample."""
     low, high = (rate + margin for margin in margins(draws))
+    if 0 < rate < 1:
+        # A sample with few errors also underrates their spread. On the logit scale the interval leans the right way.
+        reach = min((high - low) / 2 / (rate * (1 - rate)), MOST_LOGIT_REACH)
+        leaning = [rate / (rate + (1 - rate) * math.exp(side * reach)) for side in (1, -1)]
+        low, high = min(low, leaning[0]), max(high, leaning[1])
     if trials:
         binomial = wilson(rate, trials)
         low, high = min(low, binomial[0], rate), max(high, binomial[1], rate)

@@ -1,0 +1,214 @@
+"""Every reader meets seeded damage to a good file, and may answer only with a result or an InputError.
+
+FASTFACEEVAL_FUZZ_ROUNDS sets the rounds for each reader. Keep a file that fails as a test beside its reader's others.
+"""
+
+import json
+import os
+import pickle
+import re
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import fastfaceeval as ffe
+import megafaces
+import networks as nw
+import scenes as sc
+from fastfaceeval import synthetic
+from fastfaceeval.io.groups import load_groups
+from fastfaceeval.io.image_sets import load_images
+from fastfaceeval.io.landmarks import landmarks_for
+from fastfaceeval.io.pair_protocols import read_protocol
+from fastfaceeval.models.decoding import decode
+from fastfaceeval.report.summary import formatted
+from fastfaceeval.report.text import render
+
+ROUNDS = int(os.environ.get("FASTFACEEVAL_FUZZ_ROUNDS", 60))
+TOKENS = [
+    b"",
+    b"\0",
+    b"\n",
+    b"\r",
+    b'"',
+    b",",
+    b";",
+    b" ",
+    b"\t",
+    b"#",
+    b"-",
+    b"-1",
+    b"0",
+    b".",
+    b"nan",
+    b"inf",
+    b"1e400",
+    b"1e38",
+]
+TOKENS += [
+    b"9" * 10,
+    b"9" * 19,
+    b"9" * 5000,
+    b"\xff" * 4,
+    b"\xef\xbb\xbf",
+    b"null",
+    b"[]",
+    b"{}",
+    b"true",
+    "²".encode(),
+]
+VECTORS, SCENES = nw.expected(nw.crops()), sc.make(images=4)
+SCORES = "".join(
+    f"g{at % 3},s{at % 4},s{at % 4 + at % 2},p{at // 4},{at // 8},{0.9 - at % 2 / 2 - at / 100}\n" for at in range(24)
+)
+
+
+def mutated(content, rng):
+    for _ in range(rng.integers(1, 4)):
+        start = int(rng.integers(len(content) + 1))
+        end, token, kind = start + int(rng.geometric(0.3)) - 1, TOKENS[rng.integers(len(TOKENS))], rng.integers(6)
+        if kind < 2 and (words := list(re.finditer(rb"[\w.+-]+", content))):
+            start, end = words[rng.integers(len(words))].span()
+        elif kind == 2:
+            token, end = rng.bytes(1), start + 1
+        elif kind == 3:
+            token = content[(other := int(rng.integers(len(content) + 1))) : other + 40]
+        elif kind == 4 and rng.random() < 0.3:
+            end = len(content)
+        content = content[:start] + token + content[end:]
+    return content
+
+
+def single(content, read, name="file.txt"):
+    def build(folder):
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return [folder / name], lambda: read(folder / name)
+
+    return build
+
+
+def ijb(folder):
+    root, archive = synthetic.write_release(folder, synthetic.Shape(4, 8, 20, 20, 4))
+    return [*sorted(root.glob("meta/*")), archive], lambda: ffe.evaluate_ijb(root, archive, task="both")
+
+
+def predictions(folder):
+    truth = ffe.load_ground_truth(sc.write_mats(folder / "gt", SCENES))
+    return sorted(sc.write_folder(folder / "p", SCENES.predictions).rglob("*.txt")), lambda: ffe.evaluate_wider(
+        folder / "p", truth
+    )
+
+
+def yolo(folder):
+    sc.write_folder(folder, {"a": None}, lambda *_: "0 .5 .5 .2 .2\n0 .1 .2 .1 .1\n")
+    return [folder / "a.txt"], lambda: ffe.load_ground_truth(folder)
+
+
+def megaface(folder):
+    megafaces.write(folder)
+    files = [*sorted(folder.glob("lists/*"))[:2], min(folder.glob("facescrub/*/*"))]
+    return files, lambda: ffe.evaluate_megaface(*megafaces.arguments(folder), ending="_model.bin", sizes=[10])
+
+
+def part(folder):
+    ffe.evaluate_all_pairs(VECTORS, np.arange(24) // 4, shard=ffe.Shard(0, 1, folder))
+    return sorted(folder.iterdir()), lambda: ffe.merge_parts(folder)
+
+
+def saved_result(folder):
+    document = ffe.evaluate_scores(genuine=[0.9, 0.8, 0.3], impostor=[0.1, 0.4], far=[0.5], analyse=None).to_dict() | {
+        "draws": {}
+    }
+
+    def read(path):
+        results = ffe.compare([path, ffe.Result.from_dict(document)])
+        return render(results), formatted(results, "latex")
+
+    return single(json.dumps(document), read, "result.json")(folder)
+
+
+def mxnet(folder):
+    from test_runtimes import write_mxnet
+
+    model = write_mxnet(folder / "model")
+    return sorted(folder.iterdir()), lambda: ffe.Recogniser(model, size=16, device="cpu")
+
+
+def scores(path):
+    return ffe.evaluate_scores(path, analyse=True)
+
+
+def image(path):
+    return decode(path.read_bytes(), path.name)
+
+
+COCO = {"images": [{"id": 1, "file_name": "a.jpg", "width": 9, "height": 9}], "categories": [{"id": 1, "name": "face"}]}
+COCO["annotations"] = [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "iscrowd": 0}]
+PICTURES = [nw.encoded(crop[:2, :2]) for crop in nw.crops()[:4]]
+READERS = {
+    "ijb": ijb,
+    "predictions": predictions,
+    "yolo": yolo,
+    "megaface": megaface,
+    "part": part,
+    "result": saved_result,
+    "mxnet": mxnet,
+    "named scores": single("group,subject_a,subject_b,probe,fold,score\n" + SCORES, scores),
+    "bob": single("a a p1 0.9\na b p2 0.1\nb b p2 0.7\nb a p1 nan\n", scores),
+    "pyeer": single("a 0.5\nb 0.7\nc 0.9\n", lambda path: ffe.evaluate_scores(genuine=path, impostor=[0.1])),
+    "lfw": single("2 1\nA 1 2\nA 1 B 2\nB 1 2\nB 1 C 1\n", read_protocol),
+    "calfw": single("a.jpg 1\nb.jpg 1\nc.jpg 0\nd.jpg 0\n", read_protocol),
+    "list": single("a.jpg b.jpg 1\na.jpg c.jpg 0\n", read_protocol),
+    "ytf": single(
+        "split number, pair number, first, second, same\n1, 1, A/1, A/2, 1\n1, 2, A/1, B/1, 0\n", read_protocol
+    ),
+    "bin 2": single(pickle.dumps((PICTURES, [True, False]), 2), load_images, "a.bin"),
+    "bin 5": single(
+        pickle.dumps(([np.frombuffer(one, "u1").copy() for one in PICTURES], np.array([1, 0])), 5),
+        read_protocol,
+        "a.bin",
+    ),
+    "bin 3": single(
+        pickle.dumps(([np.frombuffer(one, "u1") for one in PICTURES], [np.True_, np.False_]), 3), read_protocol, "a.bin"
+    ),
+    "labels": single(
+        "label\n" + "".join(f"p{at // 4}\n" for at in range(24)), lambda path: ffe.evaluate_all_pairs(VECTORS, path)
+    ),
+    "groups": single("subject,group\na,x\nb,y\n", lambda path: load_groups(path).of(2, ["1.jpg", "2.jpg"], ["a", "b"])),
+    "landmarks": single(
+        "name x y\na.jpg 1 2 3 4 5 6 7 8 9 10 0.9\nb.jpg 2 2 3 4 5 6 7 8 9 10 1\n",
+        lambda path: landmarks_for(path, ["a.jpg"]),
+    ),
+    "wider text": single("a.jpg\n2\n1 2 3 4 0 0 0 0 0 0\n5 6 7 8 1 0 0 1 0 0\n", ffe.load_ground_truth),
+    "scrfd text": single("# a.jpg 20 30\n1 2 3 4\n# b.jpg 9 9\n5 6 7 8 1\n", ffe.load_ground_truth),
+    "coco": single(json.dumps(COCO), ffe.load_ground_truth, "a.json"),
+    "jpeg": single(nw.encoded(nw.crops()[0], "JPEG"), image),
+    "png": single(PICTURES[0], image),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_damage_gives_a_result_or_a_message(tmp_path, reader):
+    paths, read = READERS[reader](tmp_path)
+    assert read() is not None
+    for seed in range(ROUNDS):
+        rng = np.random.default_rng(seed)
+        good = (path := paths[seed % len(paths)]).read_bytes()
+        path.write_bytes(content := mutated(good, rng))
+        try:
+            with suppress(ffe.InputError), warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)
+                warnings.simplefilter("ignore", DeprecationWarning)
+                read()
+        except Exception as error:
+            raise AssertionError(f"seed {seed}, {path.name}: {content[:400]!r}") from error
+        path.write_bytes(good)
+
+
+def test_an_archive_whose_members_start_before_the_file(tmp_path):
+    np.savez(path := tmp_path / "a.npz", embs=VECTORS)
+    path.write_bytes(path.read_bytes()[:100] + path.read_bytes()[110:])
+    with pytest.raises(ffe.InputError, match="damaged"):
+        ffe.evaluate_all_pairs(path)
