@@ -107,7 +107,10 @@ def ijb_from_files(root, archive):
     from scipy.sparse import csr_array
 
     def table(name, **types):
-        options = csv.ReadOptions(autogenerate_column_names=True, block_size=4 << 20), csv.ParseOptions(" ", False)
+        options = (
+            csv.ReadOptions(autogenerate_column_names=True, block_size=4 << 20),
+            csv.ParseOptions(delimiter=" ", quote_char=False),
+        )
         wanted = csv.ConvertOptions(column_types=types, include_columns=list(types))
         return [part.to_numpy() for part in csv.read_csv(next(root.glob(f"meta/*{name}.txt")), *options, wanted)]
 

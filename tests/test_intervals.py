@@ -178,7 +178,7 @@ def test_identification():
         "gallery_labels": labels[:300:5],
     }
     result = covers_its_figures(ffe.evaluate_identification(**sets, distractors=vectors[6:7], analyse=True))
-    assert result.worst["impostor"][0] == {"first": "1", "second": "0", "score": pytest.approx(1)}
+    assert result.worst["impostor"][0] == {"first": "row 1", "second": "row 0", "score": pytest.approx(1)}
     sharded = ffe.evaluate_identification(**sets, distractors=vectors[6:7], analyse=True, shard=ffe.Shard(None, 3))
     assert (sharded.intervals, sharded.worst) == (result.intervals, result.worst)
 

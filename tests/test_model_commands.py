@@ -186,6 +186,8 @@ def test_wider_from_a_detector(tmp_path):
         "wider -g truth.txt --detector d.onnx --images scenes --save-predictions boxes", "wider -g truth.txt -p boxes"
     )
     assert result["metrics"]["ap"] == 0.75
+    (tmp_path / "scenes" / names[2]).unlink()
+    assert run("wider -g truth.txt --detector d.onnx --images scenes --allow-missing")["metrics"]["ap"] == 0.5
 
 
 @pytest.mark.parametrize(
@@ -216,6 +218,8 @@ def test_validator(tmp_path):
     for name in ("set", "pairs"):
         assert {key: metrics[f"{name}/{key}"] for key in expected} == pytest.approx(expected, abs=1e-5)
     assert module.training
+    with pytest.raises(ffe.InputError, match="preset"):
+        ffe.Validator([], preset="arcface")
     module[3].weight.data *= 2
     assert validator(module)["set/xnorm"] == pytest.approx(2 * expected["xnorm"])
 

@@ -137,6 +137,30 @@ def test_scaling_twice_stops_the_run(tmp_path):
     assert cached(CROPS, path, mean=127.5, std=127.5, sample_check=False) == 16
 
 
+def test_files_of_other_types_are_counted(model, tmp_path):
+    names = nw.write_folder(folder := tmp_path / "photos", CROPS[:8])
+    for name, suffix in zip(names, (".HEIC", ".jfif"), strict=False):
+        (folder / name).rename((folder / name).with_suffix(suffix))
+    result = ffe.embed(folder, model)
+    assert (result.counts["images"], result.notes[0].partition("left out: ")[2]) == (7, ".heic (1).")
+
+
+def test_a_face_with_a_low_score_is_reported(model, tmp_path):
+    photos = {name: nw.in_photo(CROPS[0] // 4 + level)[0] for name, level in (("clear", 190), ("dim", 40))}
+    for _ in range(2):
+        result = ffe.embed(photos, ffe.Recogniser(model, detector=nw.write_detector(tmp_path / "d.onnx", "yunet")))
+        assert result.worst == {"doubtful_face": [{"image": "dim"}]}
+
+
+def test_a_part_is_not_reused_once_an_image_has_changed(model, tmp_path):
+    (image := tmp_path / "a.bmp").write_bytes(nw.encoded(CROPS[0], "BMP"))
+    for _ in range(2):
+        ffe.embed(image, model, shard=ffe.Shard(None, 1, tmp_path / "parts"))
+    image.write_bytes(nw.encoded(CROPS[9], "BMP"))
+    with pytest.raises(ffe.InputError, match="other data"):
+        ffe.embed(image, model, shard=ffe.Shard(None, 1, tmp_path / "parts"))
+
+
 def test_photos_need_alignment(model):
     photos = [nw.in_photo(crop)[0] for crop in CROPS[:3]]
     with pytest.raises(ffe.InputError, match=r"96 x 64.*--detector or --landmarks"):
@@ -149,7 +173,12 @@ def test_photos_need_alignment(model):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [(lambda p: p / 96, "shares"), (lambda p: p * 4, "outside"), (lambda p: p[[1, 0, 2, 4, 3]], "do not form a face")],
+    [
+        (lambda p: p / 96, "shares"),
+        (lambda p: p.T.reshape(5, 2), "MTCNN"),
+        (lambda p: p * 4, "outside"),
+        (lambda p: p[[1, 0, 2, 4, 3]], "do not form a face"),
+    ],
 )
 def test_landmarks_of_another_convention_stop_the_run(model, change, message):
     photo, points = nw.in_photo(CROPS[0])

@@ -134,6 +134,41 @@ def test_faces_appear_only_on_request(tmp_path):
     ):
         assert main(["pairs", *arguments.split(), *model]) == 0
         assert Path("r/report.html").read_text().count("image/jpeg") == 80 * ("thumb" in arguments)
+    nw.write_bin(tmp_path / "other.bin", 255 - nw.crops())
+    for protocols, status, count in (("set.bin other.bin", 0, 80), ("other.bin", 2, 0)):
+        assert (
+            main(["pairs", *protocols.split(), "--thumbnails", "set.bin", *model, "--require=mean_accuracy>0.5"])
+            == status
+        )
+        assert Path("r/report.html").read_text().count("image/jpeg") == count
+
+
+def test_a_new_report_clears_the_last_ones_files_and_no_others():
+    assert main(["scores", write_scores("a.csv"), "--out", "r"]) == 0
+    Path("r/cmc.csv").write_text("mine")
+    assert main(["scores", "a.csv", "--group", "g", "--out", "r"]) == 0
+    assert (Path("r/groups.csv").exists(), Path("r/cmc.csv").exists()) == (False, True)
+
+
+def test_three_changed_pairs_are_no_verdict():
+    labels, scores = np.arange(300) % 2, np.arange(300) % 2 + np.arange(300) / 1e4
+    worse = np.where(np.isin(np.arange(300), [1, 3, 5]), 0.0, scores)
+    (result,) = ffe.compare(
+        [ffe.evaluate_scores(one, labels, threshold=cut, analyse=None) for one, cut in ((scores, 0.5), (worse, 0.6))]
+    )
+    assert result.metrics["accuracy_at_threshold_difference_high"] >= 0
+    assert result.metrics["far_difference_high"] == 0.02
+    assert "0.5, 0.6" in result.notes[0]
+
+
+def test_ablations_are_compared_setting_by_setting(release):
+    for name in "ab":
+        assert (
+            main(["ijb", str(release[0]), "--embeddings", str(release[1]), "--ablate", "--json", f"{name}.json"]) == 0
+        )
+    results = ffe.compare(["a.json", "b.json"])
+    assert [set(one.curves["differences"]["difference"]) for one in results] == [{0}] * 8
+    assert ffe.compare(["a.json"])[0].settings["results"][:2] == ["N0D0F0", "N0D0F1"]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +184,9 @@ def test_formats(capsys, form, text):
     [
         (["auc>=0.9", "eer < 10%", "tar_at_far_0.02>0.5", "garbe<=1"], 0, ""),
         (["auc>=0.9", "eer<0.001"], 1, "not met: eer<0.001: it is 0.0"),
-        (["tar_at_far_1e-5>=0"], 1, "too few impostors"),
+        (["tar_at_far_1e-5>=0"], 1, "too few trials"),
+        (["far_group_g<5e-4"], 1, "too few trials"),
+        (["frr_group_g<=0.9", "far_group_g<1e-2"], 0, ""),
         (["auc>=1", "acu>=0.5"], 2, "no metric 'acu'; the nearest are auc"),
     ],
 )
@@ -161,9 +198,10 @@ def test_gates(capsys, tests, status, message):
     assert Path("a.json").exists()
 
 
-def test_a_gate_that_is_no_condition_stops_at_once():
+@pytest.mark.parametrize("test", ["auc", "eer<2"])
+def test_a_gate_that_is_no_condition_stops_at_once(test):
     with pytest.raises(SystemExit, match="2"):
-        main(["scores", "absent.csv", "--require", "auc"])
+        main(["scores", "absent.csv", "--require", test])
 
 
 def test_compare_pairs_the_draws(capsys):

@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="for InsightFace's score files: the IJBB or IJBC folder, or its pair list",
     )
+    add("--distance", action="store_true", help="in the score files, lower means more alike")
     add_common(parser)
 
 
@@ -34,4 +35,13 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"--names needs {len(paths)} different names, one for each result")
     check_outputs(arguments, [*(path / "result.json" if path.is_dir() else path for path in paths), arguments.labels])
     sources = dict(zip(names, paths, strict=True)) if names else paths
-    deliver(compare(sources, labels=arguments.labels, device=arguments.device, threads=arguments.threads), arguments)
+    deliver(
+        compare(
+            sources,
+            labels=arguments.labels,
+            distance=arguments.distance,
+            device=arguments.device,
+            threads=arguments.threads,
+        ),
+        arguments,
+    )

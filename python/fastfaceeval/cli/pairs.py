@@ -85,4 +85,8 @@ def run(arguments: Namespace) -> None:
             for path, source in zip(protocols, sources * len(protocols), strict=False)
             for protocol in protocols_in(path)
         ]
+    names = [result.settings["dataset"] for result in results]
+    for result in results:
+        if names.count(result.settings["dataset"]) > 1:
+            result.settings["dataset"] = result.inputs["pairs"]["path"]
     deliver(results, arguments)

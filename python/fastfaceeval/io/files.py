@@ -30,6 +30,15 @@ def describe(source: Any) -> dict[str, Any]:
     return {"path": os.fspath(source), "bytes": os.stat(source).st_size} if is_path(source) else {"path": None}
 
 
+def stamp(path: PathLike) -> str:
+    """Changes when the file is written, or goes."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return ""
+    return f"{facts.st_size} {facts.st_mtime_ns}"
+
+
 def file_digest(path: PathLike) -> dict[str, str]:
     """SHA-256 of the file; or, above 512 MiB, of 256 evenly spaced MiB of it."""
     import hashlib

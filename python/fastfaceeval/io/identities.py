@@ -36,7 +36,8 @@ def identities(source: Embeddings, labels: Any) -> NumpyArray:
     elif labels is None:
         folders = [one.replace("\\", "/").rpartition("/")[0] for one in source.names or [""]]
         if not all(folders):
-            raise InputError(f"{name}: it has no labels, nor names inside a folder for each person; give labels")
+            loose = f" ({source.names[folders.index('')]!r} is in none)" if source.names else ""
+            raise InputError(f"{name}: it has no labels, nor names inside a folder for each person{loose}; give labels")
         labels = [folder.rpartition("/")[2] for folder in folders]
         if len(set(labels)) < len(set(folders)):
             raise InputError(f"{name}: different folders share a name, so a folder may not be a person; give labels")

@@ -1,6 +1,8 @@
 """The images that a model is to see: a folder, a list, a .bin file, an IJB release, or arrays."""
 
 import os
+import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..errors import InputError
-from .files import PathLike, find_files, is_path, open_input, read_text
+from .files import PathLike, find_files, is_path, open_input, read_text, stamp
 from .ijb import Release
 from .images import IMAGE_SUFFIXES, ImageIndex, bare
 from .landmarks import checked_landmarks, landmarks_for, read_landmark_text
@@ -28,6 +30,7 @@ class ImageSet:
     contents: Sequence[bytes | NumpyArray] | None = None
     landmarks: NumpyArray | None = None
     named: bool = True  # False where the names only number the images
+    notes: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
         if self.contents is None or self.named:
@@ -49,6 +52,14 @@ class ImageSet:
             contents=None if self.contents is None else [self.contents[row] for row in rows],
             landmarks=None if self.landmarks is None else self.landmarks[list(rows)],
         )
+
+    def stamps(self) -> list[str]:
+        """Change whenever an image does."""
+        if self.contents is not None:
+            return [
+                str(zlib.crc32(content if isinstance(content, bytes) else content.data)) for content in self.contents
+            ]
+        return [stamp(self.place(row)) for row in range(len(self.names))]
 
     def loaded(self) -> "ImageSet":
         return replace(self, contents=[self.read(row) for row in range(len(self.names))])
@@ -72,7 +83,7 @@ class ImageSet:
         chosen = {bare(self.names[row]): self.names[row] for row in rows}
         if twin := next((name for name in self.names if chosen.get(bare(name), name) != name), None):
             raise InputError(f"{self.source}: both {twin!r} and {chosen[bare(twin)]!r} could be the listed image")
-        return self.part(rows)
+        return replace(self.part(rows), notes=())
 
 
 def load_images(source: Any) -> ImageSet:
@@ -111,7 +122,17 @@ def _from_path(path: Path) -> ImageSet:
     if (path / "loose_crop").is_dir() and (path / "meta").is_dir():
         return ijb_images(Release(path, ["detections"]), None)
     if path.is_dir():
-        return ImageSet(str(path), find_files(path, IMAGE_SUFFIXES))
+        files = find_files(path, ("",))
+        others = Counter(
+            os.path.splitext(name)[1].lower() or "no extension"
+            for name in files
+            if not name.lower().endswith(IMAGE_SUFFIXES)
+        )
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in others.most_common(8))
+        notes = (f"{others.total():,} files in {path} are of no known image type, and were left out: {kinds}.",) * bool(
+            others
+        )
+        return ImageSet(str(path), [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)], notes=notes)
     if path.suffix == ".bin":
         from .bin_files import read_bin
 

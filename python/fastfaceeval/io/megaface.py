@@ -67,25 +67,28 @@ def _layout(path: str) -> tuple[bytes, int, str]:
         return file.read(length), dim, kind
 
 
-def read_features(context: Context, root: PathLike, names: Sequence[str], ending: str) -> NumpyArray:
+def feature_paths(root: PathLike, names: Sequence[str], ending: str) -> list[str]:
     """The file of each name is root/name + ending. FaceX-Zoo's .npy files replace the image's extension instead."""
     prefix = os.path.join(root, "")
     if names and ending == ".npy" and not os.path.exists(prefix + names[0] + ending):
         names = [os.path.splitext(name)[0] for name in names]
+    return [prefix + name + ending for name in names]
+
+
+def read_features(context: Context, root: PathLike, names: Sequence[str], ending: str) -> NumpyArray:
+    files = feature_paths(root, names, ending)
     try:
-        header, dim, kind = _layout(prefix + names[0] + ending)
+        header, dim, kind = _layout(files[0])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder and the ending") from None
     features = np.empty((len(names), dim), kind)
     for first in range(0, len(names), _BATCH):
-        paths = [os.fsencode(prefix + name + ending) for name in names[first : first + _BATCH]]
+        paths = list(map(os.fsencode, files[first : first + _BATCH]))
         _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
         context.during("Reading features").tick(first / len(names))
     unusable = ~np.isfinite(
         lengths := np.einsum("ij,ij->i", features, features, dtype=np.float64, casting="same_kind")
     ) | (lengths == 0)
     if unusable.any():
-        raise InputError(
-            f"{prefix}{names[int(unusable.argmax())]}{ending}: its feature is all zeros, or holds NaN or infinity"
-        )
+        raise InputError(f"{files[int(unusable.argmax())]}: its feature is all zeros, or holds NaN or infinity")
     return features

@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .images import ImageIndex, bare
+
+
+def marks_of(images: Any) -> list[str]:
+    """Enough of each encoded image to tell it from others."""
+    return [f"{len(image)} {bytes(image[-48:]).hex()}" for image in images]
 
 
 @dataclass(frozen=True)

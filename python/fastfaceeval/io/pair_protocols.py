@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from .files import PathLike, open_input, read_text
-from .pair_lists import PairList
+from .pair_lists import PairList, marks_of
 from .pair_text import MOST_MEGABYTES, read_pair_text
 
 
@@ -26,7 +26,7 @@ def read_protocol(source: PathLike | PairList) -> PairList:
         from .bin_files import read_bin
 
         items, genuine = read_bin(path)
-        marks = [f"{len(item)} {item[-48:].hex()}" for item in items] if isinstance(items, list) else None
+        marks = marks_of(items) if isinstance(items, list) else None
         return PairList(str(path), "InsightFace .bin", genuine, None, marks=marks)
     return read_pair_text(path)
 

@@ -77,7 +77,7 @@ class ScoreSet:
             names = [text for role, text in cells if role == "other"]
             if "reference" in known:
                 names = [known["reference"], " ".join(known[role] for role in ("subject", "probe") if role in known)]
-            first, second = names[:2] if len(names) > 1 else (f"line {line}", known.get("group", ""))
+            first, second = names[:2] if len(names) > 1 else (f"line {line}", "")
             pairs.append({"first": first, "second": second, "line": line})
         return pairs
 

@@ -13,6 +13,8 @@ from .decoding import decode, resized
 from .preprocessing import Preprocessing
 from .recogniser import Recogniser
 
+FACE, NO_FACE, DOUBTFUL_FACE = range(3)
+
 
 class Photo(NamedTuple):
     name: str
@@ -22,24 +24,26 @@ class Photo(NamedTuple):
 
 def prepare(
     model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None
-) -> tuple[NumpyArray, list[bool]]:
-    """Each photo's plain view and, with two views, its mirror image; and whether no face was found in it."""
+) -> tuple[NumpyArray, list[int]]:
+    """Each photo's plain view and, with two views, its mirror image; and what kind of face it has."""
     form = form or model.preprocessing
-    inputs, missed = np.empty((len(photos), views, *form.shape), np.float32), []
+    inputs, faces = np.empty((len(photos), views, *form.shape), np.float32), []
     given = [photo.landmarks for photo in photos if photo.landmarks is not None]
     maps = iter(sampling_maps(np.array(given), form.size).tolist() if given else ())
     for photo, out in zip(photos, inputs, strict=True):
-        pixels, affine = decode(photo.content, photo.name), None
+        pixels, affine, doubtful = decode(photo.content, photo.name), None, False
         if photo.landmarks is not None:
             affine = next(maps)
-        elif model.detector and (points := model.detector.landmarks(pixels, model.face)) is not None:
-            affine = sampling_maps(points, form.size).tolist()
+        elif model.detector:
+            points, doubtful = model.detector.choose(pixels, model.face)
+            affine = None if points is None else sampling_maps(points, form.size).tolist()
         aligned = affine is not None and abs(affine[0]) < np.inf
-        missed.append(not aligned and (affine is not None or model.detector is not None))
+        missed = not aligned and (affine is not None or model.detector is not None)
+        faces.append(NO_FACE if missed else DOUBTFUL_FACE if doubtful else FACE)
         if not aligned:
-            pixels, affine = _fitted(pixels, form, "crop" if missed[-1] else form.resize, photo.name), UNMOVED
+            pixels, affine = _fitted(pixels, form, "crop" if missed else form.resize, photo.name), UNMOVED
         _core.prepare_input(pixels, affine or (), form.colour == "bgr", form.channels_last, form.mean, form.std, out)
-    return inputs.reshape(-1, *form.shape), missed
+    return inputs.reshape(-1, *form.shape), faces
 
 
 def _fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:

@@ -13,7 +13,7 @@ from ..errors import InputError
 
 MOST_PIXELS = 80_000_000
 # Pillow knows more, but would hand some of them to other programs.
-FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "GIF")
 _EXIF_ORIENTATION = 0x0112
 _SEGMENT = struct.Struct(">HHBHHB")  # marker and length; then, in a frame, bits, height, width and channels
 _BASELINE_FRAME, _SCAN = 0xFFC0, 0xFFDA

@@ -17,7 +17,7 @@ from .preprocessing import checked_size
 
 FACES = ("central", "largest", "highest")
 ALIGNMENT_SIDE = 640
-SURE_SCORE = 0.6
+SURE_SCORE, DOUBTFUL_SCORE = 0.6, 0.5
 MOST_SIDE = 8192
 MOST_CANDIDATES = 100_000
 # SCRFD's number of outputs: its strides, and the anchors in each cell.
@@ -111,6 +111,10 @@ class Detector:
 
     def landmarks(self, pixels: NumpyArray, face: str) -> NumpyArray | None:
         """The five points of the chosen face; None if there is no face."""
+        return self.choose(pixels, face)[0]
+
+    def choose(self, pixels: NumpyArray, face: str) -> tuple[NumpyArray | None, bool]:
+        """The same, and whether its score is so low that it may be no upright face at all."""
         zoom = self._zoom(pixels, self._size or (ALIGNMENT_SIDE, ALIGNMENT_SIDE))
         zoom = zoom if self.settings["size"] else min(zoom, 1)
         rows = self._detect(pixels, True, zoom)
@@ -122,7 +126,7 @@ class Detector:
         ):
             rows = max(rows, self._detect(pixels, True, zoom / 3), key=lambda found: found[:, 4].max(initial=0))
         if len(rows) == 0:
-            return None
+            return None, False
         if rows.shape[1] != 15:
             raise InputError(f"{self.settings['name']} gives no landmarks, so it cannot align faces")
         offsets = (rows[:, :2] + rows[:, 2:4] - pixels.shape[::-1]) / 2
@@ -131,7 +135,8 @@ class Detector:
             "largest": -(rows[:, 2:4] - rows[:, :2]).prod(1),
             "highest": -rows[:, 4],
         }
-        return np.asarray(rows[costs[face].argmin(), 5:].reshape(5, 2))
+        chosen = rows[costs[face].argmin()]
+        return chosen[5:].reshape(5, 2), not self._callable and bool(chosen[4] < DOUBTFUL_SCORE)
 
     def _call(self, pixels: NumpyArray) -> NumpyArray:
         assert self._callable

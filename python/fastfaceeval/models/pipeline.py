@@ -32,7 +32,7 @@ class Embedded:
     """The views are in a nameless temporary file, so memory does not grow with the images."""
 
     views: list[StoredMatrix]
-    missed: NumpyArray
+    faces: NumpyArray
     counts: dict[str, int]
     notes: tuple[str, ...]
 
@@ -63,20 +63,20 @@ def embed_photos(
             run.cover(tried)
             distinct = list(run.first_rows.values())
             sample.check_embeddings(
-                model, np.array([run.rows.read(row) for row in distinct]), run.rows.missed[distinct].tolist()
+                model, np.array([run.rows.read(row) for row in distinct]), run.rows.faces[distinct].tolist()
             )
         run.cover(np.delete(np.arange(count), tried))
         views = run.rows.matrices()
     counts = {"distinct_images": len(run.first_rows), "cached_images": run.cached}
-    return Embedded(views, run.rows.missed, counts, (cache.problem,) if cache and cache.problem else ())
+    return Embedded(views, run.rows.faces, counts, (cache.problem,) if cache and cache.problem else ())
 
 
 class _Rows:
-    """Each view's matrix, one after the other in a file. A record is a row's views and whether it had no face."""
+    """Each view's matrix, one after the other in a file. A record is a row's views and its kind of face."""
 
     def __init__(self, file: BinaryIO, count: int, views: int) -> None:
         self._descriptor, self.count, self.views, self._width = file.fileno(), count, views, 0
-        self.missed = np.zeros(count, bool)
+        self.faces = np.zeros(count, np.uint8)
 
     def _place(self, view: int, row: int) -> int:
         return (view * self.count + row) * self._width
@@ -85,7 +85,7 @@ class _Rows:
         width = (len(record) - 1) // self.views
         if self._width not in (0, width):
             raise InputError(f"the model gave embeddings of {self._width // 4} dimensions, and then of {width // 4}")
-        self._width, self.missed[row] = width, record[-1]
+        self._width, self.faces[row] = width, record[-1]
         try:
             for view in range(self.views):
                 if (
@@ -98,7 +98,7 @@ class _Rows:
 
     def record(self, row: int) -> bytes:
         views = (os.pread(self._descriptor, self._width, self._place(view, row)) for view in range(self.views))
-        return b"".join(views) + bytes([bool(self.missed[row])])
+        return b"".join(views) + bytes([int(self.faces[row])])
 
     def read(self, row: int) -> NumpyArray:
         return np.frombuffer(self.record(row), np.float32, self._width // 4)
@@ -128,17 +128,17 @@ class _Run:
             closing(in_order(self._read, batches(map(int, rows), READ_TOGETHER), min(threads, MOST_READERS))) as read,
             closing(in_order(self._work, batches(self._unknown(read, repeats), together), threads)) as finished,
         ):
-            for inputs, values, missed in finished:
+            for inputs, values, faces in finished:
                 # Other runtimes stay on the caller's thread, which has their settings.
                 embeddings = (values if model.network.streams else model.embed(values)).reshape(len(inputs), views, -1)
                 usable = np.asarray(np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1))
-                for one, vectors, no_face, is_usable in zip(inputs, embeddings, missed, usable, strict=True):
+                for one, vectors, face, is_usable in zip(inputs, embeddings, faces, usable, strict=True):
                     if not is_usable:
                         raise UnusableEmbedding(
                             f"{model.network.name} gives NaN, infinity or all zeros for {one.photo.name}, "
                             f"with {model.preprocessing}"
                         )
-                    self.rows.write(one.row, record := vectors.tobytes() + bytes([no_face]))
+                    self.rows.write(one.row, record := vectors.tobytes() + bytes([face]))
                     if self._cache:
                         self._cache.keep(one.key, record)
         for row, first in repeats:
@@ -168,6 +168,6 @@ class _Run:
                     yield one
             self._context.tick((len(self.first_rows) + len(repeats)) / self.rows.count)
 
-    def _work(self, inputs: list[_Input]) -> tuple[list[_Input], NumpyArray, list[bool]]:
-        values, missed = prepare(self._model, [one.photo for one in inputs], self.rows.views)
-        return inputs, self._model.embed(values) if self._model.network.streams else values, missed
+    def _work(self, inputs: list[_Input]) -> tuple[list[_Input], NumpyArray, list[int]]:
+        values, faces = prepare(self._model, [one.photo for one in inputs], self.rows.views)
+        return inputs, self._model.embed(values) if self._model.network.streams else values, faces

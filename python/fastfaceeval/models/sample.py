@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .alignment import likeness
-from .crops import Photo
+from .crops import NO_FACE, Photo
 from .decoding import decode
 from .recogniser import Recogniser
 
@@ -38,6 +38,10 @@ def check_landmarks(photos: Sequence[Photo]) -> None:
             "lie outside the images; are they for photos of another size?",
         ),
         (
+            likeness(points.reshape(-1, 2, 5).transpose(0, 2, 1)) > np.maximum(likeness(points), 0.6),
+            "seem to list all five x and then all five y, as MTCNN does; give x and y of each point in turn",
+        ),
+        (
             likeness(points) < 0.4,
             "do not form a face; give x and y of the eye on the image's left, the other eye, "
             "the nose, the mouth's corner on the left and the other corner",
@@ -47,10 +51,11 @@ def check_landmarks(photos: Sequence[Photo]) -> None:
             raise InputError(f"the landmarks of {marked[faulty.argmax()][0].name} and most others {cause}. {_OVERRIDE}")
 
 
-def check_embeddings(model: Recogniser, embeddings: NumpyArray, missed: Sequence[bool]) -> None:
+def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[int]) -> None:
     """`embeddings` are of different images."""
     if len(embeddings) < FEWEST:
         return
+    missed = [one == NO_FACE for one in found]
     if model.detector and sum(missed) > len(missed) / 2:
         raise InputError(
             f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. "

@@ -53,7 +53,7 @@ def with_intervals(result: Result, method: str, draws: Draws, trials: int, units
     pairs, intervals = counts.get("genuine", 0) + counts.get("impostor", 0), {}
     sizes = {"far": counts.get("impostor"), "accuracy": pairs, "accuracy_at_threshold": pairs}
     for name, one in draws.items():
-        size = sizes.get(name, trials if name.startswith(_RATES) or not one.any() else None)
+        size = sizes.get(name, trials if name.startswith(_RATES) or metrics[name] in (0, 1) or not one.any() else None)
         if not math.isnan((bounds := interval(metrics[name], one, size))[0]):
             intervals[name] = bounds
     count = len(np.unique(units))

@@ -87,12 +87,20 @@ def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
     facts = [record for record in records if record]
     if not facts:
         return result
-    missed = list(dict.fromkeys(name for one in facts for name in one["no_face"]))
+    listed = {
+        kind: list(dict.fromkeys(name for one in facts for name in one[kind])) for kind in ("no_face", "doubtful_face")
+    }
+    missed, doubtful = listed.values()
     notes = [note for one in facts for note in one["notes"]]
     if missed:
         notes.append(
             f"No face was found in {len(missed):,} images, such as {missed[0]!r}. Their centres were embedded "
             "unaligned, and count like any other; the JSON lists them under worst.no_face."
+        )
+    if doubtful:
+        notes.append(
+            f"The detector was unsure of the face in {len(doubtful):,} images, such as {doubtful[0]!r}. They may be "
+            "sideways, or show no face; the JSON lists them under worst.doubtful_face."
         )
     model = facts[-1]["model"] | {"alignment": facts[-1].get("alignment")}
     counts = facts[0]["counts"] if len(facts) == 1 else {}
@@ -102,7 +110,7 @@ def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
         inputs={role: one for role, one in result.inputs.items() if role != "embeddings"} | facts[-1]["inputs"],
         timings={"embed": sum(one["seconds"] for one in facts)} | result.timings,
         counts=result.counts | counts | ({"images_without_face": len(missed)} if missed or "detector" in model else {}),
-        worst=result.worst | ({"no_face": [{"image": name} for name in missed]} if missed else {}),
+        worst=result.worst | {kind: [{"image": name} for name in names] for kind, names in listed.items() if names},
         notes=(*result.notes, *dict.fromkeys(notes)),
     )
 

@@ -27,33 +27,52 @@ def compare(
     sources: Sequence[Any] | Mapping[str, Any],
     *,
     labels: PathLike | None = None,
+    distance: bool = False,
     device: str = "auto",
     threads: int | None = None,
 ) -> list[Result]:
     """A Result for each data set, in which the first source is the baseline. docs/reports.md has the details.
 
     A source is a Result, a saved one, a score file, or InsightFace's scores, which need `labels`: the IJBB or
-    IJBC folder, or its pair list. A mapping names the sources.
+    IJBC folder, or its pair list. A mapping names the sources. `distance` is for score files.
     """
     given = list(sources.values() if isinstance(sources, Mapping) else sources)
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _names(given)
     sets: list[list[Result]] = []
     for at, (name, source) in enumerate(zip(names, given, strict=True)):
-        results = list(_load(source, labels, {"analyse": True, "device": device, "threads": threads}))
+        results = list(
+            _load(source, labels, {"analyse": True, "distance": distance, "device": device, "threads": threads})
+        )
         sizes = list(map(len, sets))
         for result in results:
             if not result.data or not result.headline:
                 raise InputError(f"{name}: a result of {result.protocol!r} has no figures to compare")
-            same = next((members for members in sets if _difference(members[0], result) is None), None)
+            # Where sources hold several settings, such as an ablation, like is compared with like.
+            alike = [members for members in sets if _difference(members[0], result) is None]
+            same = next(
+                (one for one in alike if len(given) == 1 or len(results) == 1 or _pooling(one[0]) == _pooling(result)),
+                None,
+            )
             if same is None and at > 0:
                 raise InputError(
-                    f"{names[0]} and {name} are results on different data: {_difference(sets[0][0], result)}"
+                    f"{names[0]} and {name} are results on different data: "
+                    f"{_difference(sets[0][0], result) or 'their pooling differs'}"
                 )
             if same is None:
                 sets.append(same := [])
-            several = sum(_difference(result, other) is None for other in results) > 1
-            title = result.settings.get("name") or f"{name} #{results.index(result) + 1}" if several else name
-            caption = f"{result.settings.get('dataset')}, {title}" if len(results) > 1 and not several else title
+            several = (
+                sum(
+                    _difference(result, other) is None and (len(given) == 1 or _pooling(result) == _pooling(other))
+                    for other in results
+                )
+                > 1
+            )
+            title = (
+                result.settings.get("name") or _pooling(result) or f"{name} #{results.index(result) + 1}"
+                if several
+                else name
+            )
+            caption = f"{_caption(result)}, {title}" if len(results) > 1 and not several else title
             same.append(replace(result, settings=result.settings | {"name": title, "compared_as": caption}))
         if missing := [members for members, size in zip(sets, sizes, strict=False) if len(members) == size]:
             raise InputError(f"{name} has no result on {missing[0][0].settings.get('dataset')!r}, as {names[0]} has")
@@ -116,6 +135,19 @@ def _load(source: Any, labels: PathLike | None, options: dict[str, Any]) -> Iter
             yield replace(result, settings=result.settings | {"name": title})
 
 
+def _pooling(result: Result) -> str:
+    """As `ijb_evals` names the options."""
+    return (
+        "N{normalize:d}D{detector_score:d}F{flip:d}".format(**result.settings)
+        if {"normalize", "detector_score", "flip"} <= result.settings.keys()
+        else ""
+    )
+
+
+def _caption(result: Result) -> str:
+    return f"{result.settings.get('dataset')} {_pooling(result)}".strip()
+
+
 def _difference(a: Result, b: Result) -> str | None:
     if not (shared := a.data.keys() & b.data.keys()):
         return f"one is of {a.protocol} and the other of {b.protocol}, with nothing in common"
@@ -128,6 +160,9 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
     for key in _DEFINING:
         if len(values := {str(one.settings[key]) for one in results if key in one.settings}) > 1:
             notes.append(f"The results differ in {key} ({', '.join(sorted(values))}), which changes the figures too.")
+    if len({one.metrics.get("threshold") for one in results} - {None}) > 1:
+        thresholds = ", ".join(f"{one.metrics.get('threshold', math.nan):.6g}" for one in results)
+        notes.append(f"The figures at the threshold are at each result's own: {thresholds}.")
     figures = [name for name in baseline.headline if all(name in one.metrics for one in results)]
     if not figures:
         raise InputError("the results have no figure in common")
@@ -148,7 +183,7 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
                 # A few trials that change sides give a bootstrap too little to resample.
                 least = _least_margin(baseline, name)
                 below, above = min(below, -least), max(above, least)
-            low, high = difference + below, difference + above
+            low, high = round(difference + below, 12), round(difference + above, 12)  # or rounding decides a tie
             gain = (low > 0) - (high < 0)
             verdict = (
                 "unknown"
@@ -177,9 +212,7 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
         protocol="compare",
         metrics=metrics,
         settings={
-            "dataset": baseline.settings.get("dataset")
-            if len({str(one.settings.get("dataset")) for one in results}) == 1
-            else "Comparison",
+            "dataset": _caption(baseline) if len(set(map(_caption, results))) == 1 else "Comparison",
             "results": [one.settings["name"] for one in results],
         },
         inputs=inputs,
@@ -201,15 +234,15 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
 def _least_margin(result: Result, name: str) -> float:
     """Three trials' worth, as in the rule of three."""
     counts = result.counts
-    pairs = counts.get("genuine", 0) + counts.get("impostor", 0)
-    probes = counts.get("mated_probes") or counts.get("probes")
-    trials = (
-        pairs
-        if name.startswith("accuracy")
-        else probes
-        if "rank" in name or "tpir" in name
-        else counts.get("genuine")
-        if "tar" in name
-        else None
-    )
+    genuine, impostor = counts.get("genuine", 0), counts.get("impostor", 0)
+    probes = counts.get("mated_probes") or counts.get("probes", 0)
+    sizes = {
+        "accuracy": genuine + impostor,
+        "rank": probes,
+        "tpir": probes,
+        "tar": genuine,
+        "frr": genuine,
+        "far": impostor,
+    }
+    trials = next((size for word, size in sizes.items() if word in name), 0)
     return 3 / trials if trials else 0.0

@@ -10,9 +10,9 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
-from ..io.files import PathLike, atomic_output
+from ..io.files import PathLike, atomic_output, find_files
 from ..io.image_sets import ImageSet
-from ..io.images import bare, locate_images
+from ..io.images import IMAGE_SUFFIXES, ImageIndex, bare, locate_images
 from ..models.decoding import decode
 from ..models.detector import Detector
 from ..models.streams import in_order
@@ -24,11 +24,15 @@ def detect_faces(
     folder: PathLike | None,
     names: Sequence[str],
     others_too: bool,
+    allow_missing: bool,
     save_to: PathLike | None,
 ) -> dict[str, NumpyArray]:
     """Rows of x, y, width, height and score for each name. Each image's file is written as soon as it is done."""
     if folder is None:
         raise InputError("a detector needs the photos; name their folder with --images")
+    if allow_missing:
+        present = ImageIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)
+        names = [name for name, at in zip(names, present, strict=True) if at is not None]
     files, others = locate_images(folder, names)
     images = ImageSet(os.fspath(folder), files + others * others_too)
 

@@ -60,7 +60,18 @@ def embed(
             for row in range(count)
         ]
         contents = [[repr(shared)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
-    job = Job("embed", settings, {"images": count}, {}, {}, contents, compute, finish, facts=inference.facts)
+    job = Job(
+        "embed",
+        settings,
+        {"images": count},
+        {},
+        {},
+        contents,
+        compute,
+        finish,
+        facts=inference.facts,
+        stamps=lambda *shard: photos.part(range(*share(count, *shard))).stamps(),
+    )
     return run_job(cpu_context(threads), job, shard)
 
 

@@ -175,7 +175,11 @@ class _Work:
         arrays = {}
         for kind, (chosen, others, values) in sides.items():
             arrays[f"{kind}_names"] = np.array(
-                [*zip(self.sets[0].names_of(chosen + first), others, strict=True)], str
+                [
+                    [name if isinstance(name, str) else f"row {name}" for name in pair]
+                    for pair in zip(self.sets[0].names_of(chosen + first), others, strict=True)
+                ],
+                str,
             ).reshape(-1, 2)
             arrays[f"{kind}_scores"] = values[chosen]
         return arrays

@@ -15,7 +15,7 @@ from ..io.files import PathLike
 from ..io.identities import identities
 from ..io.image_sets import ImageSet, listed_images, load_images
 from ..metrics import devices
-from ..models.crops import Photo
+from ..models.crops import DOUBTFUL_FACE, NO_FACE, Photo
 from ..models.pipeline import embed_photos
 from ..models.recogniser import Recogniser
 from .shards import Arrays, Shard, share
@@ -54,6 +54,7 @@ class Inference:
             "inputs": {},
             "counts": {},
             "no_face": [],
+            "doubtful_face": [],
             "notes": [],
             "seconds": 0.0,
         }
@@ -72,7 +73,7 @@ class Inference:
         else:
             mine = self.compute(images.part(range(*share(len(images.names), shard.index, shard.total))), role)
             arrays = joined_views(shard.gather_all({key: to_numpy(value, key) for key, value in mine.items()}))
-            self.facts["no_face"] += [images.place(row) for row in np.flatnonzero(arrays["no_face"]).tolist()]
+            self._record_faces(images, arrays)
             self.facts["counts"] = {}  # they are of this rank alone
         return {key: arrays[key] for key in ("embs", "embs_f") if key in arrays} | (
             {"names": images.names} if images.named else {}
@@ -101,12 +102,17 @@ class Inference:
         facts["seconds"] += time.perf_counter() - start
         facts["inputs"][role] = {"path": images.source or None}
         facts["counts"] = {key: facts["counts"].get(key, 0) + count for key, count in found.counts.items()}
-        facts["no_face"] += [images.place(row) for row in np.flatnonzero(found.missed).tolist()]
-        facts["notes"] += found.notes
+        masks = {"no_face": found.faces == NO_FACE, "doubtful_face": found.faces == DOUBTFUL_FACE}
+        self._record_faces(images, masks)
+        facts["notes"] += [*found.notes, *images.notes]
         facts["alignment"] = (
             "landmarks" if images.landmarks is not None else "detector" if self.model.detector else None
         )
-        return dict(zip(("embs", "embs_f"), found.views, strict=False)) | {"no_face": found.missed}
+        return dict(zip(("embs", "embs_f"), found.views, strict=False)) | masks
+
+    def _record_faces(self, images: ImageSet, masks: Arrays) -> None:
+        for kind in ("no_face", "doubtful_face"):
+            self.facts[kind] += [images.place(row) for row in np.flatnonzero(masks[kind]).tolist()]
 
 
 def joined_views(parts: Sequence[Arrays]) -> dict[str, NumpyArray]:

@@ -10,9 +10,9 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors
 from ..context import Context, Progress, cpu_context
 from ..errors import InputError
-from ..io.files import PathLike, describe
+from ..io.files import PathLike, describe, stamp
 from ..io.identities import numbered
-from ..io.megaface import PROBE_LIST, distractor_lists, read_features, read_list, read_noise
+from ..io.megaface import PROBE_LIST, distractor_lists, feature_paths, read_features, read_list, read_noise
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
 from ..metrics.identification import found_within
@@ -122,6 +122,11 @@ def evaluate_megaface(
         people,
         bool(prepared_level(analyse, counts["genuine"], shard)),
     )
+
+    def stamps(index: int, total: int) -> list[str]:
+        mine = [name for listed in by_size.values() for name in listed[slice(*share(len(listed), index, total))]]
+        return list(map(stamp, feature_paths(distractors, mine, ending or "")))
+
     return run_job(
         context,
         Job(
@@ -135,6 +140,7 @@ def evaluate_megaface(
             finish,
             counts["genuine"],
             inference.facts if inference else None,
+            stamps,
         ),
         shard,
         analyse,

@@ -59,6 +59,7 @@ class Job:
     finish: Callable[[Result, list[Arrays]], Result]
     trials: int = 0  # what `analyse=None` judges the cost of intervals by
     facts: dict[str, Any] | None = None  # of an Inference, which `compute` may add to
+    stamps: Callable[[int, int], list[str]] = lambda index, total: []  # of the files that one shard alone reads
 
 
 def _fingerprint(contents: Sequence[Array]) -> str:
@@ -97,9 +98,15 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
     shard, parts = shard or Shard(None, 1), []
     for index in range(shard.total) if shard.index is None else [shard.index]:
         path = None if shard.folder is None else Path(shard.folder, part_name(index, shard.total))
+        own = _fingerprint([job.stamps(index, shard.total)]) if path else ""
         if path and path.exists():
             parts.append(read_part(path))
-            if (parts[-1].job, parts[-1].index, parts[-1].total) != (description, index, shard.total):
+            if (parts[-1].job, parts[-1].index, parts[-1].total, parts[-1].record.get("own")) != (
+                description,
+                index,
+                shard.total,
+                own,
+            ):
                 raise InputError(
                     f"{path}: it is from a run with other data or options; remove it or use another folder"
                 )
@@ -108,7 +115,7 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
         embedding = facts.get("seconds", 0)
         arrays = job.compute(index, shard.total)
         seconds = time.perf_counter() - start - (facts.get("seconds", 0) - embedding)
-        record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": seconds}
+        record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": seconds, "own": own}
         record["inference"] = json.loads(json.dumps(facts))
         if facts:
             facts["seconds"] = 0.0  # the parts' times are added up

@@ -65,6 +65,7 @@ class Validator:
         self._evaluation: dict[str, Any] = {"rule": rule, "flip": flip, "threads": threads}
         # An untrained model's embeddings are all alike, which must not stop its training.
         self._options: dict[str, Any] = {"sample_check": False, "threads": threads} | options
+        Recogniser(np.asarray, **self._options)  # refuses a bad option now, not after the first epoch
         self.results: dict[str, Result] = {}
 
     def __call__(self, model: Any) -> dict[str, float]:

@@ -84,7 +84,7 @@ def evaluate_wider(
 
         with timed(timings, "detect"):
             predictions = detect_faces(
-                context, detector, images, ground_truth.names, unlisted == "face-free", save_predictions
+                context, detector, images, ground_truth.names, unlisted == "face-free", allow_missing, save_predictions
             )
     with timed(timings, "read"):
         reading = Reading(boxes == "yolo", score_last or boxes == "yolo", pred_category, allow_missing, unlisted)

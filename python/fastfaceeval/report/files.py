@@ -1,12 +1,14 @@
 """Results as files."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..result import Result
 from .names import is_report_file, label
@@ -55,8 +57,23 @@ def write_report(
     for figure in figures:
         write(f"{figure.name}.png", figure.png)
         write(f"{figure.name}.pdf", figure.pdf)
-    write("report.html", page(results, figures, thumbnails))
+    names = [path.name for path in paths]
+    for name in _files_of_the_last_report(Path(folder)) - set(names):
+        Path(folder, name).unlink(missing_ok=True)
+    try:
+        write("report.html", page(results, figures, thumbnails, names))
+    except InputError:
+        write("report.html", page(results, figures, None, names))  # wrong thumbnails must not cost the report
+        raise
     return paths
+
+
+def _files_of_the_last_report(folder: Path) -> set[str]:
+    if not (folder / "report.html").is_file():
+        return set()
+    with open(folder / "report.html", "rb") as file:
+        listed = re.search(rb'<meta name="files" content="([\w. ]*)">', file.read(4096))
+    return {name for name in listed[1].decode().split() if is_report_file(Path(name))} if listed else set()
 
 
 def _tables(results: Sequence[Result]) -> dict[str, list[list[Any]]]:

@@ -2,7 +2,6 @@
 
 import base64
 import html
-import io
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,12 +21,12 @@ if TYPE_CHECKING:
     from .plots import Picture
 
 MOST_LISTED = 50
-THUMBNAIL_SIDE = 160
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _ERRORS = {
     "impostor": "Highest impostor scores: the worst false accepts",
     "genuine": "Lowest genuine scores: the worst false rejects",
     "false_positive": "Most confident false positives, which may be unlabelled faces",
+    "doubtful_face": "Images whose face the detector was unsure of",
     "no_face": "Images in which no face was found",
 }
 
@@ -61,7 +60,8 @@ def _image(content: bytes, kind: str, description: str) -> Markup:
     return tag("img", src=f"data:image/{kind};base64,{base64.b64encode(content).decode()}", alt=printable(description))
 
 
-def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: Any) -> str:
+def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: Any, beside: Sequence[str]) -> str:
+    """`beside` names the report's other files, so that the next report in the folder can clear them."""
     datasets = dict.fromkeys(str(one.settings.get("dataset", one.protocol)) for one in results)
     heading = label(results[0]) if len(results) == 1 else ", ".join(datasets)
     body = [tag("h1", heading), *_lead(results), *(tag("p", note, class_="note") for note in notes(results))]
@@ -73,10 +73,14 @@ def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: An
             for one in figures
         )
         body += [tag("h2", "Curves"), tag("div", *drawn, class_="columns")]
-    faces = _thumbnails(shown, thumbnails) if thumbnails is not None else {}
+    faces = {}
+    if thumbnails is not None:
+        from .thumbnails import thumbnails_for
+
+        faces = dict(zip(shown, thumbnails_for(shown, thumbnails, MOST_LISTED), strict=True))
     sections = {
         "Groups": lambda one: map(_titled, group_tables(one)),
-        "Errors": lambda one: _errors(one, faces),
+        "Errors": lambda one: _errors(one, faces.get(one, {})),
         "Details": _details,
         "Settings and inputs": _record,
     }
@@ -91,6 +95,7 @@ def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: An
         tag("meta", charset="utf-8"),
         tag("meta", name_="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name_="files", content=" ".join(beside)),
         tag("title", heading),
         tag("style", Markup(files(__package__).joinpath("page.css").read_text())),
     )
@@ -132,7 +137,7 @@ def _lead(results: Sequence[Result]) -> Iterator[Markup]:
             yield tag("p", f"Below each figure is its 95 % interval ({first.interval_method}).", class_="soft")
 
 
-def _errors(result: Result, faces: Mapping[str, Markup]) -> Iterator[Markup]:
+def _errors(result: Result, faces: Mapping[str | int, bytes]) -> Iterator[Markup]:
     lists = []
     for kind, heading in _ERRORS.items():
         if not (entries := result.worst.get(kind)):
@@ -144,7 +149,9 @@ def _errors(result: Result, faces: Mapping[str, Markup]) -> Iterator[Markup]:
                 [
                     tag(
                         "div",
-                        faces.get(str(entry[key]), "") if key in ("first", "second", "image") else "",
+                        _image(faces[entry[key]], "jpeg", str(entry[key]))
+                        if key in ("first", "second", "image") and entry[key] in faces
+                        else "",
                         _shown(entry[key]),
                         class_="" if isinstance(entry[key], str) else "number",
                     )
@@ -194,27 +201,3 @@ def _shown(value: Any) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {_shown(one)}" for key, one in value.items() if one is not None) or "in memory"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _thumbnails(results: Sequence[Result], source: Any) -> dict[str, Markup]:
-    from PIL import Image
-
-    from ..errors import InputError
-    from ..io.image_sets import load_images
-    from ..io.images import ImageIndex
-    from ..models.decoding import as_rgb, decode
-
-    images, found = load_images(source), {}
-    entries = (entry for one in results for listed in one.worst.values() for entry in listed[:MOST_LISTED])
-    names = list(
-        dict.fromkeys(str(entry[key]) for entry in entries for key in ("first", "second", "image") if key in entry)
-    )
-    for name, row in zip(names, ImageIndex(images.names).find_all(names), strict=True):
-        if row is not None:
-            picture, file = Image.fromarray(as_rgb(decode(images.read(row), images.place(row)))), io.BytesIO()
-            picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-            picture.save(file, "JPEG")
-            found[name] = _image(file.getvalue(), "jpeg", name)
-    if names and not found:
-        raise InputError(f"{images.source}: it has none of the images to show as thumbnails, such as {names[0]!r}")
-    return found
