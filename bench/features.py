@@ -65,7 +65,7 @@ class Ijb:
 
 
 class Pairs:
-    """7,000 pairs of 384 dimensions. Rival: vectorised NumPy, accuracy alone."""
+    """7,000 pairs of 384 dimensions, not yet of unit length. Rival: vectorised NumPy, accuracy alone."""
 
     command, metric = "pairs pairs.txt --embeddings e.npy", "accuracy"
 
@@ -73,22 +73,22 @@ class Pairs:
         count = max(int(350 * scale), 2) * 20
         vectors = people(count, 2, 384, 2.5)[0]
         vectors[3::4] = vectors[3::4][::-1] * -1
-        np.save("e.npy", unit(vectors))
+        np.save("e.npy", vectors)
         Path("pairs.txt").write_text("".join(f"a{at}.jpg b{at}.jpg {1 - at % 2}\n" for at in range(count)))
 
     def load(self):
-        return np.load("e.npy"), np.loadtxt("pairs.txt", usecols=2) == 1
+        return (np.load("e.npy"),)
 
-    def api(self, vectors, _):
+    def api(self, vectors):
         return library().evaluate_pairs("pairs.txt", vectors).metrics["accuracy"]
 
-    def compat(self, *data):
+    def compat(self, vectors):
         from fastfaceeval.compat import insightface
 
-        return insightface.evaluate(*data)[2].mean()
+        return insightface.evaluate(unit(vectors), np.loadtxt("pairs.txt", usecols=2) == 1)[2].mean()
 
-    def rival(self, *data):
-        return rivals.fold_accuracies(*data).mean()
+    def rival(self, vectors):
+        return rivals.fold_accuracies(unit(vectors), np.loadtxt("pairs.txt", usecols=2) == 1).mean()
 
 
 class Scores:

@@ -36,7 +36,7 @@ def test_grid(tmp_path, monkeypatch, record_property, name, scale):
         seconds = [statistics.median(one[at][0] for one in rounds) for at in range(len(ways))]
         for way, taken, (_, megabytes, answer) in zip(ways, seconds, rounds[0], strict=True):
             ratio = f" {seconds[-1] / taken:.1f}x" * bool(feature.rival and way != ways[-1])
-            cells.append(f"{way} {1e3 * taken:.4g} ms {megabytes:.0f} MB{ratio}")
+            cells.append(f"{way} {1e3 * taken:,.{1 if taken < 0.1 else 0}f} ms {megabytes:.0f} MB{ratio}")
             assert answer is None or answer == pytest.approx(rounds[0][-1][2], abs=2e-4)
     record_property(f"{name} x {scale}", " | ".join(cells))
     shutil.rmtree(tmp_path)

@@ -6,7 +6,10 @@ from sklearn.metrics import roc_auc_score
 import fastfaceeval as ffe
 import fold_oracles
 import oracles
+from fastfaceeval.arrays import Vectors
 from fastfaceeval.compat import adaface, facenet, facexzoo, insightface
+from fastfaceeval.context import Context
+from fastfaceeval.metrics.distances import FusedPairs
 
 
 @pytest.fixture
@@ -167,3 +170,15 @@ def test_facexzoo_evaluator(case):
     assert evaluator.test(1) == expected
     assert evaluator.test_one_model(evaluator.pair_list, Extractor().extract_online(5, None), False) == expected
     assert evaluator.getThreshold(np.array([0, 0.25, 0.75, 1]), np.array([0, 0, 1, 1]), 8) == 0.25
+
+
+@pytest.mark.parametrize("fusion", ["sum", "join", "join_units"])
+@pytest.mark.parametrize(
+    ("dim", "count", "dtype"), [(3, 1, "f8"), (77, 2, "f2"), (128, 1, "f4"), (512, 2, "f4"), (1001, 2, "f8")]
+)
+def test_native_distances_have_numpys_bits(fusion, dim, count, dtype):
+    rng = np.random.default_rng(0)
+    views = [Vectors(rng.standard_normal((50, dim)).astype(dtype), "view") for _ in range(count)]
+    pairs = FusedPairs(views, rng.integers(50, size=(600, 2)), fusion)
+    left, right = map(pairs.vectors, pairs.rows.T)
+    np.testing.assert_array_equal(pairs.measure(Context(2))[0], np.sum(np.square(left - right), 1))

@@ -13,6 +13,7 @@ void bind_boxes(py::module_& module);
 // Only _core has these.
 void bind_curves(py::module_& module);
 void bind_detections(py::module_& module);
+void bind_distances(py::module_& module);
 void bind_pictures(py::module_& module);
 void bind_resampling(py::module_& module);
 void bind_tables(py::module_& module);

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from ._backend import Backend
-from .arrays import NumpyArray
+from .arrays import NumpyArray, Vectors
 from .context import Context
 from .io.table import Table
 
@@ -86,6 +86,9 @@ def resampled_sums(
     first_draw: int,
     out: NumpyArray,
     /,
+) -> None: ...
+def fused_distances(
+    context: Context, views: list[Vectors], fusion: str, rows: NumpyArray, distances: NumpyArray, lengths: NumpyArray, /
 ) -> None: ...
 def suppress_overlaps(boxes: NumpyArray, most_overlap: float, plus_one: bool, /) -> NumpyArray: ...
 def instruction_set() -> str: ...

@@ -1,6 +1,7 @@
 """Pair protocols in text files, recognised by the shape of their lines."""
 
 import csv
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ MOST_MEGABYTES = 256
 Row = tuple[int, list[str]]
 
 
+@functools.lru_cache(1024)
 def _whole(field: str) -> bool:
     return field.removesuffix(".0").isdecimal() and len(field) < 10
 
@@ -26,8 +28,11 @@ def _number(field: str) -> int:
     return int(float(field))
 
 
+_label = functools.lru_cache(64)(_core.parse_label)
+
+
 def _is_label(field: str) -> bool:
-    return len(field) < 30 and _core.parse_label(field) is not None
+    return len(field) < 30 and _label(field) is not None
 
 
 def _is_lfw(fields: list[str]) -> bool:
@@ -61,8 +66,11 @@ def _split(lines: list[tuple[int, str]], separator: str) -> list[Row]:
                     [line.replace("\t", " ") if separator == " " else line], delimiter=separator, skipinitialspace=True
                 )
             )
+        elif separator == " ":
+            rows += [(number, fields)] if (fields := line.split()) else []
+            continue
         else:
-            fields = line.split(None if separator == " " else separator)
+            fields = line.split(separator)
         if fields := [field.strip() for field in fields if field.strip()]:
             rows.append((number, fields))
     return rows
@@ -76,9 +84,9 @@ def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
         raise InputError(f"{path}, line {long}: it is longer than 4096 characters")
     sample = lines[:: len(lines) // 101 + 1] if len(lines) > 1000 else lines
     votes: Counter[tuple[str, str]] = Counter()
+    splits = {separator: _split(sample, separator) for separator in "\t,; "}
     for shape, (_, fits) in SHAPES.items():
-        for separator in "\t,; ":
-            rows = _split(sample, separator)
+        for separator, rows in splits.items():
             votes[shape, separator] = sum(fits(fields) for _, fields in rows)
     (shape, separator), most = votes.most_common(1)[0]
     if most == 0:
@@ -88,10 +96,11 @@ def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
     header: list[int] = []
     rows, (form, fits) = [], SHAPES[shape]
     for number, fields in _split(lines, separator):
-        words = " ".join(fields).split()
         if fits(fields):
             rows.append((number, fields))
-        elif not rows and not header and len(words) <= 2 and all(map(_whole, words)):
+            continue
+        words = " ".join(fields).split()
+        if not rows and not header and len(words) <= 2 and all(map(_whole, words)):
             header = [_number(word) for word in words]
         elif rows or any(word.lower().endswith(IMAGE_SUFFIXES) for word in words) or any(map(_whole, fields)):
             raise InputError(f"{path}, line {number}: expected {form}, not {' '.join(fields)[:80]!r}")
@@ -109,7 +118,7 @@ def read_pair_text(path: Path) -> PairList:
         return _two_lines(path, shape, rows)
     first, label = {"label last": (0, 2), "label first": (1, 0), "YouTube Faces": (2, -1)}[shape]
     images = [name for _, fields in rows for name in fields[first : first + 2]]
-    genuine = np.array([_core.parse_label(fields[label]) == 1 for _, fields in rows])
+    genuine = np.array([_label(fields[label]) == 1 for _, fields in rows])
     lines = [number for number, _ in rows]
     if shape != "YouTube Faces":
         return PairList(str(path), f"one line, {shape}", genuine, images, lines)

@@ -4,14 +4,56 @@ The rules compare them with fixed thresholds, so 2 - 2 * cosine would now and th
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import NumpyArray
+from .. import _core
+from ..arrays import NumpyArray, Vectors
+from ..context import Context
 from ..errors import InputError
 from .folds import Distances
+from .similarity import score_pairs
 
 _BLOCK_VALUES = 1 << 15
+
+
+@dataclass(frozen=True)
+class FusedPairs:
+    """Pair i is `rows[i]` of one or two views, which `fusion` makes into one vector.
+
+    sum and join give unit vectors. join_units puts two unit vectors side by side, as facenet does.
+    """
+
+    views: list[Vectors]
+    rows: NumpyArray
+    fusion: str
+
+    @property
+    def squared_length(self) -> int:
+        return len(self.views) if self.fusion == "join_units" else 1
+
+    def measure(self, context: Context) -> tuple[NumpyArray, NumpyArray]:
+        """Each pair's squared distance, and the mean length of the views of each of its two images."""
+        rows = np.ascontiguousarray(self.rows, np.int64).ravel()
+        distances, lengths = np.empty(len(rows) // 2), np.empty(len(rows))
+        _core.fused_distances(Context(context.threads), self.views, self.fusion, rows, distances, lengths)
+        if np.isnan(distances).any():
+            for view in self.views:
+                score_pairs(Context(1), view, rows, rows)  # refuses an unusable row by its number in the file
+            raise InputError(f"{self.views[0].name}: an embedding and its mirrored view cancel to zero")
+        return distances, lengths.reshape(-1, 2)
+
+    def vectors(self, rows: NumpyArray) -> NumpyArray:
+        """The fused vectors themselves, for the rules that fit something to them."""
+
+        def unit(values: NumpyArray) -> NumpyArray:
+            return np.asarray(values / np.linalg.norm(values, axis=1, keepdims=True))
+
+        views = [view.values[rows].astype(np.float64) for view in self.views]
+        if self.fusion == "join_units":
+            return np.hstack(list(map(unit, views)))
+        return unit(np.hstack(views) if self.fusion == "join" else np.sum(views, axis=0))
 
 
 def _by_blocks(

@@ -27,9 +27,9 @@ def analysed(
         correct=correct,
     )
     result = with_listed_pairs(context, result, listed, whole)
-    if not (whole and subjects) or compared.vectors is None or compared.places is None:
+    if not (whole and subjects) or compared.fused is None:
         return result
-    rows, slots = np.unique(compared.places[-len(correct) :], return_index=True)
+    rows, slots = np.unique(compared.fused.rows[-len(correct) :], return_index=True)
     return with_angles(
-        result, *identity_angles(context, Vectors(compared.vectors[rows], "the embeddings"), people[slots])
+        result, *identity_angles(context, Vectors(compared.fused.vectors(rows), "the embeddings"), people[slots])
     )

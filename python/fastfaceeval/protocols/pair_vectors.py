@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import NumpyArray, as_vectors, to_numpy
+from ..arrays import NumpyArray, Vectors, as_vectors
 from ..context import Context
 from ..errors import InputError
 from ..io.embeddings import Embeddings
 from ..io.pair_lists import PairList
 from ..io.videos import Videos
+from ..metrics.distances import FusedPairs
 from ..metrics.pooling import pool_templates
-from ..metrics.similarity import score_pairs
 
 FUSIONS = ("sum", "concat")
 VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
@@ -19,22 +19,12 @@ VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
 
 @dataclass(frozen=True)
 class Compared:
-    """Pair i is rows `places[i]` of `vectors`, which are float64; or else has only its `cosines`."""
+    """The pairs are `fused` vectors, or else have only their `cosines`."""
 
     images: int
     flipped: bool
-    vectors: NumpyArray | None = None
-    places: NumpyArray | None = None
+    fused: FusedPairs | None = None
     cosines: NumpyArray | None = None
-    squared_length: int = 1
-    xnorm: float | None = None
-
-
-def _unit(vectors: NumpyArray, name: str) -> NumpyArray:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    if not lengths.all():
-        raise InputError(f"{name}: an embedding and its mirrored view cancel to zero")
-    return np.asarray(vectors / lengths)
 
 
 def compare_images(lists: list[PairList], source: Embeddings, flip: bool, fusion: str, rule: str) -> Compared:
@@ -54,22 +44,12 @@ def compare_images(lists: list[PairList], source: Embeddings, flip: bool, fusion
             f"{source.plain.name}: {lack}, so it needs the shape ({slots}, dimensions), two rows for each pair "
             f"of {lists[-1].source}, not {tuple(source.plain.values.shape)}"
         )
-    used, places = np.unique(rows, return_inverse=True)
-    views = []
-    for view in filter(None, (source.plain, source.mirrored if flip else None)):
-        vectors = as_vectors(view, view.name, Context(1))
-        score_pairs(Context(1), vectors, used, used)  # refuses unusable rows by their number in the file
-        views.append(to_numpy(vectors.values[used], view.name).astype(np.float64))
-    tested = places.ravel()[-2 * len(lists[-1].genuine) :]
-    xnorm = float(np.mean([np.linalg.norm(view, axis=1)[tested] for view in views]))
+    views = [
+        as_vectors(view, view.name, Context(1)) for view in (source.plain, source.mirrored if flip else None) if view
+    ]
     # facenet's networks give unit vectors, and it joins two without scaling the result.
-    joins_units = fusion == "concat" and rule == "facenet"
-    if joins_units:
-        fused = np.hstack([_unit(view, source.plain.name) for view in views])
-    else:
-        fused = _unit(np.hstack(views) if fusion == "concat" else np.sum(views, axis=0), source.plain.name)
-    length = len(views) if joins_units else 1
-    return Compared(len(used), len(views) > 1, fused, places.reshape(rows.shape), squared_length=length, xnorm=xnorm)
+    kind = "sum" if fusion == "sum" else "join_units" if rule == "facenet" else "join"
+    return Compared(int(np.count_nonzero(np.bincount(rows.ravel()))), len(views) > 1, FusedPairs(views, rows, kind))
 
 
 def compare_videos(
@@ -104,7 +84,6 @@ def compare_videos(
         if done % 32 == 0:
             context.tick(done / len(work))
     if pooling == "pooled":
-        return Compared(
-            len(used), flipped, _unit(np.array(results, np.float64), videos.source), places.reshape(rows.shape)
-        )
+        means = Vectors(np.array(results), videos.source)
+        return Compared(len(used), flipped, FusedPairs([means], places.reshape(rows.shape), "sum"))
     return Compared(len(used), flipped, cosines=np.clip(np.array(results, np.float64), -1, 1))

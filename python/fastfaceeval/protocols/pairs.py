@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, as_vectors
+from ..arrays import NumpyArray
 from ..context import Context, Progress
 from ..errors import InputError, check_choice
 from ..io import videos
@@ -17,10 +17,9 @@ from ..io.pair_protocols import read_protocol
 from ..metrics.counts import decision_metrics
 from ..metrics.devices import choose
 from ..metrics.distances import pair_distances
-from ..metrics.folds import Folds
+from ..metrics.folds import Distances, Folds
 from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
-from ..metrics.similarity import score_pairs
 from ..result import Result, timed
 from .common import (
     NO_FLIP_NOTE,
@@ -127,9 +126,9 @@ def evaluate_pairs(
             compared = compare_images(lists, load_embeddings(embeddings, layout), flip, fusion, rule)
 
     with timed(timings, "metrics"):
-        scores, figures = _cross_validate(context, method, compared, genuine, split)
+        scores, figures, lengths = _cross_validate(context, method, compared, genuine, split)
         curve = build_roc(context, scores[tested], pairs.genuine)
-        thresholds = _in_both_units(figures.thresholds, method, compared.squared_length)
+        thresholds = _in_both_units(figures.thresholds, method, compared.fused.squared_length if compared.fused else 1)
         metrics = (
             figures.metrics | {name: float(values.mean()) for name, values in thresholds.items()} | curve.metrics(fars)
         )
@@ -144,7 +143,7 @@ def evaluate_pairs(
     settings |= {"flip": compared.flipped, "fusion": fusion, "layout": layout, "far": fars}
     result = Result(
         protocol="pairs",
-        metrics=metrics | ({} if compared.xnorm is None else {"xnorm": compared.xnorm}),
+        metrics=metrics | ({} if lengths is None or pairs.videos else {"xnorm": float(lengths[tested].mean())}),
         settings=settings | machine_settings(context),
         inputs=recorded({role: describe(source) for role, source in sources.items()}, analyse),
         timings=timings,
@@ -207,25 +206,26 @@ def _read_lists(protocol: PathLike | PairList, train: PathLike | None, folds: in
 
 def _cross_validate(
     context: Context, rule: Rule, compared: Compared, genuine: NumpyArray, folds: Folds
-) -> tuple[NumpyArray, Figures]:
-    """Also gives each pair's cosine."""
-    if compared.cosines is not None:
+) -> tuple[NumpyArray, Figures, NumpyArray | None]:
+    """Also gives each pair's cosine, and the lengths of its two embeddings."""
+    if compared.fused is None:
         if rule.pca or rule.subtract_mean:
             raise InputError("pca and subtract_mean need one vector for each video, so video_pooling must be pooled")
+        assert compared.cosines is not None
         scores = compared.cosines
         distances = np.arccos(scores) / np.pi if rule.distance_metric else 2 - 2 * scores
-        return scores, cross_validate(context, rule, scores, genuine, folds, distances)
-    assert compared.vectors is not None
-    assert compared.places is not None
-    left, right = compared.places.T
-    scores = score_pairs(context, as_vectors(compared.vectors, "the fused embeddings", context), left, right)
-    if not rule.has_fixed_grid:
-        return scores, cross_validate(context, rule, scores, genuine, folds, None)
-    sides = compared.vectors[left], compared.vectors[right]
-    fitted = pair_distances(*sides, rule.distance_metric, rule.subtract_mean, rule.pca)
+        return scores, cross_validate(context, rule, scores, genuine, folds, distances), None
+    distances, lengths = compared.fused.measure(context)
+    scores = np.maximum(1 - distances / (2 * compared.fused.squared_length), -1).astype(np.float32)
+    fitted: Distances = distances
+    if rule.distance_metric or rule.subtract_mean or rule.pca:
+        left, right = map(compared.fused.vectors, compared.fused.rows.T)
+        fitted = pair_distances(left, right, rule.distance_metric, rule.subtract_mean, rule.pca)
     # InsightFace's VAL ignores PCA.
-    return scores, cross_validate(
-        context, rule, scores, genuine, folds, fitted, pair_distances(*sides) if rule.pca else None
+    return (
+        scores,
+        cross_validate(context, rule, scores, genuine, folds, fitted, distances if rule.pca else None),
+        lengths,
     )
 
 
