@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks on a machine with a GPU. It needs no network: Python must already have
-# scikit-build-core, pybind11, CMake, NumPy, scikit-learn, pytest, pytest-benchmark, torch, torchvision and CuPy.
+# scikit-build-core, pybind11, CMake, NumPy, scikit-learn, pytest, pytest-benchmark, torch, torchvision, CuPy,
+# SciPy, Pillow, onnx, onnxruntime and OpenCV.
 #
 #   bench/gpu.sh [test] [bench] [sanitize] [turing]      (default: all four)
 set -euo pipefail
@@ -30,7 +31,8 @@ for step in $steps; do
       # The tests that provoke CUDA errors on purpose, and the large ones, stay out.
       for tool in memcheck racecheck initcheck synccheck; do
         compute-sanitizer --tool $tool --error-exitcode 1 python3 -m pytest -q -p no:cacheprovider \
-          --ignore tests/test_gpu.py -m gpu -k "not out_of_memory and not missing_gpu and not ctrl_c" >"$work/$tool" 2>&1 &
+          --ignore tests/test_gpu.py --ignore tests/test_runtimes.py \
+          -m gpu -k "not out_of_memory and not missing_gpu and not ctrl_c" >"$work/$tool" 2>&1 &
       done
       failed=0
       for job in $(jobs -p); do wait "$job" || failed=1; done

@@ -96,6 +96,7 @@ def test_groups_without_pairs_or_errors_are_stated(tmp_path):
         "s1 a\ns2 b",
         "subject,group\r\ns1,a\r\ns2,b\r\n",
         "\ufeffRace;ID\na;s1\nb;s2\n;\n",
+        "note,subject,age,group\n,s1,30,a\nseen,s2,,b",
         "name\tgroup\ns1\ta\ns1\ta\ns2\tb",
     ],
 )
@@ -106,7 +107,15 @@ def test_group_files(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("s1,a\ns1,b", "two groups"), ("s1,a\ns2,\ns3,b", "line 2"), ("s2,a", "no group for 's1'")]
+    ("text", "message"),
+    [
+        ("s1,a\ns1,b", "two groups"),
+        ("s1,a\ns2,\ns3,b", "line 2"),
+        ("s1\ns2", "and its group"),
+        ("s1,a\ns2,A", "may be one group"),
+        ("name,age,sex\ns1,1,f", "call one"),
+        ("s2,a", "no group for 's1'"),
+    ],
 )
 def test_bad_group_files(tmp_path, text, message):
     (path := tmp_path / "groups.csv").write_text(text)

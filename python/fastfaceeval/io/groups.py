@@ -37,10 +37,7 @@ class GroupList:
         """An image's own entry wins over its subject's."""
         if self.keys is None:
             if len(self.groups.members) != count:
-                raise InputError(
-                    f"{self.source}: expected an image or subject and its group on each line, or {count} "
-                    "groups, one for each row"
-                )
+                raise InputError(f"{self.source}: expected {count} groups, one for each row")
             return self.groups
         by_subject = {key: at for at, key in enumerate(self.keys)}
         found = [by_subject.get(subject) for subject in subjects] if subjects else [None] * count
@@ -68,6 +65,10 @@ def load_groups(source: Any) -> GroupList:
     names, members = np.unique(values.astype(str), return_inverse=True)
     if not 1 <= len(names) <= MOST_GROUPS:
         raise InputError(f"{name}: it has {len(names):,} groups; there may be 1 to {MOST_GROUPS}, in the last column")
+    spellings: dict[str, str] = {}
+    for group in names.tolist():
+        if (other := spellings.setdefault(group.casefold().rstrip("."), group)) != group:
+            raise InputError(f"{name}: {other!r} and {group!r} may be one group; spell them alike, or further apart")
     first: dict[str, int] = {}
     for key, member in zip(keys or (), members.tolist(), strict=False):
         if first.setdefault(key, member) != member:

@@ -16,6 +16,7 @@ from .images import ImageIndex
 from .numpy_files import read_arrays
 
 MOST_MEGABYTES = 2048
+_NAME_TITLES = ("name", "image", "file", "filename", "file_name", "path")
 _TITLES = ("label", "labels", "id", "identity", "person", "subject", "subject_id", "class")
 # As pandas, R, SQL and spreadsheets write them. Case matters: Na and Nan are names.
 _MISSING = re.compile(r"nan|NaN|NA|<NA>|#?N/A|n/a|NULL|null|None|\\N|#[A-Z/0]+[!?]")
@@ -90,13 +91,16 @@ def read_labels(
         " " if two_columns or "." in last.partition(" ")[0].rstrip(".") else "\t",
     )
     try:
-        table = [
-            [cell.strip() for cell in row if cell.strip()]
-            for row in csv.reader((line for _, line in lines), delimiter=separator)
-        ]
+        cells = [[cell.strip() for cell in row] for row in csv.reader((line for _, line in lines), delimiter=separator)]
     except csv.Error as error:
         raise InputError(f"{path}: {error}") from None
-    header = next((at for at, row in enumerate(table[:5]) if any(cell.lower() in titles + _TITLES for cell in row)), -1)
+    if len(cells) < len(lines):
+        raise InputError(f"{path}: a quoted value runs over several lines")
+    header = next((at for at, row in enumerate(cells[:5]) if any(cell.lower() in titles + _TITLES for cell in row)), -1)
+    if header >= 0 and len(list(filter(None, cells[header]))) > 2:
+        wanted = _named_columns(path, [cell.lower() for cell in cells[header]], titles)
+        cells = [[row[at] for at in wanted if at < len(row)] for row in cells]
+    table = [list(filter(None, row)) for row in cells]
     label_first = header >= 0 and [cell.lower() in titles for cell in table[header]] == [True, False]
     width = len(table[-1]) if table else 1
     for (number, line), row in zip(lines[header + 1 :], table[header + 1 :], strict=False):
@@ -104,6 +108,8 @@ def read_labels(
             raise InputError(
                 f"{path}, line {number}: expected a label, or an image and a label, on each line, not {line[:60]!r}"
             )
+    if two_columns and width < 2:
+        raise InputError(f"{path}: expected lines of an image or subject and its group")
     columns = [[row[at] for row in table[header + 1 :]] for at in range(width)][:: -1 if label_first else 1]
     # A column of whole numbers gains ".0" on its way through floats.
     plain = {
@@ -114,3 +120,15 @@ def read_labels(
         number = lines[header + 1 + columns[-1].index(missing)][0]
         raise InputError(f"{path}, line {number}: the label {missing!r} marks a missing value")
     return columns[0] if width == 2 else None, [plain[label] for label in columns[-1]]
+
+
+def _named_columns(path: Path, header: list[str], titles: tuple[str, ...]) -> tuple[int, int]:
+    """Among more columns, that of the names and that of the labels."""
+    found = [title for title in header if title in titles]
+    found = [titles[0]] if titles[0] in found else found
+    keys = [title for title in (*_NAME_TITLES, *_TITLES) if title in header and title not in titles]
+    if len(found) != 1 or not keys:
+        raise InputError(
+            f"{path}: of its columns, call one 'name' and one {titles[0]!r}; they are {', '.join(header)[:200]}"
+        )
+    return header.index(keys[0]), header.index(found[0])
