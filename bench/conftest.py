@@ -7,6 +7,8 @@ import pytest
 
 from fastfaceeval import synthetic
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the rivals too
+
 SHAPES = {
     "IJBB": synthetic.Shape(subjects=1845, probes=10_270, images=227_630, impostors=8_000_000, dim=512),
     "IJBC": synthetic.Shape(subjects=3531, probes=19_593, images=469_375, impostors=15_638_932, dim=512),

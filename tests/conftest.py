@@ -9,6 +9,8 @@ import scenes as sc
 from fastfaceeval import _core, synthetic
 from fastfaceeval.metrics import devices
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # some tests import onnxruntime themselves
+
 SMALL = synthetic.Shape(subjects=30, probes=90, images=500, impostors=1500, dim=24)
 
 

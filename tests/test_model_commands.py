@@ -168,6 +168,16 @@ def test_a_killed_run_resumes():
     assert cache.cache_files() == []
 
 
+def test_onnxruntimes_telemetry_stays_off(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    monkeypatch.delenv("CI", raising=False)
+    script = (
+        "import os, fastfaceeval; fastfaceeval.embed('photos', 'm.onnx'); "
+        "print(*os.listdir(os.environ['XDG_CACHE_HOME']))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["fastfaceeval"]
+
+
 def test_check_finds_the_scaling(tmp_path, capsys):
     nw.write_onnx(tmp_path / "raw.onnx", scaling=[("Sub", 127.5), ("Div", 127.5)])
     candidates = run("check set.bin --model raw.onnx --mean 127.5 --std 127.5")["curves"]["candidates"]

@@ -1,5 +1,6 @@
 """ONNX models, through onnxruntime."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ def read_onnx(path: str) -> Any:
 
 
 def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
+    # Its wheels otherwise store a device id and report each session to their maker.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = optional("onnxruntime", "onnx-gpu" if choice.kind == "cuda" else "onnx")
     from .onnx_graphs import Graph
 

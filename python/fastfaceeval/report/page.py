@@ -63,7 +63,7 @@ def _image(content: bytes, kind: str, description: str) -> Markup:
 def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: Any, beside: Sequence[str]) -> str:
     """`beside` names the report's other files, so that the next report in the folder can clear them."""
     datasets = dict.fromkeys(str(one.settings.get("dataset", one.protocol)) for one in results)
-    heading = label(results[0]) if len(results) == 1 else ", ".join(datasets)
+    heading = ", ".join(datasets)
     body = [tag("h1", heading), *_lead(results), *(tag("p", note, class_="note") for note in notes(results))]
     shown = [one for result in results for one in result.compared or [result]]
     if figures:
@@ -117,11 +117,9 @@ def _lead(results: Sequence[Result]) -> Iterator[Markup]:
     elif len(results) > 1:
         yield _titled(headline_table(results))
     else:
-        yield tag(
-            "p",
-            "; ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in first.counts.items() if count),
-            class_="soft",
-        )
+        facts = [f"{name.replace('_', ' ')}: {count:,}" for name, count in first.counts.items() if count]
+        options = label(first).removeprefix(printable(str(first.settings.get("dataset")))).lstrip(", ")
+        yield tag("p", "; ".join([options] * bool(options) + facts), class_="soft")
         cards = (
             tag(
                 "div",

@@ -104,17 +104,22 @@ def _roc_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
     """From the lowest FAR that the data resolves, to 1."""
     curve = result.curves.get("roc") or result.curves["sampled_roc"]
     far, tar = np.append(0, curve["far"]), np.append(0, curve["tar"])
-    return np.append(np.maximum(far, 1 / result.counts["impostor"]), 1), np.append(tar, 1)
+    first = np.count_nonzero(far <= (least := 1 / result.counts["impostor"])) - 1
+    return np.append(np.maximum(far[first:], least), 1), np.append(tar[first:], 1)
+
+
+def _names(results: Sequence[Result]) -> list[str]:
+    return list(map(label, results)) if len(results) > 1 else [printable(str(results[0].settings["dataset"]))]
 
 
 def _rising(axes: Axes, results: Sequence[Result], curves: Sequence[tuple[NumpyArray, NumpyArray]]) -> None:
     lines = [axes.step(x, y, where="post", **_style(at))[0] for at, (x, y) in enumerate(curves)]
-    lowest = min(float(y[x == x[0]].max()) for x, y in curves)
+    lowest = min(float(y[0]) for _, y in curves)
     margin = max(1 - lowest, 0.01) / 25
     axes.set(xscale="log", ylim=(lowest - margin, 1 + margin))
     axes.margins(x=0)
     _decades(axes.xaxis)
-    _legend(axes, lines, list(map(label, results)), "lower right")
+    _legend(axes, lines, _names(results), "lower right")
 
 
 def _roc(figure: Figure, results: Sequence[Result]) -> None:
@@ -129,17 +134,15 @@ def _cmc(figure: Figure, results: Sequence[Result]) -> None:
 
 def _tpir(figure: Figure, results: Sequence[Result]) -> None:
     axes = _axes(figure, "False positive identification rate", "True positive identification rate")
-    curves = [one.curves["tpir"] for one in results]
-    _rising(
-        axes,
-        results,
-        [(curve["fpir"], curve.get("published_tpir", curve.get("tpir", curve["fpir"]))) for curve in curves],
-    )
-    counts = results[0].counts
-    mated = max((count for name, count in counts.items() if name.endswith("mated_probes")), default=0)
-    if mated and (least := 1 / max(counts["probes"] - mated, 1)) > curves[0]["fpir"][0]:
-        axes.axvspan(curves[0]["fpir"][0], least, color="0.5", alpha=0.15, linewidth=0)
-        axes.text(0.02, 0.97, "not resolved", transform=axes.transAxes, color="0.35", fontsize=8.5, va="top")
+    _rising(axes, results, list(map(_tpir_of, results)))
+
+
+def _tpir_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
+    """From the lowest FPIR that the data resolves."""
+    curve, counts = result.curves["tpir"], result.counts
+    mated = max(count for name, count in counts.items() if name.endswith("mated_probes"))
+    kept = curve["fpir"] >= min(1 / max(counts["probes"] - mated, 1), 0.1)
+    return curve["fpir"][kept], curve["published_tpir" if "published_tpir" in curve else "tpir"][kept]
 
 
 def _det(figure: Figure, results: Sequence[Result]) -> None:
@@ -154,13 +157,13 @@ def _det(figure: Figure, results: Sequence[Result]) -> None:
         lines += axes.step(
             *(deviate(np.clip(rates, 1e-15, 1 - 1e-9)) for rates in (far, 1 - tar)), where="post", **_style(at)
         )
-    highest = max(0.2, *(min(1.5 * (1 - tar[far == far[0]].max()), 0.95) for far, tar in curves))
+    highest = max(0.2, *(min(1.5 * (1 - tar[0]), 0.95) for _, tar in curves))
     for axis, low, high in ((axes.xaxis, floors[0], 0.5), (axes.yaxis, floors[1], highest)):
         ticks = [tick for tick in (*(10.0**power for power in range(-15, 0)), 0.5, 0.9) if low <= tick <= high]
         ticks = ticks[:: -1 - len(ticks) // 10]
         axis.set_ticks(deviate(ticks), [_power(tick) if tick < 0.2 else f"{tick:g}" for tick in ticks])
     axes.set(xlim=(deviate(floors[0]), 0), ylim=(deviate(floors[1]), deviate(highest)))
-    _legend(axes, lines, list(map(label, results)), "upper right")
+    _legend(axes, lines, _names(results), "upper right")
 
 
 def _unit(results: Sequence[Result]) -> str:
@@ -264,6 +267,6 @@ FIGURES = {
         _histograms("angle_distribution", lambda _: "Angle (degrees)"),
     ),
     "cmc": Kind("CMC: mates found within each rank", ("cmc",), _cmc),
-    "tpir": Kind("Open-set identification", ("tpir",), _tpir),
+    "tpir": Kind("Open-set identification, from the lowest FPIR that the data resolves", ("tpir",), _tpir),
     "pr": Kind("Precision against recall, with the AP", ("pr", "pr_easy"), _precision_recall),
 }
