@@ -52,6 +52,20 @@ def test_all_pairs(choice, shard, two_sets):
     )
 
 
+def test_shards_that_count_and_shards_that_keep_add_up(monkeypatch):
+    monkeypatch.setattr(all_pairs, "tail_depth", lambda _: int(np.count_nonzero(SCORES[~SAME] >= 0.5) / 6))
+    check(
+        ffe.evaluate_all_pairs(
+            {"embs": VECTORS, "names": NAMES},
+            far=[1e-4],
+            groups=GROUP_OF,
+            threshold=0.5,
+            analyse=None,
+            shard=ffe.Shard(None, 6),
+        )
+    )
+
+
 def test_all_pairs_too_deep_to_keep(monkeypatch):
     monkeypatch.setattr(all_pairs, "MOST_KEPT", 10)
     check(

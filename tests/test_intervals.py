@@ -36,10 +36,11 @@ def test_weights_are_independent_poisson_counts_and_never_change():
     ]
 
 
-def test_draws_equal_a_weighted_curve():
+@pytest.mark.parametrize("digits", [0, 9])
+def test_draws_equal_a_weighted_curve(digits):
     rng = np.random.default_rng(0)
     owners, (left, right) = rng.integers(50, size=300), rng.integers(50, size=(2, 2000))
-    genuine, impostor = rng.normal(2, 1, 300), rng.normal(0, 1, 2000)
+    genuine, impostor = rng.normal(2, 1, 300).round(digits), rng.normal(0, 1, 2000).round(digits)
     found = [
         trials.curve_draws(
             Context(count), Scored.each(genuine, owners), Scored.each(impostor, left, right), {"tar": 0.02}, 1.0
@@ -72,7 +73,7 @@ def test_draws_equal_a_weighted_curve():
 def test_thinning_keeps_the_tail_and_the_shape(monkeypatch, tied):
     monkeypatch.setattr(trials, "STRATUM", 5000)
     scores = np.random.default_rng(0).standard_normal(1_000_000).round(1 if tied else 9)
-    wanted = np.arange(len(scores)) % 10 > 0
+    wanted = np.arange(len(scores)) % 7 > 0
     places, amounts = trials.thinned(scores, wanted)
     assert len(places) < 30_000
     assert wanted[places].all()

@@ -53,6 +53,21 @@ def test_pairs(capsys):
     assert len(run("pairs set.bin pairs.txt --model m.onnx --images photos")) == 2
 
 
+def test_landmarks_reach_their_own_images(tmp_path, names):
+    photos, points = zip(*(nw.in_photo(crop, at, at) for at, crop in enumerate(CROPS)), strict=True)
+    nw.write_folder(tmp_path / "raw", photos)
+    np.save("points.npy", points)
+    same(
+        "pairs pairs.txt --model m.onnx --images raw --landmarks points.npy", "pairs pairs.txt --embeddings oracle.npz"
+    )
+    with pytest.raises(ffe.InputError, match="need names"):
+        ffe.evaluate_all_pairs("raw", against="raw", model="m.onnx", landmarks="points.npy")
+    twins = ffe.embed(
+        {"a.png": photos[0], "a.bmp": photos[9]}, "m.onnx", landmarks={"a.bmp": points[9], "a.png": points[0]}
+    )
+    np.testing.assert_allclose(twins.embeddings["embs"], nw.expected(CROPS[[0, 9]]), atol=1e-5)
+
+
 def test_videos(tmp_path):
     rows = [
         f"{at // 4 + 1}, {at % 4 + 1}, photos/P00{at % 5}, photos/P00{at % 5 + at % 2}, {1 - at % 2}" for at in range(8)
@@ -208,6 +223,8 @@ def test_wider_from_a_detector(tmp_path):
         ("pairs pairs.txt --model m.onnx --images photos/P001", "20 of its 24 images are not in"),
         ("pairs pairs.txt --embeddings oracle.npz --preset adaface", "--preset needs --model"),
         ("allpairs --model m.onnx --images photos/P001", "give labels"),
+        ("allpairs --model m.onnx --images photos --against absent", "absent"),
+        ("pairs set.bin --model m.onnx --images photos", "its own images"),
         ("embed photos --model m.onnx", "-o FILE.npz"),
         ("embed photos --model m.onnx -o photos/a.npz", "data folder"),
         ("pairs set.bin --model m.onnx --json m.onnx", "is an input"),
@@ -228,8 +245,9 @@ def test_validator(tmp_path):
     for name in ("set", "pairs"):
         assert {key: metrics[f"{name}/{key}"] for key in expected} == pytest.approx(expected, abs=1e-5)
     assert module.training
-    with pytest.raises(ffe.InputError, match="preset"):
-        ffe.Validator([], preset="arcface")
+    for options in ({"preset": "arcface"}, {"face": "big"}, {"rule": "typo"}, {"landmarks": "a.txt", "resize": "crop"}):
+        with pytest.raises(ffe.InputError, match=next(iter(options))):
+            ffe.Validator([], **options)
     module[3].weight.data *= 2
     assert validator(module)["set/xnorm"] == pytest.approx(2 * expected["xnorm"])
 

@@ -236,6 +236,20 @@ def test_compare_without_intervals_gives_no_verdict():
     assert "--out" in result.notes[0]
 
 
+def test_draws_of_differently_named_subjects_do_not_pair(tmp_path):
+    names = [f"P{at // 4}/{at}.png" for at in range(24)]
+    result = ffe.evaluate_pairs(
+        nw.write_pairs(tmp_path / "p.txt", names), {"embs": nw.expected(nw.crops()), "names": names}, analyse=True
+    )
+    for prefix, verdict in (("P", "unclear"), ("Q", "unknown")):
+        rows = (
+            f"{prefix}{a // 4},{prefix}{b // 4},{score}\n"
+            for (a, b), score in zip(nw.PAIRS, result.scores.tolist(), strict=True)
+        )
+        Path("s.csv").write_text("subject_a,subject_b,score\n" + "".join(rows))
+        assert ffe.compare([result, "s.csv"])[0].curves["differences"]["verdict"][-1] == verdict
+
+
 def test_compare_refuses_other_data(tmp_path, capsys):
     vectors = nw.expected(nw.crops())[np.ravel(nw.PAIRS)]
     for name, crops in (("a", nw.crops()), ("b", 255 - nw.crops())):

@@ -185,6 +185,14 @@ def test_a_factory_and_its_weights(torch, tmp_path, prefix):
         ffe.Recogniser("networks:blank_module", weights=path, size=16)
 
 
+def test_two_factories_in_files_of_one_name(tmp_path):
+    for factor in (1, 2):
+        (path := tmp_path / f"{factor}/net.py").parent.mkdir()
+        path.write_text(f"import networks\ndef make():\n    return lambda batch: {factor} * networks.forward(batch)\n")
+        found = ffe.embed(CROPS, ffe.Recogniser(f"{path}:make", size=16)).embeddings["embs"]
+        np.testing.assert_allclose(found, factor * nw.expected(CROPS), atol=1e-5)
+
+
 class Payload:
     def __init__(self, path):
         self.path = path

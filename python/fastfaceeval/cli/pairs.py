@@ -50,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         metavar="DIR",
         action="append",
-        help="once, or once for each protocol; a .bin file needs none",
+        help="once for all the lists, or once for each; a .bin file needs none",
     )
     add_common(parser)
 
@@ -60,6 +60,8 @@ def run(arguments: Namespace) -> None:
     role = "embeddings" if arguments.model is None else "images"
     if (arguments.embeddings is None) == (arguments.model is None):
         raise InputError("give either --embeddings or --model")
+    if arguments.images and len(sources) == 1 and any(path.suffix != ".bin" for path in protocols):
+        sources = [None if path.suffix == ".bin" else sources[0] for path in protocols]
     if len(sources) not in (1, len(protocols)):
         raise InputError(f"give --{role} once, or once for each of the {len(protocols)} protocols")
     if arguments.embeddings and len(sources) == 1 and sum(path.suffix == ".bin" for path in protocols) > 1:

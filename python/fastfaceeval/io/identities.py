@@ -28,6 +28,11 @@ def identities(source: Embeddings, labels: Any) -> NumpyArray:
     if is_path(labels):
         name, (names, labels) = str(labels), read_labels(Path(labels))
         if names is not None and source.names is not None:
+            first: dict[str, Any] = {}
+            if twice := next(
+                (one for one, label in zip(names, labels, strict=True) if first.setdefault(one, label) != label), None
+            ):
+                raise InputError(f"{name}: it gives {twice!r} two labels")
             found = ImageIndex(names).find_all(source.names)
             if None in found:
                 raise InputError(f"{name}: it has no label for {source.names[found.index(None)]!r}")

@@ -31,6 +31,7 @@ class ImageSet:
     landmarks: NumpyArray | None = None
     named: bool = True  # False where the names only number the images
     notes: tuple[str, ...] = ()
+    picked: tuple[int, Sequence[int]] | None = None  # of a part: the size of the whole set, and its rows there
 
     def place(self, row: int) -> str:
         if self.contents is None or self.named:
@@ -46,8 +47,10 @@ class ImageSet:
             return file.read()
 
     def part(self, rows: Sequence[int]) -> "ImageSet":
+        count, places = self.picked or (len(self.names), range(len(self.names)))
         return replace(
             self,
+            picked=(count, [places[row] for row in rows]),
             names=[self.names[row] for row in rows],
             contents=None if self.contents is None else [self.contents[row] for row in rows],
             landmarks=None if self.landmarks is None else self.landmarks[list(rows)],
@@ -64,11 +67,12 @@ class ImageSet:
     def loaded(self) -> "ImageSet":
         return replace(self, contents=[self.read(row) for row in range(len(self.names))])
 
-    def with_landmarks(self, source: Any) -> "ImageSet":
+    def with_landmarks(self, source: Any, only_set: bool = True) -> "ImageSet":
         if source is None:
             return self
         whole = os.path.abspath(self.source).replace(os.sep, "/") + "/" if self.named and self.source else ""
-        return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names]))
+        picked = self.picked or (len(self.names), range(len(self.names))) if only_set else None
+        return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names], picked))
 
     def only(self, wanted: Sequence[str], listed_in: str) -> "ImageSet":
         """The images that the names stand for, each once."""

@@ -48,6 +48,10 @@ class ImageIndex:
                 self._by_ending[ending] = None if ending in self._by_ending else index
                 ending = ending.partition("/")[2]
         self._by_ending.update((path, index) for index, path in enumerate(paths))
+        # Files that differ only in extension are told apart by it.
+        self._twins: dict[str, list[tuple[str, int]]] = {}
+        for index, path in enumerate(paths if len(set(paths)) < len(paths) else ()):
+            self._twins.setdefault(path, []).append((os.path.splitext(names[index].strip())[1].lower(), index))
         self._paths, self._has_namesakes = paths, None in self._by_ending.values()
 
     def __contains__(self, ending: str) -> bool:
@@ -82,7 +86,12 @@ class ImageIndex:
             ending = ending.partition("/")[2]
         if ending and self._by_ending[ending] is None and ending == bare(name):
             raise InputError(f"{name!r} could be any of several images; name its folder too")
-        return self._by_ending.get(ending)
+        index = self._by_ending.get(ending)
+        if index is None or len(by_suffix := dict(self._twins.get(self._paths[index], ()))) < 2:
+            return index
+        if (suffix := os.path.splitext(name.strip())[1].lower()) not in by_suffix:
+            raise InputError(f"{name!r} could be any of the files with the extensions {', '.join(by_suffix)}")
+        return by_suffix[suffix]
 
 
 def locate_images(folder: PathLike, names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -18,8 +18,11 @@ MOST_HEADER_LINES = 5
 _FORM = "an image's name, x and y of five points, and perhaps a score"
 
 
-def landmarks_for(source: Any, names: Sequence[str]) -> NumpyArray:
-    """From a file, a mapping from names to points, or an array in the order of the names."""
+def landmarks_for(source: Any, names: Sequence[str], picked: tuple[int, Sequence[int]] | None = None) -> NumpyArray:
+    """From a file, a mapping from names to points, or an array without names.
+
+    Such an array needs `picked`: the number of images in the whole set, and which of them the names are.
+    """
     origin, listed = str(source) if is_path(source) else "landmarks", None
     if is_path(source) and Path(source).suffix in (".npy", ".npz"):
         arrays = read_arrays(source, ["names", "landmarks"])[0]
@@ -33,7 +36,10 @@ def landmarks_for(source: Any, names: Sequence[str]) -> NumpyArray:
         listed, points = list(map(str, source)), [to_numpy(one, origin) for one in source.values()]
     else:
         points = source
-    points, count = numeric(points, origin).astype(np.float32), len(names if listed is None else listed)
+    if listed is None and picked is None:
+        raise InputError(f"{origin}: landmarks for several sets of images need names")
+    count, rows = picked if listed is None and picked else (len(listed or ()), [])
+    points = numeric(points, origin).astype(np.float32)
     if points.shape not in ((count, 5, 2), (count, 10)):
         raise InputError(f"{origin}: expected the shape ({count}, 5, 2), not {points.shape}")
     points = points.reshape(-1, 5, 2)
@@ -49,8 +55,8 @@ def landmarks_for(source: Any, names: Sequence[str]) -> NumpyArray:
             raise InputError(
                 f"{origin}: {found.count(None)} images have no landmarks, such as {names[found.index(None)]!r}"
             )
-        points = points[np.array(found)]
-    return checked_landmarks(points, names, origin)
+        rows = [row for row in found if row is not None]
+    return checked_landmarks(points[list(rows)], names, origin)
 
 
 def checked_landmarks(points: NumpyArray, names: Sequence[str], origin: str) -> NumpyArray:

@@ -10,7 +10,7 @@ from ..context import Context
 from .bootstrap import Draws, Figures, Tally, resample
 
 STRATUM = 50_000
-STRIDES = (1, 7, 47, 331, 2311, 16_183, 113_279)  # primes, so that a regular list is sampled evenly
+STRIDES = tuple(7**power for power in range(7))
 FEW_ERRORS = 9.5
 MOST_CUTS = 3000
 GRID_POINTS = 512
@@ -41,22 +41,30 @@ class Scored:
         return np.asarray(counts[::-1].cumsum()[::-1][1:] / counts.sum())
 
 
+def _one_in(stride: int, size: int) -> NumpyArray:
+    """A place in each run of `stride`, scattered so that no pattern in a list lines up with them."""
+    runs = np.arange(size // stride, dtype=np.uint64)
+    spread = runs * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (spread ^ spread >> 31) * np.uint64(0xBF58476D1CE4E5B9) >> 32
+    return np.asarray(runs * stride + (mixed * stride >> 32)).astype(np.int64)
+
+
 def thinned(scores: NumpyArray, wanted: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """Places among the wanted scores, and how many each stands for: all the highest, and ever fewer of the lower."""
     count = int(np.count_nonzero(wanted))
     if count <= 4 * STRATUM:
         return np.flatnonzero(wanted), np.ones(count, np.float32)
-    step = len(scores) // (4 * STRATUM) | 1
-    sample = np.sort(scores[::step][wanted[::step]])[::-1]
+    some = _one_in(len(scores) // (4 * STRATUM), len(scores))
+    sample = np.sort(scores[some[wanted[some]]])[::-1]
     places, amounts, ceiling, ranked = [], [], np.inf, 0
     for stride in STRIDES:
         ranked += STRATUM * stride
         at = len(sample) * ranked // count
         floor = sample[at] if at < len(sample) and stride != STRIDES[-1] else -np.inf
-        some = scores[::stride]
         # A score that many pairs share falls to the next stratum, so that none grows without bound.
-        found = np.flatnonzero(some > floor)
-        places.append(found[(some[found] <= ceiling) & wanted[::stride][found]] * stride)
+        some = np.flatnonzero(scores > floor) if stride == 1 else _one_in(stride, len(scores))
+        values = scores[some]
+        places.append(some[(values > floor) & (values <= ceiling) & wanted[some]])
         amounts.append(np.full(len(places[-1]), stride, np.float32))
         if (ceiling := floor) == -np.inf:
             break
@@ -69,6 +77,9 @@ def curve_draws(
     """Of the TAR at each named FAR, `auc` and `eer`; and with a threshold, of the rates there."""
     cuts = _cuts(genuine.scores, impostor.scores)
     cuts = cuts if threshold is None else np.union1d(cuts, [threshold])
+    # A bin of one score alone holds pairs that tie, which count one half towards the AUC.
+    ties = np.isin(np.nextafter(cuts, np.inf), cuts)[::-1]
+    halves = np.append(ties, 0) / 2
     size, both = len(cuts) + 1, Scored.joined(genuine, impostor)
     # Bin j holds the scores that the j-th highest cut is the first to accept.
     bins = len(cuts) - np.searchsorted(cuts, both.scores, "right")
@@ -82,7 +93,9 @@ def curve_draws(
         for name, target in targets.items():
             last = np.minimum(np.count_nonzero(rising <= target * (1 + 1e-12), axis=1), size - 1) - 1
             found[name] = tar[rows, last] * (last >= 0) + 0 * far[:, -1]
-        found["auc"] = np.einsum("ij,ij->i", sums[:, :size], 1 - far) / mates[:, -1]
+        found["auc"] = (
+            np.einsum("ij,ij->i", sums[:, :size], 1 - far + halves * sums[:, size:] / others[:, -1:]) / mates[:, -1]
+        )
         # Between two cuts the curve runs across and then up.
         found["eer"] = np.maximum(far, 1 - tar).min(axis=1)
         if threshold is not None:
@@ -102,9 +115,15 @@ def curve_draws(
 
 
 def _cuts(genuine: NumpyArray, impostor: NumpyArray) -> NumpyArray:
-    """The lowest of each run of genuine scores that no impostor score interrupts: the corners of the curve."""
+    """The lowest of each run of genuine scores that no impostor score interrupts: the corners of the curve.
+
+    A score that both classes have gets a cut on either side.
+    """
     distinct = np.unique(genuine[genuine > -np.inf]).astype(np.float64)
-    cuts = distinct[np.diff(np.searchsorted(np.sort(impostor), distinct), prepend=-1) > 0]
+    ascending = np.sort(impostor)
+    below = np.searchsorted(ascending, distinct)
+    tied = distinct[ascending[np.minimum(below, len(ascending) - 1)] == distinct]
+    cuts = np.unique(np.concatenate([distinct[np.diff(below, prepend=-1) > 0], tied, np.nextafter(tied, np.inf)]))
     if len(cuts) <= MOST_CUTS:
         return cuts
     # Closest at the ends, where a few errors decide a figure.

@@ -1,6 +1,6 @@
 """torch modules: live, from TorchScript or torch.export, or from a factory and a state dict."""
 
-import importlib
+import importlib.util
 import os
 import sys
 import warnings
@@ -116,13 +116,25 @@ def file_network(path: str, choice: DeviceChoice, threads: int) -> Network:
 def build(source: str) -> Any:
     """Calls `module:factory`, where the module may also be a .py file."""
     module, _, factory = source.rpartition(":")
-    folder, module = os.path.split(module.removesuffix(".py"))
+    folder = os.path.dirname(module)
     sys.path.insert(0, folder or os.getcwd())
     try:
         with blaming(source, "build the model"):
-            return attrgetter(factory)(importlib.import_module(module))()
+            return attrgetter(factory)(
+                _from_file(module) if module.endswith(".py") else importlib.import_module(module)
+            )()
     finally:
         sys.path.remove(folder or os.getcwd())
+
+
+def _from_file(path: str) -> Any:
+    """Afresh each time, and not under its own name, which another file may share."""
+    spec = importlib.util.spec_from_file_location(f"model_{digest_of(os.fsencode(os.path.abspath(path)))[:16]}", path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def factory_network(module: Any, name: str, weights: str | None, choice: DeviceChoice, threads: int) -> Network:

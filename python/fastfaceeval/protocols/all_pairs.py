@@ -87,8 +87,8 @@ def evaluate_all_pairs(
     if listed is None and group_far is not None:
         raise InputError("group_far needs groups")
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
-        embeddings = inference.embed_labelled(embeddings, labels, "images")
-        against = None if against is None else inference.embed_labelled(against, against_labels, "against")
+        roles = {"images": embeddings} | ({} if against is None else {"against": against})
+        embeddings, against, *_ = *inference.embed_sets(roles, (labels, against_labels), listed), None
         layout, device = "single", inference.metrics_device
     sources = [load_embeddings(source, layout) for source in (embeddings, against) if source is not None]
     if sources[0].plain.dim != sources[-1].plain.dim:

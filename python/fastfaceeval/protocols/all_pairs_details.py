@@ -55,8 +55,9 @@ class LabelledSets:
             triangle = alone and mine == theirs
             rows = np.flatnonzero(self.groups[0][first:last] == mine) + first
             columns = np.flatnonzero(self.groups[-1] == theirs)
-            columns = columns[columns >= first] if triangle else columns
-            if len(rows) and len(columns) and not (alone and mine > theirs):
+            # In one set, a shard has the pairs whose earlier row is its own. Those within it count in one order.
+            columns = columns[columns >= (last if mine > theirs else first)] if alone else columns
+            if len(rows) and len(columns):
                 sides = (
                     Vectors(one.vectors.values[some], one.vectors.name)
                     for one, some in ((self.faces[0], rows), (self.faces[-1], columns))

@@ -18,6 +18,7 @@ from ..metrics.identification import Searches
 from ..metrics.rates import rate_name
 from ..metrics.trials import Scored, curve_draws, histogram, rates_by_threshold, thinned
 from ..result import Result
+from .common import fingerprints
 
 BY_SUBJECT = "bootstrap over subjects"
 BY_PAIR = "binomial resampling of pairs, whose subjects are unknown"
@@ -63,6 +64,7 @@ def with_intervals(result: Result, method: str, draws: Draws, trials: int, units
         result,
         intervals=result.intervals | intervals,
         interval_method=method,
+        data=result.data | fingerprints(**{f"units_of_{'pairs' if 'auc' in draws else 'searches'}": units}),
         draws=result.draws | {name: draws[name] for name in intervals},
         notes=tuple(dict.fromkeys(result.notes + (few,) * (count < FEW_SUBJECTS))),
     )

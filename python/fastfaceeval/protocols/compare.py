@@ -149,7 +149,7 @@ def _caption(result: Result) -> str:
 
 
 def _difference(a: Result, b: Result) -> str | None:
-    if not (shared := a.data.keys() & b.data.keys()):
+    if not (shared := {part for part in a.data.keys() & b.data.keys() if not part.startswith("units_")}):
         return f"one is of {a.protocol} and the other of {b.protocol}, with nothing in common"
     differing = sorted(part for part in shared if a.data[part] != b.data[part])
     return f"their {' and '.join(differing)} differ, or are in another order" if differing else None
@@ -168,7 +168,12 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
         raise InputError("the results have no figure in common")
     methods = {one.interval_method for one in results}
     method = baseline.interval_method if len(methods) == 1 else None
-    if method is None:
+    if len({one.counts.get("folds") for one in results} - {None}) > 1:
+        notes.append("The results differ in their number of folds, which changes the accuracy too.")
+    if method and any(one.data.get(part, own) != own for one in results for part, own in baseline.data.items()):
+        method = None
+        notes.append("There is no verdict: the results name their subjects differently, so their draws do not pair.")
+    elif method is None:
         notes.append("There is no verdict: not all the results have intervals of one kind. Save each with --out.")
     for number, other in enumerate(results[1:], 2):
         for name in figures:

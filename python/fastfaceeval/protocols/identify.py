@@ -57,12 +57,7 @@ def evaluate_identification(
     given = {"probes": probes, "gallery": gallery} | ({} if distractors is None else {"distractors": distractors})
     sets_given, labels = list(given.values()), (probe_labels, gallery_labels)
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
-        from ..io.image_sets import load_images
-
-        sets_given = [
-            inference.embed_labelled(given[role], known, role) for role, known in zip(given, labels, strict=False)
-        ]
-        sets_given += [] if distractors is None else [inference.embed(load_images(distractors), "distractors")]
+        sets_given = list(inference.embed_sets(given, labels))
         layout, device = "single", inference.metrics_device
     sources = [load_embeddings(source, layout) for source in sets_given]
     if len(set(dims := [source.plain.dim for source in sources])) > 1:

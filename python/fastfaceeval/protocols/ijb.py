@@ -160,7 +160,7 @@ def _from_embeddings(
         from ..io.image_sets import ijb_images
 
         assert inference
-        source = load_embeddings(inference.embed(ijb_images(release, folder)), "single")
+        source = load_embeddings(inference.embed(inference.marked(ijb_images(release, folder))), "single")
     if source.plain.rows != len(images.templates):
         raise InputError(
             f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "

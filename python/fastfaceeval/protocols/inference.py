@@ -12,6 +12,7 @@ from ..context import Progress, cpu_context
 from ..errors import InputError
 from ..io.embeddings import Embeddings
 from ..io.files import PathLike
+from ..io.groups import GroupList
 from ..io.identities import identities
 from ..io.image_sets import ImageSet, listed_images, load_images
 from ..metrics import devices
@@ -59,15 +60,15 @@ class Inference:
             "seconds": 0.0,
         }
 
-    def marked(self, images: ImageSet) -> ImageSet:
+    def marked(self, images: ImageSet, only_set: bool = True) -> ImageSet:
         """With the user's landmarks. A detector or resize also replaces those that a data set comes with."""
         if self.model.detector or self.model.preprocessing.resize:
             return replace(images, landmarks=None)
-        return images.with_landmarks(self._landmarks)
+        return images.with_landmarks(self._landmarks, only_set)
 
     def embed(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
-        """As a mapping with InsightFace's keys."""
-        shard, images = self._shard, self.marked(images)
+        """Of marked images, as a mapping with InsightFace's keys."""
+        shard = self._shard
         if shard is None or shard.gather_all is None or shard.index is None:
             arrays = self.compute(images, role)
         else:
@@ -79,16 +80,23 @@ class Inference:
             {"names": images.names} if images.named else {}
         )
 
-    def embed_labelled(self, source: Any, labels: Any, role: str) -> dict[str, Any]:
-        """Refuses bad labels before the long work."""
-        images = load_images(source)
-        stand_in = Vectors(np.empty((len(images.names), 0)), images.source or role)
-        identities(Embeddings(stand_in, None, images.names if images.named else None), labels)
-        return self.embed(images, role)
+    def embed_sets(
+        self, sources: dict[str, Any], labels: Sequence[Any], groups: GroupList | None = None
+    ) -> list[dict[str, Any]]:
+        """By role. The first sets have labels. Everything is checked before the long work."""
+        sets = {role: self.marked(load_images(source), len(sources) == 1) for role, source in sources.items()}
+        for (role, images), known in zip(sets.items(), labels, strict=False):
+            names = images.names if images.named else None
+            people = identities(
+                Embeddings(Vectors(np.empty((len(images.names), 0)), images.source or role), None, names), known
+            )
+            if groups:
+                groups.of(len(people), names, people.astype(str).tolist())
+        return [self.embed(images, role) for role, images in sets.items()]
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
         """The sum of the views of each listed file."""
-        views = self.embed(listed_images(folder, list(names), "the list"), role)
+        views = self.embed(self.marked(listed_images(folder, list(names), "the list"), False), role)
         return np.asarray(sum(to_numpy(views[key], key) for key in ("embs", "embs_f") if key in views))
 
     def compute(self, images: ImageSet, role: str = "images") -> dict[str, Any]:

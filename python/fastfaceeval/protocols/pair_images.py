@@ -14,6 +14,8 @@ def images_for(lists: Sequence[PairList], source: Any, max_frames: int | None = 
     """Missing ones are refused here, before any inference."""
     pairs = lists[-1]
     if pairs.images is None:
+        if source is not None and not isinstance(source, ImageSet):
+            raise InputError(f"{pairs.source}: it holds its own images, so it takes no others")
         return source if isinstance(source, ImageSet) else load_images(pairs.source)
     if source is None:
         raise InputError(f"{pairs.source}: it only names its images; give their folder with --images")

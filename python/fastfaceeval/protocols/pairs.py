@@ -108,7 +108,7 @@ def evaluate_pairs(
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
         from .pair_images import images_for
 
-        photos = images_for(lists, images, max_frames)
+        photos = inference.marked(images_for(lists, images, max_frames))
         embeddings, layout, device = inference.embed(photos), "single", inference.metrics_device
     context = choose(device, threads, progress)
     with timed(timings, "read"):

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..context import cpu_context
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..io.files import PathLike, is_path
 from ..io.image_sets import ImageSet
 from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
 from ..models.decoding import decode
-from ..models.detector import Detector
+from ..models.detector import FACES, Detector
 from ..models.recogniser import Recogniser
 from ..models.streams import in_order
 from ..result import Result
+from .cross_validation import RULES
 from .pair_images import images_for
 from .pairs import evaluate_pairs
 
@@ -42,6 +43,10 @@ class Validator:
         threads: int | None = None,
         **options: Any,
     ) -> None:
+        check_choice("face", face, FACES)
+        check_choice("rule", rule, RULES)
+        if sum(one is not None for one in (landmarks, detector, options.get("resize"))) > 1:
+            raise InputError("give only one of landmarks, a detector and resize")
         if not isinstance(sets, Mapping):
             paths: Any = [sets] if is_path(sets) else list(sets)  # type: ignore[arg-type]
             sets = {Path(path).stem: path for path in paths}
@@ -54,8 +59,10 @@ class Validator:
                 for one in (images, landmarks)
             )
             pairs = read_protocol(path)
-            photos = images_for([pairs], source).loaded()
-            if pairs.images is not None:
+            # Beside lists, the options are for those, and a .bin file holds crops.
+            is_spared = pairs.images is None and not all(str(one).endswith(".bin") for one in sets.values())
+            photos = images_for([pairs], None if is_spared else source).loaded()
+            if not is_spared:
                 photos = (
                     photos.with_landmarks(points)
                     if detector is None
