@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import sys
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,19 @@ def test_whole_command(race, release, request, name, target):
     metrics = json.loads(ours)["metrics"]
     figures = [metrics[f"tar_at_far_1e-{power}"] for power in range(6, 0, -1)] + [metrics["auc"]]
     assert figures == pytest.approx([float(text) for text in re.findall(r"\d\.\d{6}", rival)], abs=2e-4)
+
+
+def test_report(release, tmp_path, record_property):
+    root, archive = release("IJBC")
+    times = timeit.repeat(
+        lambda: output("-m", "fastfaceeval", "ijb", root, "--embeddings", archive, "--out", tmp_path), number=1
+    )
+    drawing = json.loads((tmp_path / "result.json").read_text())["timings"]["analyse"]
+    size = sum(path.stat().st_size for path in tmp_path.iterdir())
+    record_property(
+        "IJB-C report", f"{np.median(times):.2f} s, {drawing:.2f} s of it for intervals; {size / 1e6:.2f} MB"
+    )
+    assert size < 2e6
 
 
 def test_peak_memory(release, record_property):
