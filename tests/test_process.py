@@ -42,7 +42,10 @@ def test_calls_from_several_threads(release):
         assert list(pool.map(every_kernel, [release] * 4)) == [every_kernel(release)] * 4
 
 
-def test_ctrl_c_stops_a_kernel_that_has_released_the_gil(device):
+def test_ctrl_c_stops_a_kernel_that_has_released_the_gil(device, request):
+    # A background job starts with the signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     # Hours of work: the test ends only if the other thread gets to run and its signal is heard.
     probes, gallery = (np.broadcast_to(np.ones(16, np.float32), (rows, 16)) for rows in (300, 2_000_000_000))
     started, shares = threading.Event(), []
