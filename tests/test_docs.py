@@ -123,7 +123,7 @@ def run(line):
         assert (program, main(arguments)) == ("fastfaceeval", 0), line
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_commands(workspace, page):
     for line in commands(page):
         run(line)

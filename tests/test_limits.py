@@ -46,6 +46,7 @@ def sparse(path, start, size):
     [
         ("scores line.csv", "4096"),
         ("scores id.csv", "fold"),
+        ("pairs promise.bin --embeddings wide.npy", "labels (EOFError"),
         ("pairs huge.txt --embeddings wide.npy", "at most 256 MiB"),
         ("allpairs --embeddings wide.npy --labels labels.txt", "65536"),
         ("allpairs --embeddings bomb.npz", "more than 64 GiB"),
@@ -62,6 +63,7 @@ def test_past_a_limit(tmp_path, command, message):
     for name in ("huge.txt", "huge.json", "bytes.jpg"):
         sparse(tmp_path / name, b"10 300\n", 10 << 30)
     sparse(tmp_path / "pixels.pgm", b"P5 9400 9400 255\n", 90_000_000)
+    (tmp_path / "promise.bin").write_bytes(b"\x80\x05\x96" + (10 << 30).to_bytes(8, "little"))
     np.save(tmp_path / "wide.npy", np.ones((3, 65_537), np.float32))
     (tmp_path / "labels.txt").write_text("a\na\nb\n")
     with open(tmp_path / "promise.npy", "wb") as file:

@@ -68,6 +68,12 @@ class _Unpickler(pickle._Unpickler):
         # A fresh wrapper, since a pickle can set attributes on whatever it is given.
         return lambda *arguments: _STAND_INS[key](*arguments)
 
+    def load_bytearray8(self: Any) -> None:
+        """The original first makes room for as many bytes as the file claims."""
+        self.append(self.read(struct.unpack("<Q", self.read(8))[0]))
+
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: load_bytearray8}
+
     def get_extension(self, code: int) -> None:
         raise pickle.UnpicklingError("it uses the extension registry")
 
@@ -96,7 +102,9 @@ def read_bin(path: PathLike) -> tuple[list[bytes] | NumpyArray, NumpyArray]:
             RecursionError,
             struct.error,
         ) as error:
-            raise InputError(f"{path}: it is damaged, or is not a pickle of images and labels ({error})") from None
+            raise InputError(
+                f"{path}: it is damaged, or is not a pickle of images and labels ({error!r:.200})"
+            ) from None
     if len(items) != 2 * len(labels) or not set(labels) <= {1, 0, -1}:
         raise InputError(
             f"{path}: expected two images for each true or false label, not {len(items)} for {len(labels)}"
