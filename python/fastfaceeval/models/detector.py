@@ -11,6 +11,7 @@ from .. import _core
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
 from ..errors import InputError
+from .alignment import UNMOVED
 from .decoding import as_rgb, resized
 from .onnx_runtime import onnx_network, read_onnx
 from .preprocessing import checked_size
@@ -156,7 +157,7 @@ class Detector:
         width, height = network.size or (-(-np.array(self._size or pixels.shape[::-1]) // unit) * unit).tolist()
         batch = np.empty((1, height, width, 3) if network.channels_last else (1, 3, height, width), np.float32)
         mean, std = (family.mean, family.std) if network.input_range is None else (0, 255 / network.input_range)
-        _core.prepare_input(pixels, (1, 0, 0, 0, 1, 0), family.bgr, network.channels_last, [mean] * 3, [std] * 3, batch)
+        _core.prepare_input(pixels, UNMOVED, family.bgr, network.channels_last, [mean] * 3, [std] * 3, batch)
         count = network.shape[0] or 1
         outputs = network.run(batch if count == 1 else batch.repeat(count, axis=0))
         named = dict(zip(network.output_names, (one[0] if one.ndim == 3 else one for one in outputs), strict=True))

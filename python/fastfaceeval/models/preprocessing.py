@@ -91,6 +91,11 @@ def resolve(
     )
 
 
+def check_one_alignment(*ways: Any) -> None:
+    if sum(way is not None for way in ways) > 1:
+        raise InputError("give only one of landmarks, a detector and resize")
+
+
 def checked_size(name: str, size: Any, most: int) -> tuple[int, int]:
     sides = np.ravel(size)
     if sides.dtype.kind not in "iu" or len(sides) not in (1, 2) or not 1 <= sides.min() <= sides.max() <= most:

@@ -88,7 +88,8 @@ def evaluate_all_pairs(
         raise InputError("group_far needs groups")
     if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
         roles = {"images": embeddings} | ({} if against is None else {"against": against})
-        embeddings, against, *_ = *inference.embed_sets(roles, (labels, against_labels), listed), None
+        embedded = inference.embed_sets(roles, (labels, against_labels), listed)
+        embeddings, against = embedded[0], None if against is None else embedded[1]
         layout, device = "single", inference.metrics_device
     sources = [load_embeddings(source, layout) for source in (embeddings, against) if source is not None]
     if sources[0].plain.dim != sources[-1].plain.dim:
@@ -135,8 +136,6 @@ def evaluate_all_pairs(
     data = fingerprints(people=known[0], images=sources[0].names, against=known[1] if against is not None else [])
     work = _Work(
         context.during("Comparing all pairs"),
-        sets,
-        people,
         labelled,
         mated,
         settings,
@@ -168,8 +167,6 @@ def _highest(scores: NumpyArray, count: int) -> NumpyArray:
 @dataclass(frozen=True)
 class _Work:
     context: Context
-    sets: list[Faces]
-    people: list[NumpyArray]
     labelled: LabelledSets
     mated: GenuinePairs
     settings: dict[str, Any]
@@ -178,28 +175,33 @@ class _Work:
 
     def _rows(self, index: int, total: int) -> tuple[Comparison, int, int]:
         """The shard's impostor pairs, and the first row and column of that comparison."""
-        size = len(self.people[0])
-        if len(self.sets) == 2:
+        size = len(self.labelled.people[0])
+        if len(self.labelled.faces) == 2:
             (first, last), column = share(size, index, total), 0
         else:  # bands of a triangle, equal in area
             first, last = (size - math.isqrt(size * size * (total - at) // total) for at in (index, index + 1))
             column = first
-        sides = self.sets[0].part(first, last), self.sets[-1].part(column)
+        sides = self.labelled.faces[0].part(first, last), self.labelled.faces[-1].part(column)
         return (
-            Comparison(*sides, len(self.sets) == 1, self.people[0][first:last], self.people[-1][column:]),
+            Comparison(
+                *sides,
+                len(self.labelled.faces) == 1,
+                self.labelled.people[0][first:last],
+                self.labelled.people[-1][column:],
+            ),
             first,
             column,
         )
 
     def _named(self, kind: str, rows: NumpyArray, columns: NumpyArray, scores: NumpyArray) -> Arrays:
-        names = {"first": self.sets[0].names_of(rows), "second": self.sets[-1].names_of(columns)}
+        names = {"first": self.labelled.faces[0].names_of(rows), "second": self.labelled.faces[-1].names_of(columns)}
         return {f"{kind}_{side}": np.array(values) for side, values in names.items()} | {f"{kind}_score": scores}
 
     def compute(self, index: int, total: int) -> Arrays:
         context, settings, arrays = self.context, self.settings, {}
         comparison, first_row, first_column = self._rows(index, total)
         if index == 0 or settings["curve"]:
-            genuine = self.mated.scores(context, *(one.vectors for one in self.sets))
+            genuine = self.mated.scores(context, *(one.vectors for one in self.labelled.faces))
         if index == 0:
             lowest = _highest(-genuine, settings["worst"])
             lowest = lowest[np.argsort(genuine[lowest], kind="stable")[: settings["worst"]]]
@@ -213,7 +215,10 @@ class _Work:
             arrays["tail_depth"] = np.array(tail_depth(int(ranks.max())))
             depth = max(depth, int(arrays["tail_depth"]))
         rows, columns, scores = best_impostors(context, comparison, depth)
-        for name, sides in (("people", self.people if self.analysis else []), ("groups", self.labelled.groups)):
+        for name, sides in (
+            ("people", self.labelled.people if self.analysis else []),
+            ("groups", self.labelled.groups),
+        ):
             if sides:
                 arrays[f"tail_{name}"] = np.stack([sides[0][rows + first_row], sides[-1][columns + first_column]])
         top = _highest(scores, settings["worst"])
@@ -252,11 +257,11 @@ class _Work:
             )
             arrays["group_pairs"] = labelled.pairs_by_group()
         if level:
-            arrays["genuine_people"] = np.repeat(self.people[0][self.mated.left], self.mated.counts)
+            arrays["genuine_people"] = np.repeat(self.labelled.people[0][self.mated.left], self.mated.counts)
             arrays |= labelled.sampled_impostors(self.context, 2 * self.counts["impostor"])
         if level == "whole":
             arrays["within_class"], arrays["between_class"] = identity_angles(
-                self.context, self.sets[0].vectors, self.people[0]
+                self.context, self.labelled.faces[0].vectors, self.labelled.people[0]
             )
         return arrays
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..arrays import NumpyArray, Vectors, to_numpy
 from ..context import Progress, cpu_context
-from ..errors import InputError
 from ..io.embeddings import Embeddings
 from ..io.files import PathLike
 from ..io.groups import GroupList
@@ -18,6 +17,7 @@ from ..io.image_sets import ImageSet, listed_images, load_images
 from ..metrics import devices
 from ..models.crops import DOUBTFUL_FACE, NO_FACE, Photo
 from ..models.pipeline import embed_photos
+from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
 from .shards import Arrays, Shard, share
 
@@ -46,8 +46,7 @@ class Inference:
             shard,
         )
         self.model = model if isinstance(model, Recogniser) else Recogniser(model, device=device, threads=threads)
-        if landmarks is not None and (self.model.detector or self.model.preprocessing.resize):
-            raise InputError("give only one of landmarks, a detector and resize")
+        check_one_alignment(landmarks, self.model.detector, self.model.preprocessing.resize)
         self.metrics_device = devices.beside_model(device)
         devices.choose(self.metrics_device, threads, None)
         self.facts: dict[str, Any] = {

@@ -15,6 +15,7 @@ from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
 from ..models.decoding import decode
 from ..models.detector import FACES, Detector
+from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
 from ..models.streams import in_order
 from ..result import Result
@@ -26,8 +27,9 @@ from .pairs import evaluate_pairs
 class Validator:
     """Holds each set's images in memory, still compressed. Calling it with a model gives flat metrics.
 
-    `sets` is a protocol, several, or a mapping from names to them. `images` and `landmarks` serve those that
-    are not .bin files, and may be mappings by the sets' names. Other options are those of `Recogniser`.
+    `sets` is a protocol, several, or a mapping from names to them. `images` and `landmarks` may be mappings by
+    the sets' names. Where there are lists too, .bin files are taken as aligned crops. Other options are those of
+    `Recogniser`.
     """
 
     def __init__(
@@ -45,8 +47,7 @@ class Validator:
     ) -> None:
         check_choice("face", face, FACES)
         check_choice("rule", rule, RULES)
-        if sum(one is not None for one in (landmarks, detector, options.get("resize"))) > 1:
-            raise InputError("give only one of landmarks, a detector and resize")
+        check_one_alignment(landmarks, detector, options.get("resize"))
         if not isinstance(sets, Mapping):
             paths: Any = [sets] if is_path(sets) else list(sets)  # type: ignore[arg-type]
             sets = {Path(path).stem: path for path in paths}
