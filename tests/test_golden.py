@@ -1,0 +1,64 @@
+"""What 0.1.0 gave. The store is never written again: each intended difference is listed here instead."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastfaceeval as ffe
+import released
+
+GOLDEN = Path(__file__).with_name("stored") / "golden"
+OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
+
+# Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
+ADDED = []
+CHANGED = []
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("golden")
+    released.write_inputs(folder)
+    return folder
+
+
+def alike(old, new):
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(alike, old, new))
+    return new == (pytest.approx(old, rel=1e-5, abs=1e-6) if isinstance(old, float) else old)
+
+
+def unintended(old, new, prefix=""):
+    def differs(key):
+        if key not in old:
+            return not any(re.fullmatch(pattern, prefix + key) for pattern in ADDED)
+        same = key in new and alike(old[key], new[key])
+        return not same and not any(re.fullmatch(pattern, prefix + key) for pattern in CHANGED)
+
+    return {key: (old.get(key, "absent"), new.get(key, "absent")) for key in old | new if differs(key)}
+
+
+@pytest.mark.parametrize("name", released.RUNS)
+def test_figures_and_keys(inputs, monkeypatch, name):
+    monkeypatch.chdir(inputs)
+    assert unintended(OUTPUTS[name], released.flattened(released.run(released.RUNS[name])), f"{name}: ") == {}
+
+
+def test_signatures_and_options():
+    assert unintended(json.loads((GOLDEN / "interface.json").read_text()), released.interface()) == {}
+
+
+@pytest.mark.parametrize("name", ["allpairs", "identify", "megaface"])
+def test_parts_merge(name):
+    merged = released.flattened(released.run(f"merge {GOLDEN}/parts-{name}"))
+    assert unintended(OUTPUTS[name], merged | {"settings/shards": 1}, f"{name}: ") == {}
+
+
+def test_parts_of_embeddings_merge(inputs):
+    merged = ffe.merge_parts(GOLDEN / "parts-embed").embeddings
+    fresh = ffe.embed(inputs / "photos", inputs / "model.onnx").embeddings
+    assert merged["names"].tolist() == fresh["names"].tolist()
+    np.testing.assert_allclose(merged["embs_f"], fresh["embs_f"], atol=1e-5)
