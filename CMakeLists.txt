@@ -36,10 +36,10 @@ target_link_libraries(shared PUBLIC pybind11::module Threads::Threads)
 
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/core_module.cpp csrc/bindings/curves.cpp csrc/bindings/detections.cpp csrc/bindings/tables.cpp
-  csrc/bindings/distances.cpp csrc/bindings/pictures.cpp csrc/bindings/resampling.cpp
+  csrc/bindings/checksums.cpp csrc/bindings/distances.cpp csrc/bindings/pictures.cpp csrc/bindings/resampling.cpp
   csrc/cpu/box_files.cpp csrc/cpu/distances.cpp csrc/cpu/matches.cpp csrc/cpu/pictures.cpp csrc/cpu/resampling.cpp
   csrc/cpu/boxes.cpp csrc/cpu/curves.cpp csrc/cpu/dispatch.cpp csrc/cpu/fields.cpp csrc/cpu/pairs.cpp
-  csrc/cpu/pooling.cpp csrc/cpu/search.cpp csrc/cpu/table.cpp csrc/cpu/tiles.cpp)
+  csrc/cpu/checksum.cpp csrc/cpu/pooling.cpp csrc/cpu/search.cpp csrc/cpu/table.cpp csrc/cpu/tiles.cpp)
 target_link_libraries(_core PRIVATE shared)
 install(TARGETS _core DESTINATION fastfaceeval)
 
@@ -52,7 +52,7 @@ endfunction()
 
 add_instruction_set(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mpclmul -mvpclmulqdq)
   add_instruction_set(avx2 ${avx2_flags})
   add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
                       -mprefer-vector-width=512)

@@ -139,7 +139,7 @@ def test_missing_labels_are_not_one_person(tmp_path, marker):
 
 @pytest.mark.parametrize(
     ("names", "cause"),
-    [(["1.jpg", "2.jpg", "3.jpg"], "no labels"), (["a/front/1.jpg", "b/front/1.jpg", "b/side/1.jpg"], "share a name")],
+    [(["1.jpg", "2.jpg", "3.jpg"], "no labels"), (["a/front/1.jpg", "b/front/1.jpg", "b/side/1.jpg"], "which folder")],
 )
 def test_names_that_do_not_say_who_it_is(names, cause):
     with pytest.raises(ffe.InputError, match=cause):

@@ -14,8 +14,19 @@ GOLDEN = Path(__file__).with_name("stored") / "golden"
 OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
-ADDED = []
-CHANGED = []
+ADDED = [
+    r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes)\)",
+    r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
+    r"ijb: settings/fpir",
+    r"pairs bin: draws/by_pair/.+",
+    r"(allpairs|identify).*: data/((against|gallery)_images|own_(probes|distractors))",
+    r"wider.*: counts/images_without_detections",
+]
+CHANGED = [
+    r"ffe\.(Validator|evaluate_pairs)\(rule\)|pairs --rule",
+    r"ffe\.evaluate_wider\(boxes\)|wider --boxes",
+    r"pairs bin: (interval_method|data/units_of_pairs|intervals/.+)",
+]
 
 
 @pytest.fixture(scope="module")

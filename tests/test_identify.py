@@ -85,14 +85,13 @@ def test_tinyface(tmp_path, capsys):
 def test_bad_input():
     (probes, gallery, distractors), (wanted, known) = sets()
     usual = {"probes": probes, "gallery": gallery, "probe_labels": wanted, "gallery_labels": known}
-    named = {"embs": gallery, "names": [f"{person}/{row}.jpg" for row, person in enumerate(known)]}
     for change, cause in (
         ({"distractors": distractors[:, 1:]}, "differ in dimensions: 10, 10, 9"),
         ({"probe_labels": wanted[1:]}, "45 embeddings but labels"),
         ({"probe_labels": wanted + 999}, "no probe has a mate"),
         ({"probes": {"embs": probes, "embs_f": probes}}, "only some"),
         ({"distractors": distractors * (np.arange(70) != 9)[:, None]}, "row 9"),
-        ({"probes": named, "gallery": named, "probe_labels": known}, "find itself"),
+        ({"probes": gallery, "probe_labels": known}, "find itself"),
     ):
         with pytest.raises(ffe.InputError, match=cause):
             ffe.evaluate_identification(**usual | change)

@@ -45,7 +45,6 @@ def sparse(path, start, size):
     ("command", "message"),
     [
         ("scores line.csv", "4096"),
-        ("scores id.csv", "fold"),
         ("pairs promise.bin --embeddings wide.npy", "labels (EOFError"),
         ("pairs huge.txt --embeddings wide.npy", "at most 256 MiB"),
         ("allpairs --embeddings wide.npy --labels labels.txt", "65536"),
@@ -59,7 +58,6 @@ def sparse(path, start, size):
 )
 def test_past_a_limit(tmp_path, command, message):
     (tmp_path / "line.csv").write_text("label,score\n1,0.5\n0," + "1" * 10_000_000 + "\n")
-    (tmp_path / "id.csv").write_text("label,score,fold\n1,0.5,1\n0,0.1," + "9" * 30 + "\n")
     for name in ("huge.txt", "huge.json", "bytes.jpg"):
         sparse(tmp_path / name, b"10 300\n", 10 << 30)
     sparse(tmp_path / "pixels.pgm", b"P5 9400 9400 255\n", 90_000_000)

@@ -164,7 +164,7 @@ class Trap:
 def test_bin_files_run_no_code(tmp_path):
     for content, cause in (
         ([Trap(tmp_path / "ran")] * 2, "mkdir.*never run"),
-        ([np.array([None])] * 2, "type 'O8'"),
+        ([np.array([None])] * 2, "damaged"),
         ([9**9] * 2, "damaged"),
     ):
         (tmp_path / "bad.bin").write_bytes(pickle.dumps((content, [True])))

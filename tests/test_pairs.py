@@ -73,7 +73,7 @@ def test_names_match_whatever_their_folder_and_extension(tmp_path, source, renam
         ("\n".join(LINES[:6]), "both classes"),
         ("", "no pairs"),
         (CLEAN.replace("10\t6", "60"), "no folds"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
     ],
     ids=range(7),
 )
@@ -86,7 +86,8 @@ def test_bad_embeddings(tmp_path, source):
     with pytest.raises(ffe.InputError, match="no 'names'"):
         evaluate(tmp_path, CLEAN, source["embs"])
     with pytest.raises(ffe.InputError, match="several embeddings are named 'P0_0/P0_0_0001"):
-        evaluate(tmp_path, CLEAN, {key: np.concatenate([values, values[:1]]) for key, values in source.items()})
+        rows = {key: np.concatenate([values, values[1:2]]) for key, values in source.items()}
+        evaluate(tmp_path, CLEAN, rows | {"names": [*source["names"], source["names"][0]]})
     source["embs_f"][17] = 0
     with pytest.raises(ffe.InputError, match=r"embs_f\): row 17"):
         evaluate(tmp_path, CLEAN, source)

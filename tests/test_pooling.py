@@ -38,7 +38,7 @@ def test_files_threads_and_variants_change_nothing(device, tmp_path, monkeypatch
     templates = np.sort(templates) if adjacent else templates
     embs, mirrored = embs.astype(dtype), mirrored.astype(dtype)
     np.savez(tmp_path / "e.npz", embs=embs, embs_f=mirrored)
-    stored = [Vectors(array, "") for _, array in sorted(read_arrays(tmp_path / "e.npz", ["embs", "embs_f"])[0].items())]
+    stored = [Vectors(array, "") for _, array in sorted(read_arrays(tmp_path / "e.npz").items())]
     variants = [Pooling(False, True, False), Pooling(True, False, True)]
     pooled = pool_variants(choose(device, 3, None), *stored, templates, media, scores, variants)[1]
     np.testing.assert_array_equal(pooled[0], ffe.pool_templates(embs, templates, media, normalize=True, threads=1)[1])

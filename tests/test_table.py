@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,13 +8,19 @@ from fastfaceeval.context import Context
 from fastfaceeval.io.table import Table
 
 COLUMNS = [("image", "skip"), ("id", "integer"), ("score", "real"), ("label", "label")]
+THREE_NUMBERS = [(role, "integer") for role in "abc"]
 CLEAN = "a.jpg 7 0.5 1\nb.jpg 123456 0.25 0\nc.jpg 0 1 0\n"
+
+
+def table_of(path, columns=COLUMNS):
+    return Table.with_layout(path, columns, {role: [role] for role, _ in columns})
 
 
 def read(tmp_path, text, columns=COLUMNS, threads=2, **options):
     path = tmp_path / "table.txt"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Table(path, columns, **options).read(Context(threads))
+    arrays = replace(table_of(path, columns), **options).read(Context(threads))
+    return [arrays[role] for role, kind in columns if kind != "skip"]
 
 
 SAVED = {
@@ -34,6 +42,9 @@ SAVED = {
     "title and header": "Exported by us, version two\n\nimage,id,score,label\n" + CLEAN.replace(" ", ","),
     "comments": "# 3 rows\n" + CLEAN + "# 3 4 5 6\n",
     "savetxt": "a 7.000000000000000000e+00 5e-1 1.0\nb 1.234560000000000000e+05 .25 0.0\nc 0 +1 0\n",
+    "utf-16": CLEAN.encode("utf-16"),
+    "other order": "label,score,image,id\n1,0.5,a.jpg,7\n0,0.25,b.jpg,123456\n0,1,c.jpg,0\n",
+    "pandas": ",image,id,score,label\n0,a.jpg,7,0.5,1\n1,b.jpg,123456,0.25,0\n2,c.jpg,0,1.0,0\n",
     "accents": CLEAN.replace("a.jpg", "Zoë.jpg"),
 }
 
@@ -75,9 +86,9 @@ def test_seeded_damage_is_refused_or_read_as_python_reads_it(instruction_set, tm
         except ValueError:
             refused += 1
             with pytest.raises(InputError, match="line"):
-                read(tmp_path, bytes(text), [("id", "integer")] * 3)
+                read(tmp_path, bytes(text), THREE_NUMBERS)
         else:
-            np.testing.assert_array_equal(np.transpose(read(tmp_path, bytes(text), [("id", "integer")] * 3)), expected)
+            np.testing.assert_array_equal(np.transpose(read(tmp_path, bytes(text), THREE_NUMBERS)), expected)
     assert 50 < refused < 290
 
 
@@ -122,7 +133,7 @@ def test_a_bad_first_row_is_not_taken_for_a_header(tmp_path, first):
     [
         (b"", "no rows"),
         (b"\n\n", "no rows"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
     ],
 )
 def test_bad_files(tmp_path, text, cause):
@@ -132,4 +143,4 @@ def test_bad_files(tmp_path, text, cause):
 
 def test_line_of_a_row(tmp_path):
     read(tmp_path, "image id score label\n" + (CLEAN + "\n") * 9000)
-    assert Table(tmp_path / "table.txt", COLUMNS).place(3 * 8000 + 1).endswith(f"line {4 * 8000 + 3}")
+    assert table_of(tmp_path / "table.txt").place(3 * 8000 + 1).endswith(f"line {4 * 8000 + 3}")

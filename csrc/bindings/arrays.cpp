@@ -89,6 +89,9 @@ Matrix Call::matrix(py::handle vectors, bool may_be_in_file) {
     matrix.file = values.attr("descriptor").cast<int>();
     matrix.offset = values.attr("offset").cast<int64_t>();
     require(matrix.file >= 0, "the file is closed");
+    if (const py::object remainders = values.attr("remainders"); !remainders.is_none()) {
+      matrix.remainders = host_span<uint32_t>(remainders, array.shape.at(0)).data;
+    }
   } else {
     array = view(values, false);
   }

@@ -8,6 +8,7 @@ PYBIND11_MODULE(_core, module) {
   bind_similarity(module);
   bind_search(module);
   bind_boxes(module);
+  bind_checksums(module);
   bind_curves(module);
   bind_detections(module);
   bind_distances(module);

@@ -36,20 +36,25 @@ template <class T> py::object small_iou(py::handle a_object, py::handle b_object
   return table;
 }
 
-py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool class_first, bool scored,
-                     bool score_last) {
+py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool class_first, bool scored, bool score_last,
+                     py::function as_utf8) {
   Call call(context);
-  const BoxFiles files{std::move(paths), class_first, scored, score_last};
+  const auto read_in_python = [&](const std::string& path) {
+    const py::gil_scoped_acquire held;
+    return as_utf8(py::bytes(path)).cast<std::string>();
+  };
+  const BoxFiles files{std::move(paths), class_first, scored, score_last, read_in_python};
   const std::vector<int64_t> sizes = call.compute([&] { return file_sizes(call.run, files); });
   // Pages past the last row are never touched, so they cost no memory.
   const int64_t room = most_box_rows(sizes);
   py::array_t<double> boxes({room, int64_t{4}}), scores(scored ? room : 0), classes(class_first ? room : 0);
-  BoxRows rows{span_of(boxes), span_of(scores), span_of(classes), {}, {}};
+  BoxRows rows{span_of(boxes), span_of(scores), span_of(classes), {}, {}, {}};
   call.compute([&] { read_box_files(call.run, files, sizes, rows); });
   py::list names;
   for (const auto& name : rows.names) names.append(name ? py::object(py::bytes(*name)) : py::none());
   const py::slice filled(0, rows.offsets.back(), 1);
-  return py::make_tuple(boxes[filled], scores[filled], classes[filled], to_numpy(rows.offsets), names);
+  return py::make_tuple(boxes[filled], scores[filled], classes[filled], to_numpy(rows.offsets), names,
+                        to_numpy(rows.widths));
 }
 
 }  // namespace

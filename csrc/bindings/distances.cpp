@@ -16,6 +16,15 @@ void bind_distances(py::module_& module) {
     const Fusion kind = fusion == "sum" ? Fusion::sum : fusion == "join" ? Fusion::join : Fusion::join_units;
     call.compute([&] { fused_distances(call.run, views, kind, rows, distances, lengths); });
   });
+  module.def("euclidean_scores",
+             [](py::handle context, py::handle vectors, py::handle left, py::handle right, py::handle out) {
+               Call call(context);
+               const Matrix matrix = call.matrix(vectors);
+               const auto scores = call.host_span<float>(out);
+               const PairList<int64_t> pairs{call.host_span<const int64_t>(left, scores.size),
+                                             call.host_span<const int64_t>(right, scores.size)};
+               call.compute([&] { euclidean_scores(call.run, matrix, pairs, scores); });
+             });
 }
 
 }  // namespace ffe

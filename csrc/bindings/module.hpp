@@ -11,6 +11,7 @@ void bind_search(py::module_& module);
 void bind_boxes(py::module_& module);
 
 // Only _core has these.
+void bind_checksums(py::module_& module);
 void bind_curves(py::module_& module);
 void bind_detections(py::module_& module);
 void bind_distances(py::module_& module);

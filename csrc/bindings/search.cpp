@@ -10,6 +10,8 @@ Comparison read_comparison(Call& call, py::handle object) {
   require(rows.dim == columns.dim, rows.name, " has ", rows.dim, " dimensions but ", columns.name, " has ",
           columns.dim);
   comparison.filter.upper_triangle = object.attr("upper_triangle").cast<bool>();
+  comparison.euclidean = object.attr("euclidean").cast<bool>();
+  require(!comparison.euclidean || !kReadsDeviceMemory, "the Euclidean metric runs only on the CPU");
   if (!object.attr("row_labels").is_none()) {
     comparison.filter.row_labels = call.span<const int32_t>(object.attr("row_labels"), rows.rows);
     comparison.filter.column_labels = call.span<const int32_t>(object.attr("column_labels"), columns.rows);

@@ -16,17 +16,16 @@ class OpenTable {
     static const std::map<std::string, ColumnKind> kKinds{
         {"skip", ColumnKind::skip},   {"name", ColumnKind::name}, {"integer", ColumnKind::integer},
         {"real", ColumnKind::real},   {"text", ColumnKind::text}, {"score", ColumnKind::score},
-        {"label", ColumnKind::label}, {"key", ColumnKind::key}};
+        {"label", ColumnKind::label}, {"key", ColumnKind::key},   {"category", ColumnKind::category}};
     table.file = file;
     table.bytes = bytes;
     table.name = py::str(object.attr("path")).attr("encode")("utf-8", "replace").cast<std::string>();
-    table.more_columns = object.attr("more_columns").cast<bool>();
     table.start = object.attr("start").cast<int64_t>();
     table.separator = object.attr("separator").cast<char>();
     table.unknown_key = object.attr("unknown_key").cast<std::string>();
     table.keys = &keys_.emplace(call.host_span<const int64_t>(object.attr("keys")));
     for (const auto& [title, kind] : object.attr("columns").cast<std::vector<std::pair<std::string, std::string>>>()) {
-      table.columns.push_back({title, kKinds.at(kind), nullptr});
+      table.columns.push_back({title, kKinds.at(kind), nullptr, {}});
     }
     require(bytes >= 0 && !table.columns.empty(), "a table needs columns");
   }
@@ -63,7 +62,14 @@ void bind_tables(py::module_& module) {
     const int64_t rows = call.compute([&] { return parse_table(call.run, open.table); });
     py::list columns;
     for (const py::array& array : arrays) columns.append(array[py::slice(0, rows, 1)]);
-    return columns;
+    py::list spellings;
+    for (const Column& column : open.table.columns) {
+      if (column.kind != ColumnKind::category) continue;
+      py::dict by_hash;
+      for (const auto& [hash, text] : column.spellings) by_hash[py::int_(static_cast<int64_t>(hash))] = py::bytes(text);
+      spellings.append(by_hash);
+    }
+    return py::make_tuple(columns, spellings);
   });
   module.def("line_of_row", [](py::handle context, py::handle object, int file, int64_t bytes, int64_t row) {
     Call call(context);

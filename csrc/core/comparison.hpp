@@ -19,6 +19,7 @@ struct PairFilter {
 struct Comparison {
   Matrix rows, columns;
   PairFilter filter;
+  bool euclidean = false;  // scores are those of cpu/euclidean.hpp, which only the CPU has
 };
 
 // Each probe's standing against a gallery whose mates the filter leaves out. A mate may lie outside this

@@ -45,6 +45,7 @@ struct Matrix {
   const char* name = "";
   int file = -1;
   int64_t offset = 0;
+  uint32_t* remainders = nullptr;  // if given, pooling on the CPU stores each row's CRC remainder here
 
   FFE_SHARED const char* row(int64_t index) const { return data + index * stride; }
   FFE_SHARED int64_t row_bytes() const { return dim * item_size(dtype); }

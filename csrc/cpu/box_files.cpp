@@ -25,29 +25,32 @@ int64_t file_size(const std::string& path) {
   return facts.st_size;
 }
 
-void read_file(const std::string& path, int64_t size, std::string& text) {
+void read_file(const BoxFiles& files, const std::string& path, int64_t size, std::string& text) {
   const OpenFile file(path);
   text.resize(size);
   read_exactly(file.descriptor, path.c_str(), 0, size, text.data());
+  if (text.find('\0') != text.npos || text == "\xff\xfe") text = files.as_utf8(path);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\n') == text.npos) std::replace(text.begin(), text.end(), '\r', '\n');
-  require(text.find('\0') == text.npos, path, ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");
 }
 
 class BoxParser {
  public:
   explicit BoxParser(const BoxFiles& files)
-      : width_(files.class_first + 4 + files.scored),
+      : files_(files),
+        width_(files.class_first + 4 + files.scored),
         first_(files.class_first),
         is_label_(!files.scored),
         score_last_(files.score_last) {}
 
   int width() const { return width_; }
   std::vector<double> values;  // rows of width()
+  int64_t most_fields = 0;     // in a row of the last file
 
   // Appends the file's rows and returns its header.
   std::optional<std::string> parse(const std::string& path, int64_t size) {
-    read_file(path, size, text_);
+    read_file(files_, path, size, text_);
+    most_fields = width_;
     const size_t before = values.size();
     std::vector<std::pair<int64_t, std::string_view>> header;
     int64_t number = 0;
@@ -62,6 +65,7 @@ class BoxParser {
           return true;
         }
         parse_fields(join(path, ", line ", number, ": "), line, row);
+        most_fields = std::max(most_fields, std::ssize(fields_));
       }
       for (int at = first_; at < first_ + 4; ++at) {
         if (std::abs(row[at]) > kLargestCoordinate) refuse(path, ", line ", number, ": a coordinate is beyond 1e9");
@@ -114,9 +118,6 @@ class BoxParser {
   void parse_fields(const std::string& place, std::string_view line, double* row) const {
     require(std::ssize(fields_) >= width_, place, "expected ", width_, " numbers but found ", fields_.size(), ": ",
             quoted(line));
-    // A class and then points make an odd number of fields; so do a box and five landmarks.
-    require(!is_label_ || fields_.size() % 2 == 0 || fields_.size() == 5 || fields_.size() == 15, place,
-            "this looks like a polygon, not a box: it has ", fields_.size(), " fields");
     for (int at = 0; at < width_; ++at) {
       const std::string_view field = score_last_ && at == width_ - 1 ? fields_.back() : fields_[at];
       const std::optional<double> value = parse_real(field);
@@ -125,6 +126,7 @@ class BoxParser {
     }
   }
 
+  const BoxFiles& files_;
   const int width_, first_;
   const bool is_label_, score_last_;
   std::string text_;
@@ -148,6 +150,7 @@ int64_t most_box_rows(const std::vector<int64_t>& sizes) {
 void read_box_files(Run& run, const BoxFiles& files, const std::vector<int64_t>& sizes, BoxRows& out) {
   out.offsets.assign(files.paths.size() + 1, 0);
   out.names.resize(files.paths.size());
+  out.widths.resize(files.paths.size());
   std::vector<BoxParser> parsers(run.threads, BoxParser(files));
   RowCounter counter;
   parallel_ranges(run, std::ssize(sizes), kTaskFiles, [&](int64_t first_file, int64_t last_file, int worker) {
@@ -156,6 +159,7 @@ void read_box_files(Run& run, const BoxFiles& files, const std::vector<int64_t>&
       parser.values.clear();
       for (int64_t file = first_file; file < last_file; ++file) {
         out.names[file] = parser.parse(files.paths[file], sizes[file]);
+        out.widths[file] = parser.most_fields;
         out.offsets[file + 1] = std::ssize(parser.values) / parser.width();
       }
       return out.offsets[last_file];

@@ -1,6 +1,7 @@
 // Reads many small text files of boxes in parallel. docs/formats.md gives the grammar.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@ namespace ffe {
 struct BoxFiles {
   std::vector<std::string> paths;
   bool class_first, scored, score_last;
+  std::function<std::string(const std::string& path)> as_utf8;  // reads a file whose bytes are not that
 };
 
 struct BoxRows {
@@ -23,6 +25,7 @@ struct BoxRows {
 
   // The name line: empty if the file has only a count line, and absent if it has neither.
   std::vector<std::optional<std::string>> names;
+  std::vector<int64_t> widths;  // the most fields in a row of each file, counted if labels or `score_last`
 };
 
 std::vector<int64_t> file_sizes(Run& run, const BoxFiles& files);

@@ -27,7 +27,10 @@ std::atomic<const Kernels*> chosen{nullptr};
 std::vector<const Kernels*> runnable() {
   std::vector<const Kernels*> sets{&scalar::kKernels};
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return sets;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2") ||
+      !__builtin_cpu_supports("pclmul")) {
+    return sets;
+  }
   sets.push_back(&avx2::kKernels);
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512vnni")) {

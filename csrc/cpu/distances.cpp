@@ -1,7 +1,8 @@
 #include "cpu/distances.hpp"
 
 #include "core/checks.hpp"
-#include "cpu/kernels.hpp"
+#include "cpu/euclidean.hpp"
+#include "cpu/vectors.hpp"
 
 namespace ffe {
 namespace {
@@ -76,6 +77,23 @@ void fused_distances(Run& run, const std::vector<Matrix>& views, Fusion fusion, 
       lengths[2 * pair + 1] = fuser.fuse(rows[2 * pair + 1], right.data());
       for (int64_t at = 0; at < width; ++at) left[at] -= right[at];
       distances[pair] = sum_of_squares(left.data(), width) + 0 * (lengths[2 * pair] + lengths[2 * pair + 1]);
+    }
+  });
+}
+
+void euclidean_scores(Run& run, const Matrix& vectors, PairList<int64_t> pairs, Span<float> scores) {
+  const Kernels& simd = kernels();
+  parallel_ranges(run, scores.size, ceil_div(1 << 19, vectors.dim), [&](int64_t first, int64_t last, int) {
+    const Buffer<float> left(packed_stride(vectors.dim)), right(packed_stride(vectors.dim));
+    const auto usable_row = [&](int64_t row, float* spare) {
+      require(row >= 0 && row < vectors.rows, "row ", row, " is out of range");
+      const float* const values = float_row(simd, vectors, row, spare);
+      if (!simd.plainly_usable(values, vectors.dim)) checked_inverse(simd, values, vectors.dim, vectors.name, row);
+      return values;
+    };
+    for (int64_t pair = first; pair < last; ++pair) {
+      const float* const a = usable_row(pairs.left[pair], left.data());
+      scores[pair] = euclidean_score(simd, a, usable_row(pairs.right[pair], right.data()), vectors.dim);
     }
   });
 }

@@ -20,4 +20,7 @@ enum class Fusion {
 void fused_distances(Run& run, const std::vector<Matrix>& views, Fusion fusion, Span<const int64_t> rows,
                      Span<double> distances, Span<double> lengths);
 
+// The scores of cpu/euclidean.hpp.
+void euclidean_scores(Run& run, const Matrix& vectors, PairList<int64_t> pairs, Span<float> scores);
+
 }  // namespace ffe

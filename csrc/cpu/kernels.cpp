@@ -2,6 +2,7 @@
 #include "cpu/kernels.hpp"
 
 #include "cpu/kernels/boxes.hpp"
+#include "cpu/kernels/checksum.hpp"
 #include "cpu/kernels/lists.hpp"
 #include "cpu/kernels/pixels.hpp"
 #include "cpu/kernels/products.hpp"
@@ -19,6 +20,8 @@ extern const Kernels kKernels{
     .plainly_usable = plainly_usable,
     .add = add,
     .accumulate = accumulate,
+    .squared_distance = squared_distance,
+    .crc_remainder = crc_remainder,
     .pair_dots = pair_dots,
     .strip_dots = strip_dots,
     .select = select,

@@ -118,6 +118,9 @@ struct Kernels {
   bool (*plainly_usable)(const float* values, int64_t dim);
   void (*add)(const float* a, const float* b, int64_t dim, float* out);
   void (*accumulate)(const float* values, float weight, int64_t dim, double* sums);
+  // `dim` is a whole number of lanes.
+  double (*squared_distance)(const float* a, const float* b, int64_t dim);
+  uint32_t (*crc_remainder)(const char* bytes, int64_t size);
 
   void (*pair_dots)(const float* const* a, const float* const* b, int count, int64_t dim, float* dots);
   // kStripRows packed rows against packed columns; dots is kStripRows x kPanelColumns.

@@ -22,6 +22,9 @@ class RowStream {
       window_.data = bytes_.reserve(capacity * source_.row_bytes());
       gather_rows(source_, rows_.slice(member, window_end_ - member), bytes_.data());
     }
+    if (source_.remainders) {
+      source_.remainders[rows_[member]] = simd.crc_remainder(window_.row(member - window_start_), source_.row_bytes());
+    }
     return float_row(simd, window_, member - window_start_, spare_.data());
   }
 

@@ -37,7 +37,7 @@ struct BadLine {
 
 class Parser {
  public:
-  explicit Parser(const Table& table) : table_(table) { find_start(); }
+  explicit Parser(const Table& table) : table_(table) { inspect_head(); }
 
   int64_t pieces() const { return ceil_div(table_.bytes - start_, kPieceBytes); }
 
@@ -46,6 +46,7 @@ class Parser {
     Buffer<uint32_t> delimiters;
     Buffer<int32_t> numbers;
     std::vector<Buffer<char>> values;
+    std::vector<Spellings> spellings;
     std::string_view lines;  // the piece, ending with a newline
     int64_t offset = 0;      // of `lines` in the file
   };
@@ -54,6 +55,7 @@ class Parser {
   int64_t parse_piece(int64_t piece, Workspace& space) const {
     read_piece(piece, space);
     space.values.resize(table_.columns.size());
+    space.spellings.resize(table_.columns.size());
     for (size_t at = 0; at < space.values.size(); ++at) {
       space.values[at].reserve(kMostPieceRows * value_bytes(table_.columns[at].kind));
     }
@@ -95,34 +97,10 @@ class Parser {
  private:
   static constexpr int64_t kMostPieceBytes = kPieceBytes + kLongestLine + 2, kMostPieceRows = kMostPieceBytes / 2;
 
-  // Passes over a byte order mark, and over titles and headers: leading lines with no digit where a number belongs.
-  void find_start() {
+  void inspect_head() {
     std::string head(std::min(table_.bytes, kPieceBytes), '\0');
     read_exactly(table_.file, table_.name.c_str(), 0, std::ssize(head), head.data());
-    require(head.find('\0') == head.npos, table_.name,
-            ": this is not plain text (UTF-16 or compressed?); save it as UTF-8");
     bare_returns_ = head.find('\n') == head.npos;
-    if (bare_returns_) std::replace(head.begin(), head.end(), '\r', '\n');
-    if (table_.start >= 0) {
-      start_ = std::min(table_.start, table_.bytes), separator_ = table_.separator;
-      return;
-    }
-    start_ = head.starts_with("\xef\xbb\xbf") ? 3 : 0;
-    std::vector<std::string_view> fields;
-    for_each_line(std::string_view(head).substr(start_), [&](std::string_view line) {
-      separator_ = find_separator(line);
-      split_fields(line, separator_, fields);
-      for (size_t at = 0; at < fields.size(); ++at) {
-        const bool leads_row = at == 0 || (at < table_.columns.size() && is_numeric(table_.columns[at]));
-        if (leads_row && !fields[at].empty() &&
-            (parse_real(fields[at]) || (fields[at][0] >= '0' && fields[at][0] <= '9'))) {
-          return false;
-        }
-      }
-      if (std::ssize(line) > kLongestLine) return false;
-      start_ = std::min(start_ + std::ssize(line) + 1, table_.bytes);
-      return true;
-    });
   }
 
   void read_text(int64_t offset, int64_t size, char* text) const {
@@ -171,7 +149,7 @@ class Parser {
       uint32_t faults = 0;
       const char line_end = text[ends[at]];
       for (int64_t row = 0; at >= separators && row < rows; ++row) faults |= text[ends[row * step + at]] ^ line_end;
-      const bool must_be_empty = at >= columns && (!table_.more_columns || text[ends[at - 1]] == '\r');
+      const bool must_be_empty = at >= columns;
       if (must_be_empty || (at < columns && !is_numeric(table_.columns[at]))) {
         for (int64_t row = 0; row < rows; ++row)
           faults |= (ends[row * step + at] == ends[row * step + at - 1] + 1) != must_be_empty;
@@ -197,7 +175,7 @@ class Parser {
       return seen <= 1;
     }
     for (int64_t row = 0; row < rows; ++row, ends += step) {
-      if (store(column, {text + (ends[-1] + 1), ends[0] - ends[-1] - 1}, out, row)) return false;
+      if (store(column, {text + (ends[-1] + 1), ends[0] - ends[-1] - 1}, out, row, space)) return false;
     }
     return true;
   }
@@ -205,9 +183,9 @@ class Parser {
   int64_t parse_lines(Workspace& space) const {
     std::vector<std::string_view> fields;
     const size_t columns = table_.columns.size();
-    // Under a header, cells of unused columns may be empty.
+    // Between blanks a missing field would shift the others, so only a separator can leave one empty.
     const auto may_be_empty = [&](size_t at) {
-      return table_.start >= 0 && table_.columns[at].kind == ColumnKind::skip;
+      return separator_ != ' ' && table_.columns[at].kind == ColumnKind::skip;
     };
     int64_t rows = 0;
     for_each_line(space.lines, [&](std::string_view line) {
@@ -215,7 +193,7 @@ class Parser {
       split_fields(line, separator_, fields);
       if (fields.empty()) return true;
       while (fields.size() < columns && may_be_empty(fields.size())) fields.emplace_back();
-      if (fields.size() < columns || (fields.size() > columns && !table_.more_columns)) {
+      if (fields.size() != columns) {
         throw BadLine{offset, join("expected ", columns, " fields (", titles(), ") but found ", fields.size(), ": ",
                                    quoted(line))};
       }
@@ -223,7 +201,7 @@ class Parser {
         const Column& column = table_.columns[at];
         const char* cause = fields[at].empty() && !may_be_empty(at)
                                 ? "is empty"
-                                : store(column, fields[at], space.values[at].data(), rows);
+                                : store(column, fields[at], space.values[at].data(), rows, space);
         if (cause) throw BadLine{offset, join(column.title, " ", quoted(fields[at]), " ", cause)};
       }
       ++rows;
@@ -233,18 +211,23 @@ class Parser {
   }
 
   // Returns what is wrong with the field, if anything.
-  const char* store(const Column& column, std::string_view field, char* out, int64_t row) const {
+  const char* store(const Column& column, std::string_view field, char* out, int64_t row, Workspace& space) const {
     const auto put = [&](auto value) { return memcpy(out + row * sizeof value, &value, sizeof value), nullptr; };
     if (column.kind == ColumnKind::skip) return nullptr;
     if (column.kind == ColumnKind::name) return put(hash_name(field));
     if (column.kind == ColumnKind::real) {
-      const std::optional<double> real = parse_real(field);
+      const std::optional<double> real = parse_score(field, has_decimal_commas());
       if (real && std::abs(*real) <= 1e38) return put(static_cast<float>(*real));
       return real_fault(field);
     }
     if (column.kind == ColumnKind::text) return put(hash_text(field));
+    if (column.kind == ColumnKind::category) {
+      const uint64_t hash = hash_text(field);
+      space.spellings[&column - table_.columns.data()].try_emplace(hash, field);
+      return put(hash);
+    }
     if (column.kind == ColumnKind::score) {
-      const std::optional<double> score = parse_score(field, separator_ == ';' || separator_ == '\t');
+      const std::optional<double> score = parse_score(field, has_decimal_commas());
       return score ? put(*score) : real_fault(field);
     }
     if (column.kind == ColumnKind::label) {
@@ -258,6 +241,8 @@ class Parser {
     return place >= 0 ? put(place) : table_.unknown_key.c_str();
   }
 
+  bool has_decimal_commas() const { return separator_ == ';' || separator_ == '\t'; }
+
   std::string titles() const {
     std::string text;
     for (const Column& column : table_.columns) text += join(text.empty() ? "" : ", ", column.title);
@@ -265,14 +250,14 @@ class Parser {
   }
 
   const Table& table_;
-  int64_t start_ = 0;
-  char separator_ = ' ';
+  const int64_t start_ = std::clamp<int64_t>(table_.start, 0, table_.bytes);
+  const char separator_ = table_.separator;
   bool bare_returns_ = false;  // lines end as in Excel's "CSV (Macintosh)"
 };
 
 }  // namespace
 
-int64_t parse_table(Run& run, const Table& table) {
+int64_t parse_table(Run& run, Table& table) {
   const Parser parser(table);
   std::vector<Parser::Workspace> spaces(run.threads);
   RowCounter counter;
@@ -287,6 +272,9 @@ int64_t parse_table(Run& run, const Table& table) {
     });
   } catch (const BadLine& bad) {
     refuse(table.name, ", line ", parser.line_at(bad.offset), ": ", bad.cause);
+  }
+  for (Parser::Workspace& space : spaces) {
+    for (size_t at = 0; at < space.spellings.size(); ++at) table.columns[at].spellings.merge(space.spellings[at]);
   }
   return counter.total();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/ids.hpp"
@@ -11,19 +12,23 @@ namespace ffe {
 
 enum class ColumnKind {
   skip,
-  name,     // uint64: a hash, to compare the names in two files
-  text,     // uint64: a hash of the whole field
-  score,    // float64, which may be NaN
-  integer,  // int64
-  real,     // float32
-  label,    // int8: 1, 0 or -1
-  key,      // int32: the place of an integer among the table's keys
+  name,      // uint64: a hash, to compare the names in two files
+  text,      // uint64: a hash of the whole field
+  category,  // the same, for a column of few distinct values, whose spellings are kept
+  score,     // float64, which may be NaN
+  integer,   // int64
+  real,      // float32
+  label,     // int8: 1, 0 or -1
+  key,       // int32: the place of an integer among the table's keys
 };
+
+using Spellings = std::unordered_map<uint64_t, std::string>;  // by hash
 
 struct Column {
   std::string title;
   ColumnKind kind;
   char* values;  // room for most_rows()
+  Spellings spellings;
 };
 
 struct Table {
@@ -31,9 +36,8 @@ struct Table {
   int64_t bytes;
   std::string name;
   std::vector<Column> columns;
-  bool more_columns = false;  // whether lines may go on past the last column
-  int64_t start = -1;         // where the rows begin, if the caller has read the header,
-  char separator = ' ';       // and then their separator
+  int64_t start = 0;  // the byte where the rows begin; the caller reads the header
+  char separator = ' ';
   const IdIndex* keys = nullptr;
   std::string unknown_key;  // what to say of an integer that is not among the keys
 
@@ -44,8 +48,8 @@ struct Table {
   }
 };
 
-// Returns the number of rows.
-int64_t parse_table(Run& run, const Table& table);
+// Fills the columns, and returns the number of rows.
+int64_t parse_table(Run& run, Table& table);
 
 // The line, counted from 1, that holds a row.
 int64_t line_of_row(const Table& table, int64_t row);

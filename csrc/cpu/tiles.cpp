@@ -3,8 +3,9 @@
 // A task takes a band of rows across some panels of columns. A panel stays in the second-level cache
 // while strips of rows pass over it. Each strip is screened in 8 bits and its candidates rescored,
 // or, where too many pass the screen, multiplied in float32. A band too thin to repay a panel reads the
-// columns where they are.
+// columns where they are. Under the Euclidean metric the same steps find candidates, which are then measured.
 #include "core/backend.hpp"
+#include "cpu/euclidean.hpp"
 #include "cpu/vectors.hpp"
 
 namespace ffe {
@@ -21,7 +22,11 @@ constexpr int64_t kHitBatch = 4096;
 class TileWorker {
  public:
   TileWorker(const Comparison& comparison, Reducer& reducer)
-      : rows_(comparison.rows), columns_(comparison.columns), filter_(comparison.filter), reducer_(reducer) {}
+      : rows_(comparison.rows),
+        columns_(comparison.columns),
+        filter_(comparison.filter),
+        euclidean_(comparison.euclidean),
+        reducer_(reducer) {}
 
   // Asks go_on() between panels.
   template <class GoOn>
@@ -34,13 +39,14 @@ class TileWorker {
     screens_ =
         simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
     load_band(first_row, last_row);
-    if (last_row - first_row < kLeastPanelRows)
+    if (last_row - first_row < kLeastPanelRows && !euclidean_)
       return cover_thin(static_cast<int>(last_row - first_row), first_column, last_column);
     for (int64_t column = first_column; column < last_column && go_on(); column += width_) {
       // A narrow first panel sets the cut-offs at the price of few hits.
       load_panel(column, std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column));
       const int64_t height = (filter_.upper_triangle ? std::min(last_row, column + width_) : last_row) - first_row;
       reducer_.cutoffs(first_row, {cutoffs_.data(), height});
+      if (euclidean_) turn_cutoffs_into_cosines(height);
       for (int64_t top = 0, unscreened = 0; top < height; top += kStripRows) {
         const int count = static_cast<int>(std::min<int64_t>(kStripRows, height - top));
         if (!screens_ || unscreened-- > 0) {
@@ -95,6 +101,14 @@ class TileWorker {
       }
     }
     pass_on();
+  }
+
+  void turn_cutoffs_into_cosines(int64_t height) {
+    const auto [least, greatest] = std::minmax_element(column_inverses_, column_inverses_ + width_);
+    euclidean_cutoffs_ = cutoffs_;
+    for (int64_t row = 0; row < height; ++row) {
+      cutoffs_[row] = least_cosine(1.0 / row_inverses_[row], 1.0 / *greatest, 1.0 / *least, cutoffs_[row]);
+    }
   }
 
   // With few rows, waiting for the columns is most of the time.
@@ -204,8 +218,15 @@ class TileWorker {
   }
 
   void offer(int64_t row, int column, float dot) {
-    const float score = cosine(dot, row_inverses_[row], column_inverses_[column]);
+    float score = cosine(dot, row_inverses_[row], column_inverses_[column]);
     if (score < cutoffs_[row]) return;
+    if (euclidean_) {
+      const double length = 1.0 / column_inverses_[column];
+      if (score < least_cosine(1.0 / row_inverses_[row], length, length, euclidean_cutoffs_[row])) return;
+      const float* const values = float_row(simd_, rows_, first_row_ + row, measured_row_.data());
+      score = euclidean_score(simd_, values, &panel_[column * stride_], dim_);
+      if (score < euclidean_cutoffs_[row]) return;
+    }
     hits_.push_back({static_cast<int32_t>(first_row_ + row), static_cast<int32_t>(first_column_ + column), score});
   }
 
@@ -219,15 +240,16 @@ class TileWorker {
   const Kernels& simd_ = kernels();
   const Matrix &rows_, &columns_;
   const PairFilter filter_;
+  const bool euclidean_;
   Reducer& reducer_;
   const int64_t dim_ = rows_.dim, stride_ = packed_stride(dim_);
   bool screens_ = false;
 
   int64_t first_row_ = 0;
-  std::vector<float> cutoffs_, row_inverses_;
+  std::vector<float> cutoffs_, euclidean_cutoffs_, row_inverses_;
   std::vector<Quantisation> row_levels_;
   std::vector<int32_t> records_;
-  Buffer<float> strip_{kStripRows * stride_}, spare_{kSpareRows * stride_};
+  Buffer<float> strip_{kStripRows * stride_}, spare_{kSpareRows * stride_}, measured_row_{stride_};
   int64_t next_spare_ = 0;
 
   int64_t first_column_ = 0;

@@ -1,9 +1,7 @@
 """Brings whatever a caller passes into the forms that the kernels take, copying only where it must."""
 
 import functools
-import os
 import sys
-import weakref
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +9,7 @@ import numpy as np
 
 from .context import Context
 from .errors import DeviceMemoryError, InputError
+from .stored import StoredMatrix
 
 Array: TypeAlias = Any
 """A NumPy array, a nested list, or a torch or CuPy tensor."""
@@ -19,19 +18,6 @@ NumpyArray: TypeAlias = np.ndarray[Any, Any]
 
 _DLPACK_CUDA = (2, 13)
 _VECTOR_TYPES = ("float16", "bfloat16", "float32", "float64")
-
-
-class StoredMatrix:
-    """Row-major floats in a file, which the pooling kernel reads piece by piece."""
-
-    def __init__(self, descriptor: int, offset: int, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
-        self.descriptor = os.dup(descriptor)
-        weakref.finalize(self, os.close, self.descriptor)
-        self.offset, self.shape, self.dtype = offset, shape, dtype
-
-    def mapped(self) -> NumpyArray:
-        with open(self.descriptor, "rb", closefd=False) as file:
-            return np.asarray(np.memmap(file, self.dtype, "r", self.offset, self.shape))
 
 
 @dataclass(frozen=True)
@@ -162,6 +148,8 @@ def as_vectors(array: Array, name: str, context: Context, *, streamed: bool = Fa
         array, name = array.values, array.name
     if streamed and isinstance(array, StoredMatrix):
         return Vectors(array, name)
+    if isinstance(array, StoredMatrix):
+        array.verify(context)
     array = numeric(array, name, context)
     if array.ndim != 2:
         raise InputError(f"{name} must have one row for each vector, but has the shape {tuple(array.shape)}")
@@ -179,3 +167,13 @@ def shape_of(array: Array) -> tuple[int, ...]:
     """Enough of the shape to estimate work, without converting anything."""
     array = array.values if isinstance(array, Vectors) else array
     return tuple(getattr(array, "shape", ()))
+
+
+def unusable_rows(values: Array) -> NumpyArray:
+    """Returns the mask of the rows that are all zeros or not finite. It reads a few at a time."""
+    unusable = np.empty(len(values), bool)
+    for first in range(0, len(values), 1 << 14):
+        rows = to_numpy(values[first : first + (1 << 14)], "the embeddings")
+        squares = np.einsum("ij,ij->i", rows, rows, dtype=np.float64, casting="unsafe")
+        unusable[first : first + len(rows)] = ~np.isfinite(squares) | (squares == 0)
+    return unusable

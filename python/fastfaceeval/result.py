@@ -1,6 +1,7 @@
 """The outcome of one evaluation."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -68,11 +69,11 @@ class Result:
         """Everything but the scores, matches, embeddings and compared results, for JSON: None where not finite."""
         from base64 import b64encode
 
-        return {
+        document = {
             "schema": SCHEMA,
             "version": __version__,
             "protocol": self.protocol,
-            "metrics": {name: _finite(value) for name, value in self.metrics.items()},
+            "metrics": self.metrics,
             "intervals": {name: list(bounds) for name, bounds in self.intervals.items()},
             "interval_method": self.interval_method,
             "settings": self.settings,
@@ -91,6 +92,7 @@ class Result:
                 name: [b64encode(row.astype("<f4").data).decode() for row in rows] for name, rows in self.draws.items()
             },
         }
+        return document | {key: as_json(document[key]) for key in ("metrics", "settings", "inputs", "counts", "worst")}
 
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> "Result":
@@ -130,6 +132,17 @@ class Result:
         import json
 
         return json.dumps(self.to_dict(), allow_nan=False)
+
+
+def as_json(value: Any) -> Any:
+    """Returns a copy in JSON's own types, whatever NumPy numbers, tuples or paths the caller's options held."""
+    if isinstance(value, dict):
+        return {str(key): as_json(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, np.generic | np.ndarray):
+        return as_json(value.tolist())
+    return os.fspath(value) if isinstance(value, os.PathLike) else _finite(value)
 
 
 def _finite(value: Any) -> Any:

@@ -41,6 +41,21 @@ inline double sum_squares(const float* values, int64_t dim) {
   return lanes[0];
 }
 
+inline double squared_distance(const float* a, const float* b, int64_t dim) {
+  double lanes[kLanes] = {};
+  for (int64_t at = 0; at < dim; at += kLanes) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const double difference = double{a[at + lane]} - b[at + lane];
+      lanes[lane] += difference * difference;
+    }
+  }
+  FFE_UNROLL
+  for (int level = 1; level <= 4; ++level) {
+    for (int lane = 0; lane < kLanes >> level; ++lane) lanes[lane] += lanes[lane + (kLanes >> level)];
+  }
+  return lanes[0];
+}
+
 inline bool plainly_usable(const float* values, int64_t dim) {
   int32_t peak = 0;
   for (int64_t at = 0; at < dim; ++at) peak = greater(peak, bits_as<int32_t>(values[at]) & INT32_MAX);

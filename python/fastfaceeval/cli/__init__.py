@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import DeviceError, InputError
+from ..io.files import noting_inputs
 from ..report.tables import printable
 from ..version import __version__
 from .gates import RequirementFailed
@@ -51,9 +52,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
-        arguments.run(arguments)
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        with noting_inputs():
+            arguments.run(arguments)
         sys.stdout.flush()
     except RequirementFailed as failure:
         print("\n".join(f"fastfaceeval: {printable(line)}" for line in failure.args), file=sys.stderr)
@@ -68,4 +70,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = f"out of memory: {error}" if type(error) is MemoryError else str(error)
         print(f"fastfaceeval: error: {printable(cause)}", file=sys.stderr)
         return 2
+    except Exception:  # Python's own status for this would be that of a failed gate
+        import traceback
+
+        traceback.print_exc()
+        print("fastfaceeval: this is a fault in fastfaceeval or in code that it ran", file=sys.stderr)
+        return 3
     return 0

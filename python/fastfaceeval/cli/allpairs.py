@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..protocols.all_pairs import FARS, evaluate_all_pairs
 from .models import add_model
-from .options import add_groups, add_verification
+from .options import add_copies, add_groups, add_metric, add_verification
 from .sharding import add_sharding, run_sharded
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--against-labels", type=Path, metavar="FILE")
     add_verification(parser, FARS)
-    add("--threshold", type=float, metavar="COSINE", help="also report the errors at this threshold")
+    add("--threshold", type=float, metavar="SCORE", help="also report the errors at this threshold")
     add(
         "--worst",
         type=int,
@@ -36,6 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="how many of the worst pairs of each class to list; default: 20",
     )
     add("--curve", action=BooleanOptionalAction, help="the whole curve, AUC and EER; default: up to 100 million pairs")
+    add_metric(parser)
+    add_copies(parser)
     add_groups(parser)
     add_model(parser).add_argument(
         "--images", type=Path, metavar="DIR", help="with a folder for each person, or with --labels"
@@ -52,6 +54,18 @@ def run(arguments: Namespace) -> None:
     arguments.embeddings = arguments.embeddings or arguments.images
     inputs, names = (
         ("embeddings", "labels", "against", "against_labels", "groups"),
-        ("far", "threshold", "worst", "curve", "layout", "group_far", "analyse"),
+        (
+            "far",
+            "threshold",
+            "worst",
+            "curve",
+            "layout",
+            "metric",
+            "missing",
+            "copies",
+            "columns",
+            "group_far",
+            "analyse",
+        ),
     )
     run_sharded(evaluate_all_pairs, arguments, inputs, names, flip=not arguments.no_flip)

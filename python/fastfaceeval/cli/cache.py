@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..models.cache import cache_files, cache_folder, clear_cache
+from ..models.cache import cache_bytes, cache_folder, cache_limits, clear_cache, trim_cache
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -10,5 +10,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    size = clear_cache() if arguments.clear else sum(path.stat().st_size for path in cache_files())
-    print(f"{cache_folder()}: {size / 1e6:,.1f} MB{' deleted' * arguments.clear}")
+    if arguments.clear:
+        print(f"{cache_folder()}: {clear_cache() / 1e6:,.1f} MB deleted")
+        return
+    trim_cache()
+    megabytes, days = cache_limits()
+    print(f"{cache_folder()}: {cache_bytes() / 1e6:,.1f} MB, of at most {megabytes:,} MB, kept for {days} days")

@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..errors import InputError
 from ..protocols.check import check_preprocessing
-from ..report.inference import write_contact_sheet
+from ..report.inference import is_contact_sheet, write_contact_sheet
 from .models import add_model, model_files, model_options
-from .options import add_common, run_options
-from .outputs import announce, check_outputs, deliver
+from .options import add_columns, add_common, run_options
+from .outputs import announce, check_outputs, check_outputs_again, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,14 +21,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a PNG of what the model sees; default: contact-sheet.png, in --out if given",
     )
     add_model(parser, required=True).add_argument("--images", type=Path, metavar="DIR", help="the list's images")
+    add_columns(parser)
     add_common(parser)
 
 
 def run(arguments: Namespace) -> None:
     sheet = arguments.sheet or Path(arguments.out or "", "contact-sheet.png")
+    if not arguments.sheet and sheet.is_file() and not is_contact_sheet(sheet):
+        raise InputError(f"{sheet}: no earlier run is known to have written it; move it, or name a file with --sheet")
     check_outputs(arguments, [arguments.protocol, *model_files(arguments)], [sheet])
-    with run_options(arguments, "protocol", "images", "pairs") as options:
+    with run_options(arguments, "protocol", "images", "pairs", "columns") as options:
         result, crops = check_preprocessing(**options, **model_options(arguments))
+    check_outputs_again(arguments)
     write_contact_sheet(crops, sheet)
     announce(f"Wrote {sheet}", arguments)
     deliver([result], arguments)

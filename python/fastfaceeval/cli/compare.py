@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..protocols.compare import compare
-from .options import add_common
+from .options import add_columns, add_common
 from .outputs import check_outputs, deliver
 
 
@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for InsightFace's score files: the IJBB or IJBC folder, or its pair list",
     )
     add("--distance", action="store_true", help="in the score files, lower means more alike")
+    add_columns(parser)
     add_common(parser)
 
 
@@ -40,6 +41,7 @@ def run(arguments: Namespace) -> None:
             sources,
             labels=arguments.labels,
             distance=arguments.distance,
+            columns=arguments.columns,
             device=arguments.device,
             threads=arguments.threads,
         ),

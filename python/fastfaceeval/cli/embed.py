@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..protocols.embed import embed
 from .models import add_model
+from .options import add_columns
 from .outputs import add_embeddings_output, check_embeddings_output
 from .sharding import add_sharding, run_sharded
 
@@ -15,10 +16,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_embeddings_output(parser)
     parser.add_argument("--no-flip", action="store_true", help="do not embed the mirror images too")
+    add_columns(parser)
     add_model(parser, required=True)
     add_sharding(parser)
 
 
 def run(arguments: Namespace) -> None:
     check_embeddings_output(arguments, wanted=not arguments.shard or arguments.shard.startswith("all"))
-    run_sharded(embed, arguments, ["images"], [], flip=not arguments.no_flip)
+    run_sharded(embed, arguments, ["images"], ["columns"], flip=not arguments.no_flip)

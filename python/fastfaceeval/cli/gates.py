@@ -42,7 +42,7 @@ class Requirement(NamedTuple):
         return cls(metric, match[2], bound)
 
     def rate(self, kind: str) -> float | None:
-        """The FAR or FPIR that the metric is taken at."""
+        """The FAR, FPIR or precision that the metric is taken at."""
         match = re.search(rf"_at_{kind}_({_NUMBER})", self.metric)
         return float(match[1]) if match and not self.metric.startswith("val") else None
 

@@ -3,10 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.common import FPIRS
 from ..protocols.identify import RANK_BY, evaluate_identification
 from .models import add_model
-from .options import add_views
+from .options import add_copies, add_fpir, add_metric, add_views
 from .sharding import add_sharding, run_sharded
 
 
@@ -26,7 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--gallery-labels", type=Path, metavar="FILE", help="a label file, or TinyFace's gallery_match_img_ID_pairs.mat"
     )
     add("--rank-by", choices=RANK_BY, help="what a rank counts; default: identity, but image for TinyFace")
-    add("--fpir", type=float, nargs="+", default=FPIRS, metavar="RATE", help="target FPIRs, as fractions")
+    add_fpir(parser)
+    add_metric(parser)
+    add_copies(parser)
     add_views(parser)
     add_model(parser)
     add_sharding(parser)
@@ -34,6 +35,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     inputs = "probes", "gallery", "distractors", "probe_labels", "gallery_labels"
-    run_sharded(
-        evaluate_identification, arguments, inputs, ("rank_by", "fpir", "layout", "analyse"), flip=not arguments.no_flip
-    )
+    names = "rank_by", "fpir", "layout", "metric", "missing", "copies", "columns", "analyse"
+    run_sharded(evaluate_identification, arguments, inputs, names, flip=not arguments.no_flip)

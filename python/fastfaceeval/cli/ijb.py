@@ -9,8 +9,8 @@ from ..errors import InputError
 from ..io.files import atomic_output
 from ..protocols.ijb import FARS, TASKS, ablate_ijb, evaluate_ijb
 from .models import add_model, model_files, running_model
-from .options import add_common, add_verification, run_options
-from .outputs import check_outputs, deliver
+from .options import add_common, add_fpir, add_verification, run_options
+from .outputs import check_outputs, check_outputs_again, deliver
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--distance", action="store_true", help="the ready-made scores are distances")
     parser.add_argument("--task", choices=TASKS, default="verify", help="default: verify")
     add_verification(parser, FARS)
+    add_fpir(parser)
     parser.add_argument("--normalize", action="store_true", help="scale each image's embedding to unit length")
     parser.add_argument("--no-detector-score", action="store_true", help="do not weight images by detector score")
     parser.add_argument("--ablate", action="store_true", help="try every combination of the three pooling options")
@@ -37,10 +38,8 @@ def run(arguments: Namespace) -> None:
         raise InputError("--save-scores writes the scores of 1:1 pairs, so it needs --task verify or both")
     inputs = arguments.embeddings, arguments.scores, arguments.root, arguments.root / "meta", *model_files(arguments)
     check_outputs(arguments, inputs, [arguments.save_scores])
-    with (
-        running_model(arguments) as model,
-        run_options(arguments, "root", "embeddings", "images", "task", "layout", "far", "analyse") as options,
-    ):
+    names = "root", "embeddings", "images", "task", "layout", "missing", "columns", "far", "fpir", "analyse"
+    with running_model(arguments) as model, run_options(arguments, *names) as options:
         options |= model
         if arguments.ablate:
             results = ablate_ijb(**options)
@@ -48,6 +47,7 @@ def run(arguments: Namespace) -> None:
             options |= {"scores": arguments.scores, "distance": arguments.distance, "flip": not arguments.no_flip}
             options |= {"normalize": arguments.normalize, "detector_score": not arguments.no_detector_score}
             results = [evaluate_ijb(**options)]
+    check_outputs_again(arguments)
     if arguments.save_scores:
         with atomic_output(arguments.save_scores) as file:
             np.save(file, np.asarray(results[0].scores, np.float64))

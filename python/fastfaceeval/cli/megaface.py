@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..protocols.megaface import FARS, evaluate_megaface
 from .models import add_model
-from .options import add_far
+from .options import add_columns, add_far, add_missing
 from .sharding import add_sharding, run_sharded
 
 
@@ -20,10 +20,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--probe-noise", type=Path, metavar="FILE", help="facescrub_noises.txt, for the refined protocol")
     add("--distractor-noise", type=Path, metavar="FILE", help="megaface_noises.txt, likewise")
     add_far(parser, FARS)
+    add_missing(parser)
+    add_columns(parser)
     add_model(parser).add_argument("--no-flip", action="store_true", help="do not add the mirrored embeddings")
     add_sharding(parser)
 
 
 def run(arguments: Namespace) -> None:
     inputs = "distractors", "probes", "lists", "probe_list", "probe_noise", "distractor_noise"
-    run_sharded(evaluate_megaface, arguments, inputs, ("ending", "sizes", "far", "analyse"), flip=not arguments.no_flip)
+    run_sharded(
+        evaluate_megaface,
+        arguments,
+        inputs,
+        ("ending", "sizes", "far", "missing", "columns", "analyse"),
+        flip=not arguments.no_flip,
+    )

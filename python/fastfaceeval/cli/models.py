@@ -20,6 +20,7 @@ _RECOGNISER = (
     "channels_last",
     "resize",
     "face",
+    "no_face",
     "batch_size",
 )
 _DETECTOR = "detector_score", "detector_nms", "detector_size"
@@ -51,6 +52,7 @@ def add_model(parser: ArgumentParser, required: bool = False) -> Any:
     add("--landmarks", type=Path, metavar="FILE", help="align photos by these five points")
     add_detector(group, "or by those of this YuNet or SCRFD .onnx file")
     add("--face", metavar="WHICH", help="of several in a photo: central (the default), largest or highest")
+    add("--no-face", metavar="HOW", help="a photo without one: reject (the default) fails it; centre embeds its centre")
     add("--resize", metavar="HOW", help="or only resize: stretch, or crop the centre")
     add("--batch-size", type=int, metavar="N", help="default: chosen for the runtime and device")
     add("--no-cache", action="store_true", default=None, help="neither read nor keep embeddings in the user's cache")
@@ -79,7 +81,7 @@ def _refuse_without(arguments: Namespace, needed: str, names: tuple[str, ...]) -
 
 def detector_of(arguments: Namespace) -> Any:
     if arguments.detector is None:
-        _refuse_without(arguments, "detector", (*_DETECTOR, "face"))
+        _refuse_without(arguments, "detector", (*_DETECTOR, "face", "no_face"))
         return None
     from ..models.detector import Detector
 
@@ -96,9 +98,12 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
             (*_RECOGNISER, *_DETECTOR, "detector", "landmarks", "images", "no_cache", "no_sample_check"),
         )
         return {}
+    import logging
+
     from ..models.recogniser import Recogniser
     from .outputs import announce
 
+    logging.getLogger("fastfaceeval").setLevel(logging.ERROR if arguments.quiet else logging.NOTSET)
     given = {
         name: value for name in (*_RECOGNISER, "device", "threads") if (value := getattr(arguments, name)) is not None
     }
@@ -124,6 +129,7 @@ def running_model(arguments: Namespace) -> Iterator[dict[str, Any]]:
     with torchrun(arguments) as shard:
         if shard.index:
             arguments.json = arguments.out = arguments.save_scores = None
+            arguments.named_files = []
             arguments.require = []
         yield model_options(arguments) | {"shard": shard}
 
@@ -131,5 +137,16 @@ def running_model(arguments: Namespace) -> Iterator[dict[str, Any]]:
 def model_files(arguments: Namespace) -> list[Path | None]:
     """Inputs that no output may replace."""
     images = getattr(arguments, "images", None)
-    named = arguments.model and Path(arguments.model), arguments.weights, arguments.landmarks, arguments.detector
-    return [*named, *(images if isinstance(images, list) else [images])]
+    models = []
+    if arguments.model:
+        from ..models.mxnet import checkpoint_files
+
+        models = [arguments.model, arguments.model.rpartition(":")[0], *(checkpoint_files(arguments.model) or ())]
+    files = [Path(name) for name in models if os.path.isfile(name)]
+    return [
+        *files,
+        arguments.weights,
+        arguments.landmarks,
+        arguments.detector,
+        *(images if isinstance(images, list) else [images]),
+    ]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..protocols.common import FPIRS, METRICS, MISSING
 from ..report.tables import FORMATS
 from .gates import Requirement
 from .progress import ProgressBar
@@ -43,6 +44,38 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="print no table and no progress bar")
 
 
+def add_columns(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        metavar="ROLE=NAME,...",
+        help="which column (by title, or number from 1) or array (by key) holds the name, label, score, embs and so on",
+    )
+
+
+def add_missing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--missing", choices=MISSING, help="images whose embedding is absent or zero match nothing, or are left out"
+    )
+
+
+def add_metric(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--metric", choices=METRICS, default="cosine", help="with euclidean, thresholds are distances; default: cosine"
+    )
+
+
+def add_copies(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--copies", choices=("skip", "keep"), help="what to do with pairs that may be of one image and itself"
+    )
+
+
+def add_fpir(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--fpir", type=float, nargs="+", default=FPIRS, metavar="RATE", help="target FPIRs, as fractions"
+    )
+
+
 def add_far(parser: ArgumentParser, fars: tuple[float, ...]) -> None:
     parser.add_argument("--far", type=float, nargs="+", default=fars, metavar="RATE", help="target FARs, as fractions")
 
@@ -72,6 +105,8 @@ def add_views(parser: ArgumentParser) -> None:
         "--layout", choices=LAYOUTS, default="auto", help="side-by-side: rows end with the mirrored view"
     )
     parser.add_argument("--no-flip", action="store_true", help="do not add the mirrored embeddings")
+    add_missing(parser)
+    add_columns(parser)
 
 
 def analyse_for(arguments: Namespace) -> bool | None:
@@ -86,7 +121,7 @@ def run_options(arguments: Namespace, *names: str) -> Iterator[dict[str, Any]]:
     options = {name: getattr(arguments, name) for name in ("device", "threads", *names) if name != "analyse"}
     if "analyse" in names:
         options["analyse"] = analyse_for(arguments)
-    for kind in {"far", "fpir"} & options.keys():
+    for kind in {"far", "fpir", "precision"} & options.keys():
         needed = (rate for one in arguments.require if (rate := one.rate(kind)) is not None)
         options[kind] = list(dict.fromkeys([*options[kind], *needed]))
     try:

@@ -1,6 +1,5 @@
 """Where a command's results go."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
@@ -8,7 +7,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import atomic_output
-from ..report.names import is_report_file
+from ..io.outputs import Outputs
+from ..report.files import fill_report, report_files, to_json, write_embeddings
 from ..report.summary import formatted
 from ..report.tables import printable
 from ..report.text import render
@@ -16,40 +16,25 @@ from ..result import Result
 from .gates import enforce
 
 
-def check_outputs(arguments: Namespace, inputs: Sequence[Path | None] = (), more: Iterable[Path | None] = ()) -> None:
-    """Refuses, before any work, outputs that would harm the inputs or each other or could not be written.
-
-    Nothing may be written over an input file or into an input folder.
-    """
+def check_outputs(
+    arguments: Namespace, inputs: Sequence[Path | None] = (), more: Iterable[Path | None] = ()
+) -> Outputs:
+    """Checks the outputs that every command has, and `more`, before any work. `deliver` then writes them."""
     if arguments.thumbnails and not (arguments.out and arguments.thumbnails.exists()):
         raise InputError("--thumbnails needs --out, and a folder of images or a .bin file that exists")
+    outputs = arguments.outputs = Outputs([*inputs, arguments.thumbnails])
     json = Path(arguments.json) if arguments.json not in (None, "-") else None
-    report = [arguments.out / "result.json"] if arguments.out else []
-    report += [
-        path
-        for path in filter(None, inputs)
-        if arguments.out and is_report_file(path) and path.resolve().parent == arguments.out.resolve()
-    ]
-    sources, taken = [source.resolve() for source in inputs if source], set()
-    for path in filter(
-        None,
-        (json, *more, getattr(arguments, "embeddings_file", None), *report),
-    ):
-        if path.is_dir():
-            raise InputError(f"{path}: this is a folder; name a file")
-        if path.exists() and not path.is_file():
-            continue  # a device or pipe
-        target = path.resolve()
-        if target in taken:
-            raise InputError(f"{path}: two outputs name the same file")
-        taken.add(target)
-        if target in sources:
-            raise InputError(f"{path}: this is an input, and would be overwritten")
-        if data := next((source for source in sources if source.is_dir() and target.is_relative_to(source)), None):
-            raise InputError(f"{path}: outputs are never written into the data folder {data}")
-        folder = next(parent for parent in target.parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise InputError(f"{path}: cannot write there, since {folder} is not a writable folder")
+    arguments.named_files = list(filter(None, (json, *more, getattr(arguments, "embeddings_file", None))))
+    for path in arguments.named_files:
+        outputs.claim(path)
+    arguments.report = arguments.out and report_files(outputs, arguments.out)
+    return outputs
+
+
+def check_outputs_again(arguments: Namespace) -> None:
+    """After the work, the files that it found through its inputs are known too."""
+    while arguments.named_files:
+        arguments.outputs.refuse_input(arguments.named_files.pop())
 
 
 def add_embeddings_output(parser: ArgumentParser) -> None:
@@ -78,9 +63,8 @@ def show(text: str, arguments: Namespace) -> None:
 
 
 def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence[Result] = ()) -> None:
+    check_outputs_again(arguments)
     if results[0].embeddings is not None:
-        from ..report.files import write_embeddings
-
         write_embeddings(results[0], arguments.embeddings_file)
     # The table comes first, so that a full disk does not cost the figures.
     show(render(results) if arguments.format == "text" else formatted(results, arguments.format), arguments)
@@ -89,13 +73,9 @@ def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence
 
         show("\n" + leaderboard([*results, *baselines]), arguments)
     if arguments.json:
-        from ..report.files import to_json
-
         deliver_json(to_json(results), arguments.json)
     if arguments.out:
-        from ..report.files import write_report
-
-        paths = write_report(results, arguments.out, baselines=baselines, thumbnails=arguments.thumbnails)
+        paths = fill_report(arguments.report, results, baselines, arguments.thumbnails)
         announce(f"Wrote {arguments.out / 'report.html'} and {len(paths) - 1} more files beside it", arguments)
     enforce(arguments.require, results)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..protocols.cross_validation import RULES
 from ..protocols.scores import FARS, evaluate_scores
-from .options import add_common, add_far, add_folds, add_groups, run_options
+from .options import add_columns, add_common, add_far, add_folds, add_groups, run_options
 from .outputs import check_outputs, deliver
 
 FILES = "scores", "labels", "genuine", "impostor", "dev", "groups"
@@ -26,11 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--distance", action="store_true", help="lower means more alike")
     add("--score-column", metavar="TITLE", help="the column to evaluate, if it is not called score")
     add("--group", metavar="NAME", help="only the rows of this group")
+    add_columns(parser)
     add_far(parser, FARS)
     add("--threshold", type=float, metavar="SCORE", help="report the errors at this threshold")
     add("--dev", type=Path, metavar="FILE", help="or at one fixed on this development file")
     add("--criterion", metavar="RULE", help="how to fix it: eer (the default), min-hter, or a FAR")
-    add("--rule", choices=RULES, help="of cross-validated accuracy; default: insightface for cosines, otherwise exact")
+    add(
+        "--rule",
+        choices=RULES,
+        help="of cross-validated accuracy; default: insightface where its grid suits the scores",
+    )
     add_groups(parser)
     add_folds(parser)
     add_common(parser)
@@ -41,6 +46,7 @@ def run(arguments: Namespace) -> None:
     names = (
         "distance",
         "score_column",
+        "columns",
         "group",
         "far",
         "threshold",

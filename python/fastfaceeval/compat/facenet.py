@@ -7,8 +7,9 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray
 from ..errors import InputError
+from ..io.columns import Input
 from ..io.files import PathLike
-from ..io.pair_text import lfw_images, read_rows
+from ..io.pair_text import lfw_images, lfw_rows
 from ..metrics.distances import pair_distances
 from ..metrics.folds import ACCURACY_GRID, VAL_GRID
 from .folds import Pairs, as_sides, calculate_accuracy, calculate_val_far, halves
@@ -69,10 +70,8 @@ def distance(embeddings1: Array, embeddings2: Array, distance_metric: int = 0) -
 
 def read_pairs(pairs_filename: PathLike) -> NumpyArray:
     """An array of lists, each of three or four strings."""
-    shape, _, rows = read_rows(pairs_filename)
-    if shape != "LFW":
-        raise InputError(f"{pairs_filename}: expected LFW's format, but it is a list of the kind {shape!r}")
-    return np.fromiter((fields for _, fields in rows), object, len(rows))
+    rows = lfw_rows(Input("pairs", pairs_filename))
+    return np.fromiter(rows, object, len(rows))
 
 
 def get_paths(lfw_dir: PathLike, pairs: Iterable[Sequence[str]]) -> tuple[list[str], list[bool]]:

@@ -15,9 +15,11 @@ import numpy as np
 from ..arrays import NumpyArray, to_numpy
 from ..context import cpu_context
 from ..errors import DeviceError, InputError
+from ..io.embeddings import load_embeddings
 from ..io.files import atomic_output
 from ..io.ijb import Release, read_pair_labels
 from ..io.numpy_files import read_arrays
+from ..io.outputs import Outputs
 from ..metrics.rates import rate_name
 from ..metrics.roc import roc
 from ..protocols.common import CURVE_POINTS, RANKS
@@ -48,7 +50,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _arrays(path: Path | str, keys: Sequence[str] | None = None) -> dict[str, NumpyArray]:
-    arrays = read_arrays(path, read_arrays(path, ())[1] if keys is None else keys)[0]
+    arrays = read_arrays(path) if keys is None else read_arrays(path, keys)
     return {key: to_numpy(value, str(path)) for key, value in arrays.items()}
 
 
@@ -139,10 +141,14 @@ def _identify(root: Path, embeddings: dict[str, Any], name: str) -> dict[str, An
 
 
 def _embeddings(path: Path) -> dict[str, Any]:
-    arrays = read_arrays(path, ["embs", "embs_f"])[0]
-    if len(arrays) < 2:
+    """The script's `names` are those of its scores, so the images' names are kept as `image_names`."""
+    found = load_embeddings(path, "single")
+    if found.mirrored is None:
         raise InputError(f"{path}: it must hold embs and embs_f")
-    return arrays
+    arrays = {"embs": found.plain.values, "embs_f": found.mirrored.values}
+    return arrays | {
+        key: one for key, one in (("image_names", found.names), ("failed", found.failed)) if one is not None
+    }
 
 
 def _embedded(root: Path, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -172,8 +178,13 @@ def _run(arguments: argparse.Namespace) -> None:
     if path is None:
         stem = Path(arguments.model_file.partition(",")[0]).stem
         path = Path("IJB_result", f"{stem}_{arguments.subset}_{'1N' if arguments.is_one_2_N else '11'}.npz")
-    embeddings = _embedded(root, arguments) if arguments.model_file else _embeddings(path)
     saves = bool(arguments.model_file or arguments.save_embeddings)
+    if saves:
+        Outputs([root, arguments.model_file]).claim(path)
+    drops_embeddings = arguments.model_file and not (arguments.save_embeddings or arguments.force_reload)
+    if drops_embeddings and path.exists() and read_arrays(path, ["embs"]):
+        raise InputError(f"{path}: its embeddings would be lost; leave out -m to use them, or add -E or -F")
+    embeddings = _embedded(root, arguments) if arguments.model_file else _embeddings(path)
     results: list[Result] = []
     if arguments.is_one_2_N:
         saved = _identify(root, embeddings, path.stem)
@@ -195,6 +206,8 @@ def _run(arguments: argparse.Namespace) -> None:
         with atomic_output(path) as file:
             kept = _arrays(path) if not arguments.model_file else embeddings if arguments.save_embeddings else {}
             everything: dict[str, Any] = kept | saved
+            if "image_names" in embeddings:
+                everything["image_names"] = embeddings["image_names"]
             np.savez(file, **everything)
     if results:
         _show_verification(

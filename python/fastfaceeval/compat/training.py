@@ -59,8 +59,8 @@ def test(
     pairs = PairList("data_set", "InsightFace .bin", as_genuine(issame, len(images.names) // 2), None)
     model = _recogniser(backbone, plain.shape[2:], batch_size=batch_size)
     views = Inference(model, None, True, "auto", None, None).embed(images)
-    metrics = evaluate_pairs(pairs, views, folds=nfolds).metrics
-    embeddings = [to_numpy(view, "embeddings").astype(np.float64) for view in views.values()]
+    metrics = evaluate_pairs(pairs, views, rule="insightface", folds=nfolds).metrics
+    embeddings = [to_numpy(views[key], "embeddings").astype(np.float64) for key in ("embs", "embs_f")]
     return 0.0, 0.0, metrics["accuracy"], metrics.get("accuracy_std", 0.0), metrics["xnorm"], embeddings
 
 

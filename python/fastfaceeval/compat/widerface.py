@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from ..arrays import Array, NumpyArray
 from ..context import cpu_context
 from ..errors import InputError
+from ..io.box_files import read_box_files
 from ..io.files import PathLike, find_files, is_path
-from ..io.images import bare
 from ..io.mat_files import read_variables
+from ..io.names import bare
 from ..io.wider_files import FACES_FILE, SUBSETS, read_wider_truth
 from ..metrics.boxes import box_iou
 from ..metrics.detection import GRID, average_precision
@@ -62,8 +62,8 @@ def wider_evaluation(pred: Any, gt_path: PathLike, iou_thresh: float = 0.5, debu
 def get_preds(pred_dir: PathLike) -> Nested:
     """{event: {image: rows of x, y, w, h, score}}"""
     files = [name for name in find_files(pred_dir, (".txt",)) if "/" in name]
-    paths = [os.fsencode(os.path.join(pred_dir, name)) for name in files]
-    boxes, scores, _, offsets, _ = _core.read_box_files(cpu_context(), paths, False, True, False)
+    paths = [os.path.join(pred_dir, name) for name in files]
+    boxes, scores, _, offsets, _ = read_box_files(cpu_context(), paths)
     nested: Nested = {}
     for name, rows in zip(files, np.split(np.column_stack([boxes, scores]), offsets[1:-1]), strict=False):
         event, _, image = bare(name).rpartition("/")

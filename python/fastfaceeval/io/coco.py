@@ -9,8 +9,9 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .faces import GroundTruth, offsets_of, to_corners
-from .files import PathLike, read_text
+from .faces import Category, GroundTruth, choose_category, offsets_of, to_corners
+from .files import PathLike
+from .text import read_text
 
 MOST_MEGABYTES = 2048
 
@@ -27,18 +28,9 @@ def _document(path: PathLike, expected: str) -> Iterator[Any]:
         raise InputError(f"{path}: expected {expected} ({error!r})") from None
 
 
-def choose_category(source: PathLike, present: set[Any], wanted: int | None, option: str = "--category") -> Any:
-    """The one class that holds the faces."""
-    if wanted is None and len(present) > 1:
-        raise InputError(
-            f"{source}: it has the classes {sorted(present, key=str)[:10]}; say which is faces with {option}"
-        )
-    if wanted is not None and present and wanted not in present:
-        raise InputError(f"{source}: it has no class {wanted}, only {sorted(present, key=str)[:10]}")
-    return next(iter(present), None) if wanted is None else wanted
-
-
-def predicted_category(source: PathLike, present: set[Any], wanted: int | None, truth: GroundTruth, form: str) -> Any:
+def predicted_category(
+    source: PathLike, present: set[Any], wanted: Category | None, truth: GroundTruth, form: str
+) -> set[Any]:
     """The ground truth's class applies only if the predictions are in its format, and so share its numbers."""
     if (
         wanted is None
@@ -56,16 +48,18 @@ def _numbers(path: PathLike, entries: list[Any], key: str, shape: tuple[int, ...
     return values
 
 
-def read_coco_truth(path: PathLike, category: int | None) -> GroundTruth:
+def read_coco_truth(path: PathLike, category: Category | None) -> GroundTruth:
     with _document(path, "COCO annotations, with images and annotations") as document:
         images, entries = document["images"], document["annotations"]
         ids = {str(image["id"]): index for index, image in enumerate(images)}
         if len(ids) < len(images):
             raise InputError(f"{path}: two images share an id")
-        named = [one["id"] for one in document.get("categories", []) if str(one.get("name")).lower() == "face"]
+        titles = {str(one.get("name")).lower(): one["id"] for one in document.get("categories", [])}
         present = {entry.get("category_id") for entry in entries}
-        category = choose_category(path, present, named[0] if category is None and len(named) == 1 else category)
-        entries = [entry for entry in entries if entry.get("category_id") == category]
+        if not isinstance(category, int):
+            category = titles.get((category or "face").lower(), category)
+        faces = choose_category(path, present, category)
+        entries = [entry for entry in entries if entry.get("category_id") in faces]
         if strays := [entry["image_id"] for entry in entries if str(entry["image_id"]) not in ids]:
             raise InputError(f"{path}: an annotation names image {strays[0]!r}, which is not among the images")
         entries.sort(key=lambda entry: ids[str(entry["image_id"])])
@@ -81,18 +75,18 @@ def read_coco_truth(path: PathLike, category: int | None) -> GroundTruth:
             plus_one=False,
             sizes=sizes if (sizes > 0).all() else None,
             image_ids=ids,
-            category=category,
+            category=next(iter(faces), None) if category is None else category,
             has_other_classes=len(present | {one["id"] for one in document.get("categories", [])}) > 1,
         )
 
 
-def read_coco_results(path: PathLike, truth: GroundTruth, wanted: int | None) -> dict[str, NumpyArray]:
+def read_coco_results(path: PathLike, truth: GroundTruth, wanted: Category | None) -> dict[str, NumpyArray]:
     """For each image that has any, rows of box and score."""
     with _document(path, "COCO results: a list with image_id, bbox and score") as entries:
         if not isinstance(entries, list):
             raise TypeError("it is not a list")
-        category = predicted_category(path, {entry.get("category_id") for entry in entries}, wanted, truth, "COCO")
-        entries = [entry for entry in entries if entry.get("category_id") == category]
+        faces = predicted_category(path, {entry.get("category_id") for entry in entries}, wanted, truth, "COCO")
+        entries = [entry for entry in entries if entry.get("category_id") in faces]
         rows = np.column_stack([_numbers(path, entries, "bbox", (4,)), _numbers(path, entries, "score", ())])
         places: dict[str, list[int]] = {}
         for place, entry in enumerate(entries):

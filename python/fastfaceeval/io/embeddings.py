@@ -1,85 +1,144 @@
 """Embeddings from a file or from memory."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, StoredMatrix, Vectors, gpu_of, numeric, to_numpy
+from ..arrays import Array, NumpyArray, Vectors, gpu_of, numeric, to_numpy
 from ..errors import InputError, check_choice
-from .embedding_files import read_embedding_file
-from .files import is_path
+from ..stored import StoredMatrix
+from .cells import plain_title
+from .columns import Input
+from .containers import as_arrays, is_container, read_container
+from .fields import IMAGE_TITLES, LABEL_TITLES, MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, shape_of
 
 LAYOUTS = ("auto", "single", "side-by-side")
-_KEYS = ("embs", "embs_f", "names", "labels")
+_TITLES = (*VECTOR_TITLES, *MIRRORED_TITLES, *IMAGE_TITLES, *LABEL_TITLES, "names", "name", "failed", "noface")
 
 
 @dataclass(frozen=True)
 class Embeddings:
+    """`failed` marks the images in which no face was found. `model` is equal for sets that one model made."""
+
+    input: Input
     plain: Vectors
     mirrored: Vectors | None
     names: list[str] | None
-    labels: Array = None
+    failed: NumpyArray | None = None
+    model: str | None = None
+    # Labels are looked for only when they are needed. The argument says whether any array may be taken for them.
+    find_labels: Callable[[bool], Array] = field(default=lambda may_guess: None, repr=False)
+
+    @property
+    def rows(self) -> int:
+        return self.plain.rows
 
 
-def load_embeddings(source: Any, layout: str = "auto") -> Embeddings:
-    """From a file, a matrix, or a mapping: with InsightFace's keys, or from image names to vectors."""
+def load_embeddings(given: Any, layout: str = "auto") -> Embeddings:
+    """Reads a file, a matrix, a mapping of arrays, or a mapping from image names to vectors."""
     check_choice("layout", layout, LAYOUTS)
-    name = str(source) if is_path(source) else "embeddings"
-    arrays = (
-        read_embedding_file(source, _KEYS)
-        if is_path(source)
-        else source
-        if isinstance(source, Mapping)
-        else {"": source}
-    )
+    source = Input.of(given, "embeddings")
+    arrays = _arrays_of(source)
+    if _is_by_name(arrays):
+        arrays = {"embs": list(arrays.values()), "imagenames": list(arrays)}
+        source = Input(source.option, source.value)
     keys = list(arrays)
-    arrays = (
-        {key: arrays[key] for key in ("", *_KEYS) if key in arrays}
-        if {"", "embs"} & set(keys)
-        else _by_name(arrays, name)
-    )
-    if not arrays.keys() & {"", "embs"}:
-        raise InputError(f"{name}: it has no 'embs' array, only: {', '.join(map(repr, keys[:8])) or 'nothing'}")
+    columns = Fields.chooser_of(source, arrays, "embs", "embs_f", "failed")
+    matrices = [at for at, values in enumerate(arrays.values()) if _could_be_embeddings(values)]
+    mirrored_at = columns.titled("embs_f", ["embsf"], MIRRORED_TITLES)
+    titled = [at for at in columns.with_title(VECTOR_TITLES) if at in matrices]
+    lone = [0] if keys == [""] else []
+    plain_at = columns.require("embs", lone, columns.with_title(["embs"]), titled, matrices)
+    if lone:
+        source.taken.clear()
 
-    plain = _matrix(arrays[""], name) if "" in arrays else _matrix(arrays["embs"], f"{name} (embs)")
-    mirrored = None if arrays.get("embs_f") is None else _matrix(arrays["embs_f"], f"{name} (embs_f)")
+    def view(at: int) -> Vectors:
+        return _matrix(arrays[keys[at]], f"{source} ({keys[at]})" if keys[at] else str(source))
+
+    plain = view(plain_at)
+    mirrored = None if mirrored_at is None or arrays[keys[mirrored_at]] is None else view(mirrored_at)
     if mirrored and mirrored.values.shape != plain.values.shape:
         shapes = tuple(plain.values.shape), tuple(mirrored.values.shape)
-        raise InputError(f"{name}: embs has the shape {shapes[0]} but embs_f has {shapes[1]}")
+        raise InputError(f"{source}: embs has the shape {shapes[0]} but embs_f has {shapes[1]}")
+    lengths = {shape_of(values) for values in arrays.values()}
+    if source.is_file and source.path.suffix == ".mat" and (plain.dim,) in lengths and (plain.rows,) not in lengths:
+        # MATLAB's users often keep an image in each column.
+        plain = Vectors(plain.values.T, plain.name)
+        mirrored = mirrored and Vectors(mirrored.values.T, mirrored.name)
+    plain, mirrored = _in_layout(source, plain, mirrored, layout)
+    fields = Fields(source, arrays, plain.rows, columns)
+    return Embeddings(source, plain, mirrored, fields.names(), fields.failed(), _model_of(arrays), fields.labels)
+
+
+def _arrays_of(source: Input) -> dict[str, Array]:
+    if not source.is_file:
+        return {
+            key: value for key, value in as_arrays(source.value, source).items() if key != "labels" or value is not None
+        }
+    if is_container(source.path):
+        return read_container(source.path, {*_TITLES, "scores", "settings", *map(plain_title, source.wanted.values())})
+    from .embedding_tables import read_embedding_table
+
+    return read_embedding_table(source)
+
+
+def _is_float(values: Array) -> bool:
+    while isinstance(values, list | tuple):
+        values = first_filled(values)
+    return isinstance(values, float) or "float" in str(getattr(values, "dtype", ""))
+
+
+def _could_be_embeddings(values: Array) -> bool:
+    shape = shape_of(values)
+    return len(shape) == 2 and shape[1] > 2 and _is_float(values)
+
+
+def _is_by_name(arrays: Mapping[str, Array]) -> bool:
+    """Returns whether each key is an image's name, and each value its vector."""
+    if len(arrays) < 2 or "embs" in arrays:
+        return False
+    shapes = {shape_of(values) for values in arrays.values()} - {(), (0,)}
+    return len(shapes) == 1 and len(min(shapes)) == 1 and not any(isinstance(one, str) for one in arrays.values())
+
+
+def _matrix(values: Array, name: str) -> Vectors:
+    if isinstance(values, list | tuple) and len(shape_of(values)) == 2:
+        values = _stacked(values, name)
+    elif not isinstance(values, StoredMatrix) and gpu_of(values) is None:
+        values = numeric(values, name)
+    if len(values.shape) > 2 and len(shape_of(values)) == 2:
+        values = values.reshape(shape_of(values))
+    if len(values.shape) != 2 or values.shape[1] <= 2:
+        shape = tuple(values.shape)
+        raise InputError(f"{name}: expected the shape (images, dimensions), with 3 or more dimensions, not {shape}")
+    return Vectors(values, name)
+
+
+def _stacked(rows: Any, name: str) -> NumpyArray:
+    """An image without an embedding, as DeepFace lists one, gets a row of zeros."""
+    vectors = [numeric([] if row is None else row, name).ravel() for row in rows]
+    widest = max(vectors, key=len)
+    if odd := [at for at, vector in enumerate(vectors) if len(vector) not in (0, len(widest))]:
+        raise InputError(f"{name}: row {odd[0]} has {len(vectors[odd[0]])} values, and others have {len(widest)}")
+    return np.stack([vector if len(vector) else np.zeros_like(widest) for vector in vectors])
+
+
+def _in_layout(source: Input, plain: Vectors, mirrored: Vectors | None, layout: str) -> tuple[Vectors, Vectors | None]:
     if layout == "side-by-side":
         if mirrored or plain.dim % 2:
-            raise InputError(f"{name}: the side-by-side layout needs one array with an even number of columns")
-        both, half = indexable(plain), plain.dim // 2
-        plain, mirrored = Vectors(both[:, :half], plain.name), Vectors(both[:, half:], f"{name} (right half)")
-    elif layout == "auto" and not mirrored and _halves_alike(plain):
+            raise InputError(f"{source}: the side-by-side layout needs one array with an even number of columns")
+        both = indexable(plain)
+        half = plain.dim // 2
+        return Vectors(both[:, :half], plain.name), Vectors(both[:, half:], f"{source} (right half)")
+    if layout == "auto" and not mirrored and _halves_alike(plain):
         raise InputError(
-            f"{name}: the two halves of each row look like an image and its mirror image. Choose the layout: "
+            f"{source}: the two halves of each row look like an image and its mirror image. Choose the layout: "
             "side-by-side to sum them as InsightFace does, or single to use the rows as they are (--layout)"
         )
-    # Beside `scores`, as ijb_evals saves them, `names` are those of the scores.
-    names = None if "scores" in keys else _names(arrays.get("names"), name, plain.rows)
-    return Embeddings(plain, mirrored, names, arrays.get("labels"))
-
-
-def _by_name(vectors: Mapping[Any, Array], source: str) -> dict[str, Array]:
-    """A mapping from image names to vectors as one matrix; nothing if it is not that."""
-    if len(vectors) < 2 or any(vector is None or isinstance(vector, Mapping | str) for vector in vectors.values()):
-        return {}
-    rows = [to_numpy(vector, f"{source} ({name})").squeeze() for name, vector in vectors.items()]
-    if rows[0].ndim != 1 or any(row.shape != rows[0].shape for row in rows):
-        return {}
-    return {"embs": np.stack(rows), "names": [str(name) for name in vectors]}
-
-
-def _matrix(array: Array, name: str) -> Vectors:
-    if not isinstance(array, StoredMatrix) and gpu_of(array) is None:
-        array = numeric(array, name)
-    if len(array.shape) != 2 or array.shape[1] <= 2:
-        shape = tuple(array.shape)
-        raise InputError(f"{name}: expected the shape (images, dimensions), with 3 or more dimensions, not {shape}")
-    return Vectors(array, name)
+    return plain, mirrored
 
 
 def indexable(vectors: Vectors) -> Array:
@@ -89,16 +148,17 @@ def indexable(vectors: Vectors) -> Array:
 def _halves_alike(vectors: Vectors) -> bool:
     if vectors.dim % 2 or vectors.dim < 64 or vectors.rows < 16:
         return False
-    sample = to_numpy(indexable(vectors)[:: max(vectors.rows // 32, 1)], vectors.name).astype(np.float64)
+    values = vectors.values.peek() if isinstance(vectors.values, StoredMatrix) else vectors.values
+    sample = to_numpy(values[:: max(vectors.rows // 32, 1)], vectors.name).astype(np.float64)
     with np.errstate(all="ignore"):
         left, right = np.hsplit(sample - sample.mean(axis=0), 2)
         return bool((left * right).sum() > 0.6 * np.sqrt((left**2).sum() * (right**2).sum()))
 
 
-def _names(names: Array, source: str, rows: int) -> list[str] | None:
-    if names is None:
+def _model_of(arrays: Mapping[str, Array]) -> str | None:
+    """Returns what `embed` recorded of the model, if that tells it from any other."""
+    try:
+        model = json.loads(str(arrays["settings"]))["model"]
+        return repr(sorted((key, str(value)) for key, value in model.items())) if model["sha256"] else None
+    except (LookupError, ValueError, TypeError, AttributeError):
         return None
-    names = to_numpy(names, f"{source} (names)")
-    if names.shape != (rows,):
-        raise InputError(f"{source}: there are {rows} embeddings but names has the shape {names.shape}")
-    return [name.decode("utf-8", "replace") if isinstance(name, bytes) else str(name) for name in names.tolist()]

@@ -1,6 +1,6 @@
 """Labelled faces, in the one form that every ground-truth reader gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,11 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .images import ImageIndex, bare
+from .labels import folded
+from .names import NameIndex, path_of
 
+Category = int | str
+EVERY_CATEGORY = "all"
 BOX_FORMATS = ("xywh", "xyxy", "cxcywh", "yolo")
 ATTRIBUTES = {
     "blur": ("clear", "normal", "heavy"),
@@ -39,22 +42,22 @@ class GroundTruth:
     relative: bool = False  # the boxes are shares of the image, whose size is unknown
     sizes: NumpyArray | None = field(default=None, repr=False)
     image_ids: dict[Any, int] | None = field(default=None, repr=False)
-    category: int | None = None
+    category: Category | None = None
     has_other_classes: bool = False
     read_attributes: Callable[[], dict[str, NumpyArray]] = field(default=dict, repr=False)
 
     def __post_init__(self) -> None:
-        if len(set(map(bare, self.names))) < len(self.names):
+        if len(set(map(path_of, self.names))) < len(self.names):
             seen: dict[str, int] = {}
-            twice = next(name for at, name in enumerate(self.names) if seen.setdefault(bare(name), at) != at)
+            twice = next(name for at, name in enumerate(self.names) if seen.setdefault(path_of(name), at) != at)
             raise InputError(f"{self.source}: it lists the image {twice!r} twice")
         for bit, subset in enumerate(self.subsets):
             if not self.counted(bit).any():
                 raise InputError(f"{self.source}: it has no faces" + f" in {subset}" * (len(self.subsets) > 1))
 
     @cached_property
-    def index(self) -> ImageIndex:
-        return ImageIndex(self.names)
+    def index(self) -> NameIndex:
+        return NameIndex(self.names)
 
     @cached_property
     def attributes(self) -> dict[str, NumpyArray]:
@@ -87,3 +90,31 @@ def to_corners(boxes: NumpyArray, box_format: str) -> NumpyArray:
 def to_pixels(boxes: NumpyArray, offsets: NumpyArray, sizes: NumpyArray) -> None:
     """In place, from shares of each image's width and height."""
     boxes *= np.repeat(np.tile(sizes, 2), np.diff(offsets), axis=0)
+
+
+def choose_category(source: object, present: set[Any], wanted: Category | None, option: str = "--category") -> set[Any]:
+    """Returns the classes that hold the faces: the one that is wanted, the only one, or the one called face."""
+    if wanted == EVERY_CATEGORY or not present or (wanted is None and len(set(map(folded, map(str, present)))) == 1):
+        return present
+    found = {one for one in present if folded(str(one)) == folded(str("face" if wanted is None else wanted))}
+    listed = sorted(present, key=str)[:10]
+    if not found and wanted is None:
+        raise InputError(f"{source}: it has the classes {listed}; say which is faces with {option}, or {option} all")
+    if not found:
+        raise InputError(f"{source}: it has no class {wanted}, only {listed}")
+    return found
+
+
+def by_image(given: Any, what: str) -> dict[Any, Any]:
+    """Flattens {event: {image: rows}}, and numbers the images of a list from 0."""
+    if isinstance(given, list | tuple):
+        return dict(enumerate(given))
+    if not isinstance(given, Mapping):
+        raise InputError(f"{what} must be a path, a mapping or a list, not {type(given).__name__}")
+    found = {}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and "boxes" not in value:
+            found.update({f"{key}/{name}": rows for name, rows in value.items()})
+        else:
+            found[key] = value
+    return found

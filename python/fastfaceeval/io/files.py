@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -12,14 +13,30 @@ from ..errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+opened_files: ContextVar[set[tuple[int, int]] | None] = ContextVar("opened_files", default=None)
+
+
+@contextmanager
+def noting_inputs() -> Iterator[None]:
+    """Notes each file that is opened, such as a list that another names, so that no output replaces it."""
+    token = opened_files.set(set())
+    try:
+        yield
+    finally:
+        opened_files.reset(token)
+
+
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
 def open_input(path: PathLike) -> BinaryIO:
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        facts = os.stat(path)
+        if not stat.S_ISREG(facts.st_mode):
             raise InputError(f"{path}: expected a regular file, not a folder or pipe")
+        if (opened := opened_files.get()) is not None:
+            opened.add((facts.st_dev, facts.st_ino))
         return open(path, "rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -76,16 +93,6 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # a full disk names no file by itself
     finally:
         draft.unlink(missing_ok=True)
-
-
-def read_text(path: PathLike, most_megabytes: int) -> str:
-    with open_input(path) as file:
-        if os.fstat(file.fileno()).st_size > most_megabytes << 20:
-            raise InputError(f"{path}: a file of this kind may be at most {most_megabytes} MiB")
-        try:
-            return file.read().decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[str]:

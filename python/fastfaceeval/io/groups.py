@@ -1,20 +1,23 @@
 """The group, such as an age band or a camera, of each image or subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, to_numpy
+from ..arrays import NumpyArray
 from ..errors import InputError
-from .files import is_path
-from .identities import read_labels
-from .images import ImageIndex
+from .cells import is_image, is_missing, mostly
+from .columns import Input
+from .containers import is_container, read_container
+from .fields import GROUP_TITLES, IMAGE_TITLES, LABEL_TITLES
+from .label_lists import EITHER_TITLES, MOST_MEGABYTES, TITLES
+from .labels import as_labels, as_text, folded, tidy, unify
+from .names import NameIndex
+from .sheets import read_sheet
 
 MOST_GROUPS = 100
-_TITLES = ("group", "groups", "race", "ethnicity", "gender", "sex", "age", "category")
 
 
 @dataclass(frozen=True)
@@ -24,55 +27,131 @@ class Groups:
     names: list[str]
     members: NumpyArray
 
+    def take(self, rows: Any) -> "Groups":
+        return Groups(self.names, self.members[rows])
+
 
 @dataclass(frozen=True)
 class GroupList:
-    """`keys` name images or subjects. Without them the groups are those of the rows, in order."""
+    """`keys` name images or subjects, as `kind` says if it is known. Without keys the groups are those of the rows."""
 
     source: str
     keys: list[str] | None
     groups: Groups
+    kind: str | None = None
 
     def of(self, count: int, images: Sequence[str] | None, subjects: Sequence[str] | None) -> Groups:
         """An image's own entry wins over its subject's."""
         if self.keys is None:
             if len(self.groups.members) != count:
-                raise InputError(f"{self.source}: expected {count} groups, one for each row")
+                raise InputError(
+                    f"{self.source}: expected an image or subject and its group on each line, or {count} groups, "
+                    "one for each row"
+                )
             return self.groups
-        by_subject = {key: at for at, key in enumerate(self.keys)}
-        found = [by_subject.get(subject) for subject in subjects] if subjects else [None] * count
-        if images and (None in found or not by_subject.keys() <= set(subjects or ())):
-            own = ImageIndex(self.keys).find_all(images)
-            found = [other if at is None else at for at, other in zip(own, found, strict=True)]
+        nothing: list[int | None] = [None] * count
+        by_subject = self.find_subjects(subjects) if subjects and self.kind != "name" else nothing
+        by_image = self._find_images(images, by_subject) if images and self.kind != "subject" else nothing
+        found = [other if own is None else own for own, other in zip(by_image, by_subject, strict=True)]
         if None in found:
             names = " or ".join(repr(side[found.index(None)]) for side in (images, subjects) if side)
             raise InputError(f"{self.source}: it has no group for {names or 'rows without names or subjects'}")
-        return Groups(self.groups.names, self.groups.members[np.array(found)])
+        return self.groups.take(np.array(found))
+
+    def find_subjects(self, subjects: Sequence[str]) -> list[int | None]:
+        """Returns each subject's place among the keys."""
+        assert self.keys is not None
+        exact = {tidy(key): at for at, key in enumerate(self.keys)}
+        alike = {folded(key): at for at, key in enumerate(self.keys)}
+        found = {subject: exact.get(tidy(subject), alike.get(folded(subject))) for subject in set(subjects)}
+        return [found[subject] for subject in subjects]
+
+    def _find_images(self, images: Sequence[str], by_subject: list[int | None]) -> list[int | None]:
+        """A key without an extension may be a subject that only looks like an image's name, as 1 does like 1.jpg."""
+        assert self.keys is not None
+        if self.kind == "name" or by_subject.count(None) == len(by_subject):
+            return NameIndex(self.keys).find_all(images)
+        if files := [at for at, key in enumerate(self.keys) if is_image(key) or "/" in key]:
+            files = sorted(set(files) - set(by_subject))
+            found = NameIndex([self.keys[at] for at in files]).find_all(images)
+            return [None if at is None else files[at] for at in found]
+        try:
+            found = NameIndex(self.keys).find_all(images)
+        except InputError:
+            found = [None]
+        if None in found:
+            return [None] * len(images)
+        members = self.groups.members
+        if None not in by_subject and (members[np.array(found)] != members[np.array(by_subject)]).any():
+            raise InputError(
+                f"{self.source}: it may list images or subjects; say which with --columns name=1 or subject=1"
+            )
+        return found
 
 
-def load_groups(source: Any) -> GroupList:
-    """From a file of two columns, a mapping, or an array with a group for each row."""
-    name, keys = str(source) if is_path(source) else "groups", None
-    if is_path(source):
-        keys, values = read_labels(Path(source), _TITLES, two_columns=True)
-    elif isinstance(source, Mapping):
-        keys, values = list(map(str, source)), list(source.values())
-    else:
-        values = source
-    values = to_numpy(values, name)
-    if values.ndim != 1 or (values != values).any() or None in values.tolist():
-        raise InputError(f"{name}: expected one group for each entry, with none missing")
-    names, members = np.unique(values.astype(str), return_inverse=True)
+def name_groups(source: object, spellings: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+    """Returns the sorted names of the groups, and each spelling's place among them."""
+    spellings = sorted(set(spellings))
+    if missing := [spelling for spelling in spellings if is_missing(tidy(spelling))]:
+        raise InputError(f"{source}: the group {missing[0]!r} marks a missing value; give those rows a group")
+    unified = unify([(source, spellings)])
+    names = sorted({tidy(name) for name in unified.values()})
     if not 1 <= len(names) <= MOST_GROUPS:
-        raise InputError(f"{name}: it has {len(names):,} groups; there may be 1 to {MOST_GROUPS}, in the last column")
-    spellings: dict[str, str] = {}
-    for group in names.tolist():
-        if (other := spellings.setdefault(group.casefold().rstrip("."), group)) != group:
-            raise InputError(f"{name}: {other!r} and {group!r} may be one group; spell them alike, or further apart")
+        raise InputError(f"{source}: it has {len(names):,} groups; there may be 1 to {MOST_GROUPS}")
+    return names, {spelling: names.index(tidy(name)) for spelling, name in unified.items()}
+
+
+def load_groups(given: Any) -> GroupList:
+    """Reads a table, a mapping, or an array with a group for each row."""
+    source = Input.of(given, "groups")
+    keys, values, kind = None, source.value, None
+    if source.is_file and is_container(source.path):
+        arrays = read_container(source.path, ())
+        if len(arrays) != 1:
+            raise InputError(f"{source}: expected one array, with a group for each row")
+        (values,) = arrays.values()
+    elif source.is_file:
+        keys, values, kind = _read_table(source)
+    elif isinstance(values, Mapping):
+        keys, values = list(map(as_text, values)), list(values.values())
+    spellings, places = np.unique(as_labels(values, source).astype(str), return_inverse=True)
+    names, place_of = name_groups(source, spellings.tolist())
+    members = np.array([place_of[spelling] for spelling in spellings.tolist()])[places]
+    if keys is None:
+        return GroupList(str(source), None, Groups(names, members))
     first: dict[str, int] = {}
-    for key, member in zip(keys or (), members.tolist(), strict=False):
-        if first.setdefault(key, member) != member:
-            raise InputError(f"{name}: it puts {key!r} in two groups")
-    return GroupList(
-        name, keys and list(first), Groups(names.tolist(), np.array(list(first.values())) if keys else members)
-    )
+    for key, member in zip(keys, members.tolist(), strict=True):
+        if first.setdefault(key if is_image(key) else tidy(key), member) != member:
+            raise InputError(f"{source}: it puts {key!r} in two groups")
+    return GroupList(str(source), list(first), Groups(names, np.array(list(first.values()))), kind)
+
+
+def _read_table(source: Input) -> tuple[list[str] | None, list[str], str | None]:
+    sheet = read_sheet(source, MOST_MEGABYTES, (*TITLES, *GROUP_TITLES))
+    if not sheet.rows:
+        raise InputError(f"{source}: expected lines of an image or subject and its group")
+    sheet.check_widths()
+    columns = sheet.chooser("name", "subject", "group")
+    group = columns.titled("group", ["group"], GROUP_TITLES)
+    files = sheet.where(lambda cells: mostly(is_image, cells))
+    key, kind = None, None
+    if not columns.is_named("subject"):
+        key = columns.choose("name", columns.with_title(IMAGE_TITLES), files if sheet.titles else [])
+        kind = "name"
+    if key is None:
+        # A label column may hold the groups, if nothing else does.
+        people = [title for title in LABEL_TITLES if group is not None or "label" not in title]
+        key = columns.titled("subject", ["subject"], people)
+        kind = "subject"
+    if key is None:
+        key = columns.choose("name", *(columns.with_title([title]) for title in EITHER_TITLES), files)
+        kind = None
+    if key is None and len(columns.free) == 1 + (group is None):
+        key = columns.choose("name", columns.free[:1])
+    if group is None:
+        group = columns.require("group", columns.free)
+    if key is None and columns.free:
+        raise columns.refusal("subject", columns.free, ", or name= for images")
+    if key is None and sheet.index_columns and sheet.cells(0) != list(map(str, range(len(sheet.rows)))):
+        raise columns.refusal("subject", [0], ", if its first column names the subjects, or else remove that column")
+    return None if key is None else sheet.filled_cells(key, "a name"), sheet.filled_cells(group, "a group"), kind

@@ -1,7 +1,6 @@
 """The meta files of IJB-B and IJB-C, in InsightFace's layout."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,10 @@ from .. import _core
 from ..arrays import NumpyArray, to_numpy
 from ..context import Context
 from ..errors import InputError
-from .files import PathLike, open_input
+from .fields import IMAGE_TITLES
+from .files import PathLike
 from .numpy_files import read_arrays
-from .table import Kind, Table
+from .table import Column, Kind, Table
 
 _FILES = {
     "images": "face_tid_mid.txt",
@@ -21,6 +21,16 @@ _FILES = {
     "gallery_1": "1N_gallery_{letter}1.csv",
     "gallery_2": "1N_gallery_{letter}2.csv",
     "probes": "1N_probe_mixed.csv",
+}
+_TITLES = {
+    "image": (*IMAGE_TITLES, "name"),
+    "template": ("templateid", "template", "tid"),
+    "media": ("mediaid", "media", "mid", "sightingid"),
+    "detector score": ("detectorscore", "score", "faceness"),
+    "first template": ("templateid1", "template1", "t1", "p1"),
+    "second template": ("templateid2", "template2", "t2", "p2"),
+    "label": ("label", "same", "issame"),
+    "subject": ("subjectid", "subject"),
 }
 _SOURCE = "They come with InsightFace's repackaging of IJB (recognition/_evaluation_/ijb), not with NIST's download."
 
@@ -33,6 +43,10 @@ class Images:
     templates: NumpyArray
     media: NumpyArray
     detector_scores: NumpyArray | None
+
+    def take(self, rows: NumpyArray) -> "Images":
+        scores = None if self.detector_scores is None else self.detector_scores[rows]
+        return Images(self.name_hashes[rows], self.templates[rows], self.media[rows], scores)
 
 
 @dataclass(frozen=True)
@@ -69,16 +83,16 @@ class Release:
             raise InputError(f"{meta} lacks meta files: {', '.join(missing)}. {_SOURCE}")
 
     def _image_table(self) -> Table:
-        return Table(self.paths["images"], [("image", "name"), ("template", "integer"), ("media", "integer")])
+        return _table(self.paths["images"], [("image", "name"), ("template", "integer"), ("media", "integer")])
 
     def read_images(self, context: Context) -> Images:
         table = self._image_table()
-        names, templates, media = table.read(context)
+        names, templates, media = map(table.read(context).__getitem__, ("image", "template", "media"))
         if "detections" not in self.paths:
             return Images(names, templates, media, None)
-        points: list[tuple[str, Kind]] = [(f"{axis}{point}", "skip") for point in range(1, 6) for axis in "xy"]
-        detections = Table(self.paths["detections"], [("image", "name"), *points, ("detector score", "real")])
-        other_names, scores = detections.read(context)
+        points: list[Column] = [(f"{axis}{point}", "skip") for point in range(1, 6) for axis in "xy"]
+        detections = _table(self.paths["detections"], [("image", "name"), *points, ("detector score", "real")])
+        other_names, scores = map(detections.read(context).__getitem__, ("image", "detector score"))
         shared = min(len(names), len(other_names))
         if len(differing := np.flatnonzero(names[:shared] != other_names[:shared])):
             row = differing[0]
@@ -89,37 +103,37 @@ class Release:
             raise InputError(f"{detections.place(int(np.argmax(scores < 0)))}: the detector score is negative")
         return Images(names, templates, media, scores)
 
-    def in_order_of(self, images: Images, names: list[str], source: str) -> Images:
-        """The images in the order of the embeddings' names, of which there are as many."""
+    def rows_of(self, images: Images, names: list[str], source: str) -> NumpyArray:
+        """Returns each image's place among the embeddings' names, or -1."""
         hashes = _core.hash_names([name.encode("utf-8", "replace") for name in names])
         if np.array_equal(hashes, images.name_hashes):
-            return images
-        if not (present := np.isin(images.name_hashes, hashes)).all():
-            raise InputError(
-                f"{self._image_table().place(int(np.argmin(present)))}: {source} has no embedding of this name"
-            )
-        if len(np.unique(hashes)) < len(hashes) or len(np.unique(images.name_hashes)) < len(hashes):
+            return np.arange(len(names))
+        order = np.argsort(hashes)
+        if (np.diff(hashes[order]) == 0).any() or len(np.unique(images.name_hashes)) < len(images.name_hashes):
             raise InputError(f"{source}: its names repeat and are not in the order of {self.paths['images']}")
-        rows = np.empty(len(hashes), np.int64)
-        rows[np.argsort(hashes)] = np.argsort(images.name_hashes)
-        scores = None if images.detector_scores is None else images.detector_scores[rows]
-        return Images(hashes, images.templates[rows], images.media[rows], scores)
+        rows = order[np.minimum(np.searchsorted(hashes, images.name_hashes, sorter=order), len(order) - 1)]
+        return np.where(hashes[rows] == images.name_hashes, rows, -1)
 
-    def _keyed(self, role: str, columns: list[tuple[str, Kind]], templates: NumpyArray, more: bool = False) -> Table:
-        return Table(self.paths[role], columns, more, templates, f"has no images in {self._prefix}_{_FILES['images']}")
+    def place_of_image(self, image: int) -> str:
+        return self._image_table().place(image)
+
+    def _keyed(self, table: Table, templates: NumpyArray) -> Table:
+        return replace(table, keys=templates, unknown_key=f"has no images in {self._prefix}_{_FILES['images']}")
+
+    def _read_pairs(self, context: Context, table: Table) -> list[NumpyArray]:
+        columns = table.read(context)
+        return self._with_both_classes([columns[role] for role in ("first template", "second template", "label")])
 
     def read_pairs(self, context: Context, templates: NumpyArray) -> list[NumpyArray]:
         """Both sides as places among the distinct templates, and the labels."""
-        columns: list[tuple[str, Kind]] = [("template", "key"), ("template", "key"), ("label", "label")]
-        return self._with_both_classes(self._keyed("pairs", columns, templates).read(context))
+        return self._read_pairs(context, self._keyed(_pair_table(self.paths["pairs"], "key"), templates))
 
     def read_labels(self, context: Context) -> NumpyArray:
         return self._with_both_classes([read_pair_labels(context, self.paths["pairs"])])[0]
 
     def read_pair_ids(self, context: Context) -> tuple[NumpyArray, list[NumpyArray]]:
         """The distinct templates of the pair list itself, and the columns that `read_pairs` gives."""
-        table = Table(self.paths["pairs"], [("template", "integer"), ("template", "integer"), ("label", "label")])
-        *sides, labels = self._with_both_classes(table.read(context))
+        *sides, labels = self._read_pairs(context, _pair_table(self.paths["pairs"], "integer"))
         ids, places = np.union1d(*map(np.unique, sides)), np.empty((2, len(labels)), np.int32)
         for side, out in zip(sides, places, strict=True):
             _core.find_ids(context, ids, side, out)
@@ -132,11 +146,9 @@ class Release:
         return columns
 
     def read_roster(self, context: Context, role: str, templates: NumpyArray) -> Roster:
-        template_at, subject_at = _id_columns(self.paths[role])
-        columns: list[tuple[str, Kind]] = [("other", "skip")] * (max(template_at, subject_at) + 1)
-        columns[template_at], columns[subject_at] = ("template", "key"), ("subject", "integer")
-        table = self._keyed(role, columns, templates, more=True)
-        places, subjects = table.read(context)[:: 1 if template_at < subject_at else -1]
+        layout: list[Column] = [("template", "key"), ("subject", "integer")]
+        table = self._keyed(Table.with_layout(self.paths[role], layout, _TITLES, more_columns=True), templates)
+        places, subjects = map(table.read(context).__getitem__, ("template", "subject"))
         distinct, offsets, order = _core.group_rows(context, places.astype(np.int64))
         first_subjects = subjects[order[offsets[:-1]]]
         if len(strays := order[subjects[order] != np.repeat(first_subjects, np.diff(offsets))]):
@@ -144,24 +156,21 @@ class Release:
         return Roster(distinct, first_subjects)
 
 
+def _table(path: Path, layout: list[Column]) -> Table:
+    return Table.with_layout(path, layout, _TITLES)
+
+
+def _pair_table(path: Path, kind: Kind) -> Table:
+    return _table(path, [("first template", kind), ("second template", kind), ("label", "label")])
+
+
 def read_pair_labels(context: Context, path: Path) -> NumpyArray:
-    return Table(path, [("template", "skip"), ("template", "skip"), ("label", "label")]).read(context)[0]
-
-
-def _id_columns(path: Path) -> tuple[int, int]:
-    """Where the header puts the template and subject ids; the first two columns if it does not say."""
-    with open_input(path) as file:
-        head = file.read(4096).decode("utf-8-sig", "replace")
-    for line in head.upper().splitlines():
-        titles = [title.strip(' "').replace(" ", "_") for title in re.split("[,;\t]", line)]
-        if "TEMPLATE_ID" in titles and "SUBJECT_ID" in titles:
-            return titles.index("TEMPLATE_ID"), titles.index("SUBJECT_ID")
-    return 0, 1
+    return _pair_table(path, "skip").read(context)["label"]
 
 
 def read_scores(path: PathLike) -> NumpyArray:
     """A .npy of scores, or the `scores` of an .npz."""
-    arrays, _ = read_arrays(path, ["scores"])
+    arrays = read_arrays(path, ["scores"])
     if not arrays:
         raise InputError(f"{path}: it has no 'scores' array")
     return to_numpy(next(iter(arrays.values())), str(path)).squeeze()

@@ -5,17 +5,22 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..errors import InputError
-from .files import PathLike, find_files, is_path, open_input, read_text, stamp
+from .cells import is_image, is_image_or_path, mostly
+from .columns import Input
+from .fields import IMAGE_TITLES
+from .files import PathLike, find_files, is_path, open_input, stamp
 from .ijb import Release
-from .images import IMAGE_SUFFIXES, ImageIndex, bare
-from .landmarks import checked_landmarks, landmarks_for, read_landmark_text
+from .landmark_tables import read_landmark_table
+from .landmarks import checked_landmarks, landmarks_for
+from .names import IMAGE_SUFFIXES, NameIndex, bare
+from .sheets import filled_lines, sheet_of
+from .text import read_text
 
 MOST_IMAGE_MEGABYTES = 256
 MOST_LIST_MEGABYTES = 2048
@@ -74,11 +79,12 @@ class ImageSet:
         picked = self.picked or (len(self.names), range(len(self.names))) if only_set else None
         return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names], picked))
 
-    def only(self, wanted: Sequence[str], listed_in: str) -> "ImageSet":
+    def only(self, wanted: Sequence[str], listed_in: str, may_lack: bool = False) -> "ImageSet":
         """The images that the names stand for, each once."""
         wanted = list(dict.fromkeys(wanted))
-        found = ImageIndex(self.names).find_all(wanted)
-        if missing := [name for name, row in zip(wanted, found, strict=True) if row is None]:
+        found = NameIndex(self.names).find_all(wanted)
+        missing = [name for name, row in zip(wanted, found, strict=True) if row is None]
+        if missing and not (may_lack and len(missing) < len(wanted)):
             raise InputError(
                 f"{listed_in}: {len(missing)} of its {len(wanted)} images are not in {self.source or 'the images'}. "
                 f"Looked for {', '.join(map(repr, missing[:3]))}; the files there are like {self.names[0]!r}"
@@ -90,20 +96,22 @@ class ImageSet:
         return replace(self.part(rows), notes=())
 
 
-def load_images(source: Any) -> ImageSet:
+def load_images(given: Any) -> ImageSet:
     """From a path, a mapping from names to images, or a sequence of paths, encoded images or RGB arrays."""
+    listing = Input.of(given, "images")
+    source = listing.value
     if isinstance(source, ImageSet):
         return source
-    if is_path(source):
-        images = _from_path(Path(source))
+    if listing.is_file:
+        images = _from_path(listing)
     elif isinstance(source, Mapping):
-        images = ImageSet("", list(map(str, source)), [_content(image) for image in source.values()])
+        images = ImageSet("", list(map(str, source)), [as_content(image) for image in source.values()])
     elif not hasattr(source, "__iter__"):
         raise InputError(f"images must be a path, a mapping or a sequence, not {type(source).__name__}")
     elif all(map(is_path, listed := list(source))):
         images = ImageSet("", list(map(os.fspath, listed)))
     else:
-        images = numbered_images("images", [_content(image) for image in listed])
+        images = numbered_images("images", [as_content(image) for image in listed])
     if not images.names:
         raise InputError(f"{images.source or 'images'}: there are no images ({' '.join(IMAGE_SUFFIXES)})")
     return images
@@ -113,7 +121,7 @@ def numbered_images(source: str, contents: Sequence[bytes | NumpyArray]) -> Imag
     return ImageSet(source, list(map(str, range(len(contents)))), contents, named=False)
 
 
-def _content(image: Any) -> bytes | NumpyArray:
+def as_content(image: Any) -> bytes | NumpyArray:
     if isinstance(image, bytes | bytearray):
         return bytes(image)
     pixels = to_numpy(image.convert("RGB") if hasattr(image, "convert") else image, "an image")
@@ -122,7 +130,8 @@ def _content(image: Any) -> bytes | NumpyArray:
     return np.ascontiguousarray(pixels)
 
 
-def _from_path(path: Path) -> ImageSet:
+def _from_path(source: Input) -> ImageSet:
+    path = source.path
     if (path / "loose_crop").is_dir() and (path / "meta").is_dir():
         return ijb_images(Release(path, ["detections"]), None)
     if path.is_dir():
@@ -147,13 +156,24 @@ def _from_path(path: Path) -> ImageSet:
         return ImageSet(str(path.parent), [path.name])
     if path.suffix in (".npy", ".npz"):
         raise InputError(f"{path}: a model needs a folder of images, a list of them or a .bin file, not embeddings")
-    lines = (line.strip().strip('"').replace("\\", "/") for line in read_text(path, MOST_LIST_MEGABYTES).splitlines())
-    return listed_images(path.parent, [line for line in lines if line and not line.startswith("#")], str(path))
+    return listed_images(path.parent, [name.replace("\\", "/") for name in _listed_names(source)], str(path))
+
+
+def _listed_names(source: Input) -> list[str]:
+    """Reads a path on each line, which may hold any mark, or else a column of a table."""
+    lines = [(at, line) for at, line in filled_lines(read_text(source.path, MOST_LIST_MEGABYTES)) if line[0] != "#"]
+    whole = [line.strip().strip('"') for _, line in lines]
+    if not lines or os.path.isfile(source.path.parent / whole[0].replace("\\", "/")):
+        return whole
+    sheet = sheet_of(source, lines, (*IMAGE_TITLES, "name"), lambda line: any(map(is_image, line.split()[:-1])))
+    columns = sheet.chooser("name")
+    files = sheet.where(lambda cells: mostly(is_image_or_path, cells))
+    return sheet.filled_cells(columns.require("name", columns.with_title(IMAGE_TITLES), files, columns.free), "a path")
 
 
 def ijb_images(release: Release, folder: PathLike | None) -> ImageSet:
     listing = release.paths["detections"]
-    names, points = read_landmark_text(listing)
+    names, points = read_landmark_table(Input("detections", listing))
     root = listing.parent.parent if listing.parent.name == "meta" else listing.parent
     images = listed_images(folder or root / "loose_crop", names, str(listing))
     return replace(images, landmarks=checked_landmarks(points.reshape(-1, 5, 2), names, str(listing)))

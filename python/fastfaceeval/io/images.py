@@ -1,129 +1,81 @@
-"""Names and sizes of images."""
+"""Where images are, how large they are, and which way up."""
 
 import os
 import warnings
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .files import PathLike, find_files
+from .files import PathLike, find_files, open_input
+from .names import IMAGE_SUFFIXES, NameIndex
 
-IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".jpe",
-    ".avif",
-    ".png",
-    ".bmp",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".pgm",
-    ".ppm",
-    ".gif",
-)
+if TYPE_CHECKING:
+    from PIL import Image
+
+# Pillow knows more, but would hand some of them to other programs.
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "GIF")
 _EXIF_ORIENTATION = 0x0112
-
-
-def bare(name: str) -> str:
-    """With forward slashes, and without the extension of an image or of its text file."""
-    name = name.strip().replace("\\", "/")
-    if name[-4:].lower() == ".txt":
-        name = name[:-4]
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
-
-
-class ImageIndex:
-    """Finds an image by its file name, and by its folders too where file names repeat."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        # Every ending of each path; None where several images share it.
-        self._by_ending: dict[str, int | None] = {}
-        paths = [bare(name) for name in names]
-        for index, ending in enumerate(paths):
-            while ending:
-                self._by_ending[ending] = None if ending in self._by_ending else index
-                ending = ending.partition("/")[2]
-        self._by_ending.update((path, index) for index, path in enumerate(paths))
-        # Files that differ only in extension are told apart by it.
-        self._twins: dict[str, list[tuple[str, int]]] = {}
-        for index, path in enumerate(paths if len(set(paths)) < len(paths) else ()):
-            self._twins.setdefault(path, []).append((os.path.splitext(names[index].strip())[1].lower(), index))
-        self._paths, self._has_namesakes = paths, None in self._by_ending.values()
-
-    def __contains__(self, ending: str) -> bool:
-        return ending in self._by_ending
-
-    def find_all(self, names: Sequence[str]) -> list[int | None]:
-        """Passes over a namesake in a folder of another name, unless no folder agrees and no file name repeats."""
-        found = [self.find(name) for name in names]
-        strangers, folders_matter = [], False
-        for at, (name, index) in enumerate(zip(names, found, strict=True)):
-            if index is None or (name == self._paths[index] and "/" not in name):
-                continue
-            path = self._paths[index]
-            folders = (
-                [one.replace("\\", "/").rsplit("/", 2)[-2:-1] for one in (name, path)]
-                if not name.startswith(path)
-                else None
-            )
-            if folders and all(folders) and folders[0] != folders[1]:
-                strangers.append(at)
-            elif not folders or all(folders):
-                folders_matter = folders_matter or "/" in path
-        claims = [found[at] for at in strangers]
-        if folders_matter or len(set(claims)) < len(claims) or (strangers and self._has_namesakes):
-            for at in strangers:
-                found[at] = None
-        return found
-
-    def find(self, name: str) -> int | None:
-        ending = name if name in self._by_ending else bare(name)
-        while ending and ending not in self._by_ending:
-            ending = ending.partition("/")[2]
-        if ending and self._by_ending[ending] is None and ending == bare(name):
-            raise InputError(f"{name!r} could be any of several images; name its folder too")
-        index = self._by_ending.get(ending)
-        if index is None or len(by_suffix := dict(self._twins.get(self._paths[index], ()))) < 2:
-            return index
-        if (suffix := os.path.splitext(name.strip())[1].lower()) not in by_suffix:
-            raise InputError(f"{name!r} could be any of the files with the extensions {', '.join(by_suffix)}")
-        return by_suffix[suffix]
+_QUARTER_TURNS = (5, 6, 7, 8)
+_PNG_TAIL_BYTES = 1 << 17
 
 
 def locate_images(folder: PathLike, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The file of each name, relative to the folder; and the other images there."""
+    """Returns the file of each name, relative to the folder, and the other images there."""
     files = find_files(folder, IMAGE_SUFFIXES)
-    found = ImageIndex(files).find_all(names)
+    found = NameIndex(files).find_all(names)
     if None in found:
         raise InputError(f"{folder}: there is no image for {names[found.index(None)]!r}")
     taken = set(found)
-    return [files[index] for index in found if index is not None], [
-        name for at, name in enumerate(files) if at not in taken
-    ]
+    others = [name for at, name in enumerate(files) if at not in taken]
+    return [files[at] for at in found if at is not None], others
+
+
+def open_image(file: BinaryIO) -> "Image.Image":
+    """Reads the header. Pillow would also obey an orientation in XMP, which OpenCV ignores, so that is dropped."""
+    from PIL import Image
+
+    image = Image.open(file, formats=FORMATS)
+    if image.format == "TIFF":  # it turns as it loads, and its size is already the turned one
+        tagged = image.tag_v2.get(_EXIF_ORIENTATION, 1)  # type: ignore[attr-defined]
+        image.getexif()[_EXIF_ORIENTATION] = tagged
+    return image
+
+
+def orientation(image: "Image.Image") -> int:
+    """Returns the EXIF orientation that is still to be applied to the loaded pixels."""
+    from PIL import Image
+
+    if image.format == "TIFF" or not image.info.get("exif"):
+        return 1
+    exif = Image.Exif()
+    exif.load(image.info["exif"])
+    found = exif.get(_EXIF_ORIENTATION, 1)
+    return found if isinstance(found, int) and 1 <= found <= 8 else 1
 
 
 def image_sizes(folder: PathLike, files: Sequence[str]) -> NumpyArray:
-    """Width and height as a viewer shows them, from the files' headers alone."""
+    """Returns each width and height as `decode` gives them, from the headers alone where possible."""
     from PIL import Image
 
     sizes = np.empty((len(files), 2))
     for row, name in enumerate(files):
         path = os.path.join(folder, name)
-        try:
-            with warnings.catch_warnings(), Image.open(path) as image:
-                warnings.simplefilter("ignore")
-                # A PNG would be decoded whole in search of EXIF that it seldom has.
-                turned = (image.format != "PNG" or "exif" in image.info) and image.getexif().get(_EXIF_ORIENTATION) in (
-                    5,
-                    6,
-                    7,
-                    8,
-                )
-                sizes[row] = image.size[::-1] if turned else image.size
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
-            raise InputError(f"{path}: {error}") from None
+        with open_input(path) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                image = open_image(file)
+                if image.format == "PNG" and "exif" not in image.info and _has_late_exif(file):
+                    image.load()
+                sizes[row] = image.size[::-1] if orientation(image) in _QUARTER_TURNS else image.size
+            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+                raise InputError(f"{path}: {error}") from None
     return sizes
+
+
+def _has_late_exif(file: BinaryIO) -> bool:
+    """A PNG may keep its EXIF after the pixels."""
+    size = os.fstat(file.fileno()).st_size
+    return b"eXIf" in os.pread(file.fileno(), _PNG_TAIL_BYTES, max(size - _PNG_TAIL_BYTES, 0))

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import _core
 from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
-from .coco import choose_category
-from .faces import ATTRIBUTES, GroundTruth, offsets_of, to_corners, to_pixels
-from .files import PathLike, find_files, read_text
-from .images import IMAGE_SUFFIXES, bare, image_sizes, locate_images
+from .box_files import read_box_files, refuse_ellipses
+from .columns import Input
+from .faces import ATTRIBUTES, Category, GroundTruth, choose_category, offsets_of, to_corners, to_pixels
+from .files import PathLike, find_files
+from .images import image_sizes, locate_images
+from .names import IMAGE_SUFFIXES, bare
+from .text import read_text
 
 MOST_MEGABYTES = 1024
 _WIDER_COLUMNS = {"blur": 4, "illumination": 6, "invalid": 7, "occlusion": 8, "pose": 9}
@@ -22,10 +24,31 @@ _WIDER_COLUMNS = {"blur": 4, "illumination": 6, "invalid": 7, "occlusion": 8, "p
 Lines = list[tuple[int, str]]
 
 
-def read_label_file(path: Path) -> GroundTruth:
-    lines = [(number, line.strip()) for number, line in enumerate(read_text(path, MOST_MEGABYTES).splitlines(), 1)]
-    lines = [(number, line) for number, line in lines if line]
-    return _read_hashed(path, lines) if lines and lines[0][1].startswith("#") else _read_counted(path, lines)
+def read_lines(path: Path) -> Lines:
+    lines = enumerate(map(str.strip, read_text(path, MOST_MEGABYTES).split("\n")), 1)
+    return [(number, line) for number, line in lines if line]
+
+
+def has_blocks(lines: Lines) -> bool:
+    """Returns whether an image's name stands above its rows, so that the file is no table."""
+    return (
+        len(lines) < 2
+        or any(line.isdecimal() for _, line in lines[1:4])
+        or bool(_row(lines[1][1]) and not re.search(r"[\s,;]", lines[0][1]))
+    )
+
+
+def read_label_file(source: Input, category: Category | None) -> GroundTruth:
+    path = source.path
+    lines = read_lines(path)
+    first_row = next((line for _, line in lines if not line.startswith("#")), "0")
+    if lines and lines[0][1].startswith("#") and re.match(r"[-+.\d][^,;]*$", first_row):
+        return _read_hashed(path, lines)
+    if has_blocks(lines):
+        return _read_counted(path, lines)
+    from .box_tables import read_truth_table
+
+    return read_truth_table(source, category)
 
 
 def _row(line: str) -> list[float] | None:
@@ -40,7 +63,7 @@ def _bad_row(path: Path, number: int, line: str) -> InputError:
     return InputError(f"{path}, line {number}: expected a box of four finite numbers, not {line[:60]!r}")
 
 
-def _blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float]]]]:
+def read_blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float]]]]:
     """A name line, a count line, then that many rows."""
     at = 0
     while at < len(lines):
@@ -65,9 +88,10 @@ def _blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float]]]]
 
 
 def _read_counted(path: Path, lines: Lines) -> GroundTruth:
-    blocks = list(_blocks(path, lines))
+    blocks = list(read_blocks(path, lines))
     rows = [row for _, faces in blocks for row in faces]
     table = np.array([(row + [0] * 6)[:10] for row in rows], np.float64).reshape(-1, 10)
+    refuse_ellipses(path, table)
     labelled = all(len(row) >= 10 for row in rows)
     return GroundTruth(
         source=str(path),
@@ -129,12 +153,14 @@ def _images_beside(labels: Path) -> Path | None:
     return labels if find_files(labels, IMAGE_SUFFIXES) else None
 
 
-def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, category: int | None) -> GroundTruth:
-    files = [name for name in find_files(folder, (".txt",)) if os.path.basename(name) != "classes.txt"]
+def read_yolo_truth(
+    context: Context, folder: Path, files: list[str], images: PathLike | None, category: Category | None
+) -> GroundTruth:
+    files = [name for name in files if os.path.basename(name) != "classes.txt"]
     if not files:
-        raise InputError(f"{folder}: it holds neither WIDER FACE's four .mat files nor YOLO label files")
-    paths = [os.fsencode(folder / name) for name in files]
-    boxes, _, classes, offsets, headers = _core.read_box_files(context, paths, True, False, False)
+        raise InputError(f"{folder}: it holds neither WIDER FACE's four .mat files, nor VOC or YOLO label files")
+    paths = [os.path.join(folder, name) for name in files]
+    boxes, _, classes, offsets, headers = read_box_files(context, paths, yolo=True, scored=False)
     if headed := [name for name, header in zip(files, headers, strict=True) if header is not None]:
         raise InputError(
             f"{folder / headed[0]}: this is not a YOLO label file; for one list of all images, name that file"
@@ -143,7 +169,7 @@ def read_yolo_truth(context: Context, folder: Path, images: PathLike | None, cat
         name = files[np.searchsorted(offsets, outside[0], "right") - 1]
         raise InputError(f"{folder / name}: YOLO coordinates are shares of the image, not {boxes[outside[0]].tolist()}")
     present = classes_among(folder, classes)
-    kept = classes == choose_category(folder, present, category)
+    kept = np.isin(classes, list(choose_category(folder, present, category)))
     offsets = offsets_of(kept)[offsets]
     boxes, names, sizes = to_corners(boxes[kept], "yolo"), [bare(name) for name in files], None
     if images := images or _images_beside(folder):

@@ -9,10 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from .. import _core
-from ..arrays import NumpyArray
+from ..arrays import NumpyArray, unusable_rows
 from ..context import Context
 from ..errors import InputError
-from .files import PathLike, read_text
+from .cells import is_image, mostly
+from .columns import Input
+from .fields import IMAGE_TITLES
+from .files import PathLike
+from .sheets import filled_lines, sheet_of
+from .text import read_text
 
 MOST_MEGABYTES = 1024
 PROBE_LIST = "facescrub_features_list.json"
@@ -40,9 +45,20 @@ def distractor_lists(folder: PathLike, sizes: Sequence[int] | None) -> dict[int,
     return {int(size): Path(folder, f"megaface_features_list.json_{int(size)}_1") for size in sorted(sizes)}
 
 
-def read_noise(path: PathLike) -> set[str]:
-    lines = (line.strip() for line in read_text(path, MOST_MEGABYTES).splitlines())
-    return {line.split("\t")["\t" in line].replace("\\", "/") for line in lines if line and not line.startswith("#")}
+def read_noise(source: Input) -> list[str]:
+    """Returns the distinct names in a noise list. FaceScrub's may hold blanks, and some lists give each a score."""
+    lines = [(at, line) for at, line in filled_lines(read_text(source.path, MOST_MEGABYTES)) if line[0] != "#"]
+    if not lines:
+        return []
+    sheet = sheet_of(source, lines, (*IMAGE_TITLES, "name"), lambda line: line.startswith('"'))
+    columns = sheet.chooser("name")
+    files = sheet.where(lambda cells: mostly(is_image, cells))
+    # Some lines of the published list have a score before the name, and others have none.
+    ragged = len(set(map(len, sheet.rows))) > 1 and not sheet.titles
+    if ragged:
+        return list(dict.fromkeys(row[-1] for row in sheet.rows))
+    names = sheet.filled_cells(columns.require("name", columns.with_title(IMAGE_TITLES), files, columns.free), "a name")
+    return list(dict.fromkeys(names))
 
 
 def _layout(path: str) -> tuple[bytes, int, str]:
@@ -70,25 +86,30 @@ def _layout(path: str) -> tuple[bytes, int, str]:
 def feature_paths(root: PathLike, names: Sequence[str], ending: str) -> list[str]:
     """The file of each name is root/name + ending. FaceX-Zoo's .npy files replace the image's extension instead."""
     prefix = os.path.join(root, "")
-    if names and ending == ".npy" and not os.path.exists(prefix + names[0] + ending):
+    if ending == ".npy" and not any(os.path.exists(prefix + name + ending) for name in names[:100]):
         names = [os.path.splitext(name)[0] for name in names]
     return [prefix + name + ending for name in names]
 
 
-def read_features(context: Context, root: PathLike, names: Sequence[str], ending: str) -> NumpyArray:
+def read_features(context: Context, root: PathLike, names: Sequence[str], ending: str, may_lack: bool) -> NumpyArray:
+    """With `may_lack`, a file that is absent or holds no usable feature gives a row of zeros."""
     files = feature_paths(root, names, ending)
+    present = [at for at, path in enumerate(files) if os.path.exists(path)] if may_lack else range(len(files))
     try:
-        header, dim, kind = _layout(files[0])
+        header, dim, kind = _layout(files[present[0] if present else 0])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder and the ending") from None
-    features = np.empty((len(names), dim), kind)
-    for first in range(0, len(names), _BATCH):
-        paths = list(map(os.fsencode, files[first : first + _BATCH]))
+    features = np.empty((len(present), dim), kind)
+    for first in range(0, len(present), _BATCH):
+        paths = [os.fsencode(files[at]) for at in present[first : first + _BATCH]]
         _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
-        context.during("Reading features").tick(first / len(names))
-    unusable = ~np.isfinite(
-        lengths := np.einsum("ij,ij->i", features, features, dtype=np.float64, casting="same_kind")
-    ) | (lengths == 0)
-    if unusable.any():
+        context.during("Reading features").tick(first / len(present))
+    unusable = unusable_rows(features)
+    if not may_lack and unusable.any():
         raise InputError(f"{files[int(unusable.argmax())]}: its feature is all zeros, or holds NaN or infinity")
-    return features
+    features[unusable] = 0
+    if len(present) == len(files):
+        return features
+    every_row = np.zeros((len(files), dim), kind)
+    every_row[present] = features
+    return every_row

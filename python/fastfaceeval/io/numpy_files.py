@@ -1,54 +1,73 @@
-"""Arrays from .npy and .npz files. Large matrices stay on disk, and nothing is ever unpickled."""
+"""Arrays from .npy and .npz files. Large matrices stay on disk, and nothing in a file is ever run."""
 
 import math
 import os
 import struct
-from collections.abc import Collection
+import zlib
+from collections.abc import Callable, Collection
 from typing import IO, BinaryIO
 
 import numpy as np
 
-from ..arrays import Array, StoredMatrix
+from ..arrays import Array
 from ..errors import InputError
+from ..stored import Checksum, StoredMatrix
 from .files import PathLike, open_input
 
 MOST_UNPACKED_BYTES = 64 << 30
 
 
-def read_arrays(path: PathLike, keys: Collection[str]) -> tuple[dict[str, Array], list[str]]:
-    """Those of the keys that an .npz holds, and all its keys. A .npy file gives its array under the key ""."""
+def is_numpy_file(path: PathLike) -> bool:
+    """An Excel workbook is a zip file too, but its first member is no array."""
+    with open_input(path) as file:
+        head = file.read(1024)
+    if head.startswith(b"PK\3\4") and len(head) > 30:
+        return head[30 : 30 + int.from_bytes(head[26:28], "little")].endswith(b".npy") or str(path).endswith(".npz")
+    return head.startswith(np.lib.format.MAGIC_PREFIX)
+
+
+def read_arrays(
+    path: PathLike, keys: Collection[str] | Callable[[list[str]], Collection[str]] = list
+) -> dict[str, Array]:
+    """Returns the arrays of an .npz that have these keys, or the keys that a function picks from all.
+
+    A .npy file gives its array under the key "". An array of Python objects becomes lists and dicts.
+    """
     import zipfile
-    import zlib
 
     with open_input(path) as file:
-        magic, size = file.read(6), os.fstat(file.fileno()).st_size
+        magic = file.read(6)
+        size = os.fstat(file.fileno()).st_size
         file.seek(0)
         try:
             if magic == np.lib.format.MAGIC_PREFIX:
-                return {"": _read_array(file, size, file, 0)}, [""]
+                return {"": _read_array(file, size, file, 0, None)}
             if not magic.startswith(b"PK"):
                 raise ValueError("it is not a .npy or .npz file")
             with zipfile.ZipFile(file) as archive:
                 members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+                wanted = set(keys(list(members)) if callable(keys) else keys)
                 arrays = {}
-                for key in members.keys() & set(keys):
-                    member, start = members[key], None
+                for key, member in members.items():
+                    if key not in wanted:
+                        continue
+                    start, length = None, member.file_size
                     if member.compress_type == zipfile.ZIP_STORED:
                         lengths = struct.unpack("<HH", os.pread(file.fileno(), 4, member.header_offset + 26))
                         start = member.header_offset + 30 + sum(lengths)
-                    elif member.file_size > MOST_UNPACKED_BYTES:
+                        length = min(length, size - start)
+                    elif length > MOST_UNPACKED_BYTES:
                         raise ValueError(f"{key} unpacks to more than 64 GiB; save it with numpy.savez, uncompressed")
                     with archive.open(member) as stream:
-                        length = member.file_size if start is None else min(member.file_size, size - start)
-                        arrays[key] = _read_array(stream, length, file, start)
-                return arrays, list(members)
+                        arrays[key] = _read_array(stream, length, file, start, Checksum(f"{path} ({key})", member.CRC))
+                return arrays
         except (zipfile.BadZipFile, OSError) as error:  # a damaged offset makes a seek fail
             raise InputError(f"{path}: the archive is damaged or cut short ({error})") from None
         except (ValueError, EOFError, RuntimeError, struct.error, zlib.error) as error:
             raise InputError(f"{path}: {error}") from None
 
 
-def _read_array(stream: IO[bytes], length: int, file: BinaryIO, start: int | None) -> Array:
+def _read_array(stream: IO[bytes], length: int, file: BinaryIO, start: int | None, checksum: Checksum | None) -> Array:
     """`stream` holds `length` bytes of .npy, which lie in `file` from `start` unless they are compressed."""
     import tokenize
 
@@ -59,11 +78,28 @@ def _read_array(stream: IO[bytes], length: int, file: BinaryIO, start: int | Non
     except (tokenize.TokenError, SyntaxError, TypeError):
         raise ValueError("an array's header is damaged") from None
     if dtype.hasobject:
-        raise ValueError("it holds pickled Python objects, which are never loaded; save names with dtype=str")
-    if min(shape, default=0) < 0 or stream.tell() + math.prod(shape) * dtype.itemsize > length:
+        return _read_objects(stream.read())
+    header_bytes = stream.tell()
+    spare = length - header_bytes - math.prod(shape) * dtype.itemsize
+    if min(shape, default=0) < 0 or spare < 0:
         raise ValueError(f"it is cut short: too few bytes for an array of shape {shape}")
+    if spare > 0:  # as when numpy.save is called on one file for each batch
+        raise ValueError(f"it is damaged, or holds more than one array: {spare:,} bytes follow that of shape {shape}")
     plain_floats = dtype.kind == "f" and dtype.isnative and dtype.itemsize <= 8
     if start is not None and len(shape) == 2 and min(shape) > 0 and plain_floats and not fortran_order:
-        return StoredMatrix(file.fileno(), start + stream.tell(), shape, dtype)
+        if checksum:
+            checksum = checksum._replace(of_header=zlib.crc32(os.pread(file.fileno(), header_bytes, start)))
+        return StoredMatrix(file.fileno(), start + header_bytes, shape, dtype, checksum)
     stream.seek(0)
-    return np.lib.format.read_array(stream, allow_pickle=False)
+    return np.lib.format.read_array(stream, allow_pickle=False)  # a zip stream checks its sum at its end
+
+
+def _read_objects(content: bytes) -> Array:
+    from .pickles import DAMAGE, unpickle
+
+    try:
+        return unpickle(content)
+    except DAMAGE as error:
+        raise ValueError(
+            f"it holds pickled objects other than lists, dicts, text and numbers ({error!r:.200})"
+        ) from None

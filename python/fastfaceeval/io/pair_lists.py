@@ -1,19 +1,26 @@
 """Pairs of images, in the one form that every protocol's reader gives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .images import ImageIndex, bare
+from .names import NameIndex
 
 
 def marks_of(images: Any) -> list[str]:
     """Enough of each encoded image to tell it from others."""
     return [f"{len(image)} {bytes(image[-48:]).hex()}" for image in images]
+
+
+def numbered_in_order(items: Sequence[Hashable]) -> NumpyArray:
+    """Returns a number for each item, from 0, which is equal for equal items."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items])
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class PairList:
     videos: bool = False
     notes: tuple[str, ...] = ()
     marks: list[str] | None = None  # where the images have no names, something that tells them apart
+    image_numbers: NumpyArray | None = None  # and a number that is equal where their bytes are
 
     def __post_init__(self) -> None:
         sizes = int(self.genuine.sum()), int((~self.genuine).sum())
@@ -37,27 +45,39 @@ class PairList:
                 f"{self.source}: both classes are needed, but it has {sizes[0]} genuine and {sizes[1]} impostor pairs"
             )
 
-    def rows_in(self, names: list[str], source: str) -> NumpyArray:
-        """Each pair's two places among the names."""
+    def take(self, kept: NumpyArray) -> "PairList":
+        """Returns the list of the pairs that a mask keeps."""
+        slots = np.repeat(kept, 2)
+        return replace(
+            self,
+            genuine=self.genuine[kept],
+            images=self.images and list(itertools.compress(self.images, slots)),
+            lines=self.lines and list(itertools.compress(self.lines, kept)),
+            folds=None if self.folds is None else self.folds[kept],
+            marks=self.marks and list(itertools.compress(self.marks, slots)),
+            image_numbers=None if self.image_numbers is None else self.image_numbers[slots],
+        )
+
+    def rows_in(self, names: list[str], source: str, may_lack: bool = False) -> NumpyArray:
+        """Returns each pair's two places among the names. With `may_lack`, an image that is not there has -1."""
         if self.images is None:
             raise InputError(
                 f"{self.source}: its images have no names, so {source} needs two rows for each pair, in order"
             )
-        seen: dict[str, int] = {}
-        repeated = {bare(name) for row, name in enumerate(names) if seen.setdefault(bare(name), row) != row}
         wanted = list(dict.fromkeys(self.images))
-        found = zip(wanted, ImageIndex(names).find_all(wanted), strict=True)
-        rows = {image: row for image, row in found if row is not None}
-        if repeated and (twice := [names[row] for row in rows.values() if bare(names[row]) in repeated]):
-            raise InputError(f"{source}: several embeddings are named {twice[0]!r}")
-        if missing := [image for image in wanted if image not in rows]:
+        try:
+            found = dict(zip(wanted, NameIndex(names).find_all(wanted), strict=True))
+        except InputError as error:
+            raise InputError(f"{self.source} and {source}: {error}") from None
+        missing = [image for image, row in found.items() if row is None]
+        if missing and (not may_lack or len(missing) == len(wanted)):
             pair = self.images.index(missing[0]) // 2
             kind = "videos" if self.videos else "images"
             place = f"line {self.lines[pair]}" if self.lines else f"pair {pair + 1}"
+            advice = ". If they had no face, use --missing reject or skip" if len(missing) < len(wanted) else ""
             raise InputError(
                 f"{self.source}, {place}: {len(missing)} of the {kind} have no embedding in {source}. "
-                f"Looked for {', '.join(map(repr, missing[:3]))}; its names are like {names[:1]}"
+                f"Looked for {', '.join(map(repr, missing[:3]))}; its names are like {names[:1]}{advice}"
             )
-        if len(set(rows.values())) < len({bare(image) for image in rows}):
-            raise InputError(f"{source}: its names do not tell the images of {self.source} apart; keep their folders")
-        return np.array([rows[image] for image in self.images]).reshape(-1, 2)
+        found.update(dict.fromkeys(missing, -1))
+        return np.array([found[image] for image in self.images]).reshape(-1, 2)

@@ -1,34 +1,76 @@
 """Recognises a pair protocol, and reads those that are not one text file."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..arrays import flat
 from ..errors import InputError
-from .files import PathLike, open_input, read_text
-from .pair_lists import PairList, marks_of
-from .pair_text import MOST_MEGABYTES, read_pair_text
+from .cells import is_whole, number, pair_label
+from .columns import Input
+from .containers import read_container
+from .files import open_input
+from .labels import as_text
+from .numpy_files import is_numpy_file
+from .pair_lists import PairList, marks_of, numbered_in_order
+from .pair_text import LABEL_TITLES, MOST_MEGABYTES, read_pair_text
+from .sheets import read_sheet
 
 
-def read_protocol(source: PathLike | PairList) -> PairList:
-    if isinstance(source, PairList):
-        return source
-    path = Path(source)
+def read_protocol(given: Any) -> PairList:
+    """Reads a file or CFP's folder; or takes a label for each pair, or rows of two names and a label."""
+    source = Input.of(given, "pairs")
+    if isinstance(source.value, PairList):
+        return source.value
+    if not source.is_file:
+        return _from_array(source, source.value)
+    path = source.path
     if path.is_dir():
         return _read_cfp(path)
     with open_input(path) as file:
         head = file.read(8)
-    if head.startswith(b"MATLAB"):
+    if head.startswith((b"MATLAB 5", b"MATLAB 7")):
         return _read_matlab(path)
     if head.startswith(b"\x80") or path.suffix == ".bin":
-        from .bin_files import read_bin
+        return _read_bin(path)
+    return _read_numpy(source) if is_numpy_file(path) else read_pair_text(source)
 
-        items, genuine = read_bin(path)
-        marks = marks_of(items) if isinstance(items, list) else None
-        return PairList(str(path), "InsightFace .bin", genuine, None, marks=marks)
-    return read_pair_text(path)
+
+def _read_bin(path: Path) -> PairList:
+    from .bin_files import read_bin
+
+    items, genuine = read_bin(path)
+    if not isinstance(items, list):
+        return PairList(str(path), "InsightFace .bin", genuine, None)
+    marks = marks_of(items)
+    return PairList(str(path), "InsightFace .bin", genuine, None, marks=marks, image_numbers=numbered_in_order(items))
+
+
+def _read_numpy(source: Input) -> PairList:
+    from .fields import Fields, shape_of
+
+    arrays = read_container(source.path, (*LABEL_TITLES, "issamelist"))
+    columns = Fields.chooser_of(source, arrays)
+    vectors = [at for at, values in enumerate(arrays.values()) if len(shape_of(values)) == 1 or len(arrays) == 1]
+    at = columns.require("label", columns.with_title((*LABEL_TITLES, "issamelist")), vectors)
+    return _from_array(source, list(arrays.values())[at])
+
+
+def _from_array(source: Input, values: Any) -> PairList:
+    """Labels alone are for embeddings in which rows 2k and 2k + 1 are pair k."""
+    rows = values.tolist() if isinstance(values, np.ndarray) and values.shape[1:] == (3,) else values
+    images = None
+    if isinstance(rows, list | tuple) and rows and all(isinstance(row, list | tuple) and len(row) == 3 for row in rows):
+        images = [as_text(name) for row in rows for name in row[:2]]
+        labels = [as_text(row[2]) for row in rows]
+    else:
+        labels = list(map(str, flat(values, f"{source} (a label for each pair)").tolist()))
+    genuine = list(map(pair_label, labels))
+    if None in genuine:
+        at = genuine.index(None)
+        raise InputError(f"{source}: the label of pair {at} is {labels[at]!r}, not 1 (genuine) or 0 (impostor)")
+    return PairList(str(source), "array", np.array(genuine, bool), images)
 
 
 def protocols_in(path: Path) -> list[Path]:
@@ -39,14 +81,14 @@ def protocols_in(path: Path) -> list[Path]:
     return [path]
 
 
-def _fields(path: Path, pattern: str, form: str) -> list[tuple[int, str, str]]:
-    rows = []
-    for number, line in enumerate(read_text(path, MOST_MEGABYTES).splitlines(), 1):
-        if line.strip():
-            if len(line) > 4096 or not (match := re.fullmatch(pattern, line.strip())):
-                raise InputError(f"{path}, line {number}: expected {form}, not {line[:60]!r}")
-            rows.append((number, match[1], match[2]))
-    return rows
+def _numbered_rows(path: Path, second_is_number: bool) -> list[tuple[str, int, str]]:
+    """Returns each row's place, its number, and the rest of it."""
+    sheet = read_sheet(Input("pairs", path), MOST_MEGABYTES, ())
+    rows = [row[len(sheet.index_columns) :] for row in sheet.rows]
+    for at, row in enumerate(rows):
+        if len(row) < 2 or not is_whole(row[0]) or (second_is_number and not is_whole(" ".join(row[1:]))):
+            raise sheet.bad_row(at, "two numbers" if second_is_number else "a number and a path")
+    return [(sheet.place(at), int(number(row[0])), " ".join(row[1:])) for at, row in enumerate(rows)]
 
 
 def _read_cfp(folder: Path) -> PairList:
@@ -54,17 +96,14 @@ def _read_cfp(folder: Path) -> PairList:
     if views not in ("FF", "FP") or not folds:
         raise InputError(f"{folder}: expected a pair list, or CFP's folder Protocol/Split/FP or Protocol/Split/FF")
     lists = [folder.resolve().parents[1] / f"Pair_list_{view}.txt" for view in views]
-    names = [
-        {int(key): name for _, key, name in _fields(path, r"(\d{1,9})\s+(\S.*)", "a number and a path")}
-        for path in lists
-    ]
+    names = [{key: name for _, key, name in _numbered_rows(path, False)} for path in lists]
     images, labels = [], []
     for fold, part in enumerate(folds):
         for genuine, path in ((True, part / "same.txt"), (False, part / "diff.txt")):
-            for number, *keys in _fields(path, r"(\d{1,9})[\s,;]+(\d{1,9})", "two numbers"):
-                for key, known, source in zip(map(int, keys), names, lists, strict=True):
+            for place, first, second in _numbered_rows(path, True):
+                for key, known, source in zip((first, int(number(second))), names, lists, strict=True):
                     if key not in known:
-                        raise InputError(f"{path}, line {number}: {source.name} has no image {key}")
+                        raise InputError(f"{place}: {source.name} has no image {key}")
                     images.append(known[key])
                 labels.append((genuine, fold))
     table = np.array(labels, np.int64).reshape(-1, 2)
@@ -82,6 +121,11 @@ def _read_matlab(path: Path) -> PairList:
     from .mat_files import read_mat, reading
 
     variables = read_mat(path, ("splits", "Splits", "video_names"))
+    if not variables.keys() & {"splits", "Splits"}:
+        raise InputError(
+            f"{path}: it is neither AgeDB's protocol nor YouTube Faces', and holds {', '.join(read_mat(path))[:200]}. "
+            "Save the pairs as text, with two names and a label on each line"
+        )
     with reading(path, "AgeDB's protocol or YouTube Faces' meta_and_splits.mat"):
         if "Splits" in variables:
             names = [str(_first_field(name)) for name in variables["video_names"].ravel()]

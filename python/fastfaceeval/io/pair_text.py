@@ -1,147 +1,255 @@
-"""Pair protocols in text files, recognised by the shape of their lines."""
+"""Pair protocols in text files: a table with a pair in each row, or the layout of a known benchmark."""
 
-import csv
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
-from .. import _core
+from ..arrays import NumpyArray
 from ..errors import InputError
-from .files import PathLike, read_text
-from .images import IMAGE_SUFFIXES
+from .cells import (
+    are_pair_labels,
+    are_reals,
+    is_image,
+    is_image_or_path,
+    is_missing,
+    is_whole,
+    mostly,
+    number,
+    pair_label,
+)
+from .columns import Chooser, Input
+from .labels import folded, is_nobody, unify
+from .names import path_of
 from .pair_lists import PairList
+from .sheets import Sheet, read_sheet
 
 MOST_MEGABYTES = 256
-Row = tuple[int, list[str]]
 
 
-@functools.lru_cache(1024)
-def _whole(field: str) -> bool:
-    return field.removesuffix(".0").isdecimal() and len(field) < 10
+def side_titles(things: Sequence[str], side: int) -> tuple[str, ...]:
+    """Returns titles such as img1, image_a and first_image, or those of the other side."""
+    endings = (("1", "a", "x", "left"), ("2", "b", "y", "right"))[side]
+    starts = (("first", "left"), ("second", "right"))[side]
+    return (
+        *(f"{thing}{ending}" for thing in things if thing for ending in endings),
+        *(f"{start}{thing}" for thing in things for start in starts),
+    )
 
 
-def _number(field: str) -> int:
-    return int(float(field))
+_IMAGES = ("", "img", "image", "file", "filename", "path", "imgpath", "imagepath", "name", "face", "photo", "video")
+_PEOPLE = ("subject", "subjectid", "person", "personid", "identity")
+SIDE_TITLES = {"first": side_titles(_IMAGES, 0), "second": side_titles(_IMAGES, 1)}
+SUBJECT_TITLES = {
+    "subject_a": ("biorefsubjectid", *side_titles(_PEOPLE, 0)),
+    "subject_b": ("probesubjectid", *side_titles(_PEOPLE, 1)),
+}
+LABEL_TITLES = (
+    *("label", "labels", "issame", "same", "sameperson", "actualissame", "genuine", "isgenuine"),
+    *("target", "ytrue", "truth", "groundtruth", "gt", "mated", "ismated"),
+)
+FOLD_TITLES = ("fold", "foldid", "splitnumber")
+TITLES = (
+    *(title for titles in (SIDE_TITLES | SUBJECT_TITLES).values() for title in titles),
+    *(*LABEL_TITLES, *FOLD_TITLES, "split", "name"),
+)
+# A model's own decisions look like labels.
+_DECISION_PREFIXES = ("pred", "ypred", "verified", "accept", "correct")
+
+Row = list[str]
+
+_whole = functools.lru_cache(1024)(is_whole)
 
 
-_label = functools.lru_cache(64)(_core.parse_label)
+def _is_lfw(row: Row) -> bool:
+    return len(row) in (3, 4) and _whole(row[1]) and _whole(row[-1]) and not is_image_or_path(row[0])
 
 
-def _is_label(field: str) -> bool:
-    return len(field) < 30 and _label(field) is not None
+def _is_ytf(row: Row) -> bool:
+    numbered = len(row) in (5, 6) and _whole(row[0]) and _whole(row[1])
+    return numbered and "/" in row[2] and not is_image(row[2]) and pair_label(row[-1]) is not None
 
 
-def _is_lfw(fields: list[str]) -> bool:
-    return len(fields) in (3, 4) and _whole(fields[1]) and _whole(fields[-1]) and not _is_path(fields[0])
+def _is_half_a_pair(row: Row) -> bool:
+    return len(row) == 2 and not _whole(row[0]) and (_whole(row[1]) or pair_label(row[1]) is not None)
 
 
-def _is_path(field: str) -> bool:
-    return "/" in field or "\\" in field or field.lower().endswith(IMAGE_SUFFIXES)
+def _is_lone_image(row: Row) -> bool:
+    return len(row) == 1 and is_image_or_path(row[0]) and not re.search(r"[,;\t]|\.\w+ ", row[0])
 
 
-# On a tie the earlier wins: only LFW has lines of four fields, so it can outvote the lists of three.
-SHAPES: dict[str, tuple[str, Callable[[list[str]], bool]]] = {
-    "label last": ("'a.jpg b.jpg 1'", lambda f: len(f) == 3 and _is_label(f[2])),
-    "label first": ("'1 a.jpg b.jpg'", lambda f: len(f) == 3 and _is_label(f[0])),
+LAYOUTS: dict[str, tuple[str, Callable[[Row], bool]]] = {
     "LFW": ("'name 1 2' or 'name 1 other_name 2'", _is_lfw),
-    "YouTube Faces": (
-        "'1, 1, name/0, name/3, 1'",
-        lambda f: len(f) in (5, 6) and _whole(f[0]) and _whole(f[1]) and _is_label(f[-1]),
-    ),
-    "two lines": ("'a.jpg 1'", lambda f: len(f) == 2 and not _whole(f[0]) and (_whole(f[1]) or _is_label(f[1]))),
-    "SLLFW": ("'name/a.jpg'", lambda f: len(f) == 1 and _is_path(f[0]) and not re.search(r"[,;\t]|\.\w+ ", f[0])),
+    "YouTube Faces": ("'1, 1, name/0, name/3, 1'", _is_ytf),
+    "two lines": ("'a.jpg 1'", _is_half_a_pair),
+    "SLLFW": ("'name/a.jpg'", _is_lone_image),
 }
 
 
-def _split(lines: list[tuple[int, str]], separator: str) -> list[Row]:
-    rows = []
-    for number, line in lines:
-        if '"' in line:
-            fields = next(
-                csv.reader(
-                    [line.replace("\t", " ") if separator == " " else line], delimiter=separator, skipinitialspace=True
-                )
-            )
-        elif separator == " ":
-            rows += [(number, fields)] if (fields := line.split()) else []
-            continue
-        else:
-            fields = line.split(separator)
-        if fields := [field.strip() for field in fields if field.strip()]:
-            rows.append((number, fields))
-    return rows
+def read_layout(source: Input) -> tuple[str | None, list[int], Sheet]:
+    """Returns the benchmark whose layout the rows have, the counts above them, and the rows. None means a table."""
+    sheet = read_sheet(source, MOST_MEGABYTES, TITLES)
+    above = [" ".join(row).split() for row in sheet.above]
+    if sheet.rows and len(sheet.rows[0]) <= 2 < len(sheet.rows[-1]) and all(map(_whole, sheet.rows[0])):
+        above.append(sheet.rows[0])
+        sheet = replace(sheet, rows=sheet.rows[1:], lines=sheet.lines[1:])
+    if not sheet.rows:
+        raise InputError(f"{source}: it has no pairs; expected lines like 'a.jpg b.jpg 1'")
+    if (
+        len(sheet.rows[-1]) == 2
+        and (names := sheet.rows[-1][0].split(":"))
+        and list(map(is_image, names)) == [True] * 2
+    ):
+        sheet = replace(sheet, titles=None, rows=[[*row[0].split(":"), *row[1:]] for row in sheet.rows])
+    numbers = (words for words in above if 0 < len(words) <= 2 and all(map(_whole, words)) and words[0] != "0")
+    counts = [int(number(word)) for word in next(numbers, [])]
+    skipped = len(sheet.index_columns)
+    rows = sheet.rows
+    if skipped or (sheet.separator != " " and any("" in row or row[-1] == "NA" for row in rows)):
+        rows = [[cell for cell in row[skipped:] if cell not in ("", "NA")] for row in rows]
+    layout = None if source.wanted.keys() & {"first", "second"} else _layout_of(rows)
+    if layout is None:
+        return None, counts, sheet
+    form, fits = LAYOUTS[layout]
+    if not all(map(fits, rows)):
+        raise sheet.bad_row(next(at for at, row in enumerate(rows) if not fits(row)), form)
+    return layout, counts, replace(sheet, rows=rows)
 
 
-def read_rows(path: PathLike) -> tuple[str, list[int], list[Row]]:
-    """The shape that most lines have, the numbers in the header if any, and the rows."""
-    numbered = enumerate(read_text(path, MOST_MEGABYTES).splitlines(), 1)
-    lines = [(number, line) for number, line in numbered if line.strip(" \t,;") and not line.startswith("# ")]
-    if long := next((number for number, line in lines if len(line) > 4096), None):
-        raise InputError(f"{path}, line {long}: it is longer than 4096 characters")
-    sample = lines[:: len(lines) // 101 + 1] if len(lines) > 1000 else lines
-    votes: Counter[tuple[str, str]] = Counter()
-    splits = {separator: _split(sample, separator) for separator in "\t,; "}
-    for shape, (_, fits) in SHAPES.items():
-        for separator, rows in splits.items():
-            votes[shape, separator] = sum(fits(fields) for _, fields in rows)
-    (shape, separator), most = votes.most_common(1)[0]
-    if most == 0:
-        forms = ", ".join(form for form, _ in SHAPES.values())
-        raise InputError(f"{path}: it has no pairs; expected lines like {forms}")
-
-    header: list[int] = []
-    rows, (form, fits) = [], SHAPES[shape]
-    for number, fields in _split(lines, separator):
-        if fits(fields):
-            rows.append((number, fields))
-            continue
-        words = " ".join(fields).split()
-        if not rows and not header and len(words) <= 2 and all(map(_whole, words)):
-            header = [_number(word) for word in words]
-        elif rows or any(word.lower().endswith(IMAGE_SUFFIXES) for word in words) or any(map(_whole, fields)):
-            raise InputError(f"{path}, line {number}: expected {form}, not {' '.join(fields)[:80]!r}")
-    # Column names such as "first, second, same" have the shape of a pair, but name no file.
-    if len(rows) > 1 and any(map(_is_path, rows[1][1])) and not any(_is_path(one) or _whole(one) for one in rows[0][1]):
-        del rows[0]
-    return shape, header, rows
+def _layout_of(rows: list[Row]) -> str | None:
+    some = rows[:: len(rows) // 100 | 1]
+    layout = next((name for name, (_, fits) in LAYOUTS.items() if 2 * sum(map(fits, some)) > len(some)), None)
+    # Rows of three numbers are two images and a label, unless rows of four are among them.
+    if layout == "LFW" and len({len(row) for row in rows}) == 1 and all(_whole(row[0]) for row in some):
+        return None
+    return layout
 
 
-def read_pair_text(path: Path) -> PairList:
-    shape, header, rows = read_rows(path)
-    if shape == "LFW":
-        return _lfw(path, header, rows)
-    if shape in ("two lines", "SLLFW"):
-        return _two_lines(path, shape, rows)
-    first, label = {"label last": (0, 2), "label first": (1, 0), "YouTube Faces": (2, -1)}[shape]
-    images = [name for _, fields in rows for name in fields[first : first + 2]]
-    genuine = np.array([_label(fields[label]) == 1 for _, fields in rows])
-    lines = [number for number, _ in rows]
-    if shape != "YouTube Faces":
-        return PairList(str(path), f"one line, {shape}", genuine, images, lines)
-    if odd := next((number for number, fields in rows if len(fields) != len(rows[0][1])), None):
-        raise InputError(f"{path}, line {odd}: it has another number of fields than line {lines[0]}")
-    folds = np.unique([_number(fields[0]) for _, fields in rows], return_inverse=True)[1]
-    notes = ("The labels are the corrected ones, from the sixth column.",) * (len(rows[0][1]) == 6)
-    return PairList(str(path), shape, genuine, images, lines, folds, videos=True, notes=notes)
+def read_pair_text(source: Input) -> PairList:
+    layout, counts, sheet = read_layout(source)
+    if layout is None:
+        return _from_table(sheet)
+    if layout == "LFW":
+        return _lfw(counts, sheet)
+    return _youtube_faces(sheet) if layout == "YouTube Faces" else _two_lines(layout, sheet)
+
+
+def label_candidates(sheet: Sheet, columns: Chooser) -> list[int]:
+    """Returns the columns that could hold the pairs' labels. In a sample, one class may be all that shows."""
+    decisions = columns.starting_with(_DECISION_PREFIXES)
+    found = [at for at in sheet.where(are_pair_labels) if at not in decisions]
+    if not found:  # a stray value is then refused by its line
+        nearly = sheet.where(lambda cells: mostly(lambda cell: pair_label(cell) is not None, cells))
+        return [at for at in nearly if at not in decisions]
+    if sheet.is_whole_file:
+        return [at for at in found if len(set(map(pair_label, set(sheet.cells(at)))) - {None}) == 2] or found
+    return found
+
+
+def fold_column(sheet: Sheet, columns: Chooser) -> int | None:
+    """A column called split may instead say train or test."""
+    splits = [at for at in columns.with_title(["split"]) if mostly(is_whole, sheet.samples[at])]
+    return columns.choose("fold", columns.with_title(FOLD_TITLES), splits)
+
+
+def _from_table(sheet: Sheet) -> PairList:
+    sheet.check_widths("'a.jpg b.jpg 1'")
+    columns = sheet.chooser("first", "second", "label", "fold", *SUBJECT_TITLES)
+    sides = [columns.titled(role, titles) for role, titles in SIDE_TITLES.items()]
+    fold = fold_column(sheet, columns)
+    label = columns.titled("label", ["label"], LABEL_TITLES)
+    people = [at for role, titles in SUBJECT_TITLES.items() if (at := columns.titled(role, titles)) is not None]
+    if label is None and len(people) < 2:
+        label = columns.require("label", label_candidates(sheet, columns), advice=", or write 'a.jpg b.jpg 1'")
+    first, second = _image_columns(sheet, columns, sides)
+    names = zip(sheet.filled_cells(first, "an image"), sheet.filled_cells(second, "an image"), strict=True)
+    form = "label first" if label is not None and label < first else "label last"
+    return PairList(
+        str(sheet.input),
+        f"one line, {form}",
+        _same_people(sheet, people) if label is None else _labels(sheet, label),
+        [name for pair in names for name in pair],
+        sheet.lines,
+        None if fold is None else _folds(sheet, fold),
+        videos="split number" in " ".join(sheet.titles or ()).lower() and not is_image(sheet.rows[0][first]),
+    )
+
+
+def _image_columns(sheet: Sheet, columns: Chooser, titled: list[int | None]) -> list[int]:
+    sides = [at for at in titled if at is not None]
+    tiers = (
+        sheet.where(lambda cells: mostly(is_image_or_path, cells)),
+        sheet.where(lambda cells: any(cells) and not mostly(is_whole, cells) and not are_reals(cells)),
+        sheet.where(lambda cells: any(cells) and not are_reals(cells)),
+    )
+    for tier in tiers:
+        free = [at for at in tier if at in columns.free]
+        if len(sides) + len(free) == 2 and free:
+            columns.record("images", free)
+            return sorted(sides + free)
+        if len(sides) + len(free) > 2:
+            break
+    if len(sides) < 2:
+        raise columns.refusal("first", free if len(free) > 2 else [], ",second=NAME")
+    return sides
+
+
+def _labels(sheet: Sheet, column: int) -> NumpyArray:
+    genuine = list(map(pair_label, sheet.cells(column)))
+    if None in genuine:
+        raise sheet.bad_row(genuine.index(None), f"'a.jpg b.jpg 1', with 1 or 0 in column {column + 1}")
+    return np.array(genuine)
+
+
+def _same_people(sheet: Sheet, columns: list[int]) -> NumpyArray:
+    sides = [sheet.cells(at) for at in columns]
+    if unknown := [at for side in sides for at, label in enumerate(side) if is_nobody(label)]:
+        raise sheet.bad_row(unknown[0], "two known people")
+    unified = unify([(sheet.input, side) for side in sides])
+    return np.array([unified[a] == unified[b] for a, b in zip(*sides, strict=True)])
+
+
+def _folds(sheet: Sheet, column: int) -> NumpyArray:
+    cells = sheet.cells(column)
+    if missing := [at for at, cell in enumerate(cells) if is_missing(cell)]:
+        raise sheet.bad_row(missing[0], f"a fold in column {column + 1}")
+    keys = list(map(number, cells)) if all(map(_whole, cells)) else list(map(folded, cells))
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _youtube_faces(sheet: Sheet) -> PairList:
+    width = len(sheet.rows[0])
+    if odd := [at for at, row in enumerate(sheet.rows) if len(row) != width]:
+        raise InputError(f"{sheet.place(odd[0])}: it has another number of fields than line {sheet.lines[0]}")
+    return PairList(
+        str(sheet.input),
+        "YouTube Faces",
+        _labels(sheet, width - 1),
+        [name for row in sheet.rows for name in row[2:4]],
+        sheet.lines,
+        _folds(sheet, 0),
+        videos=True,
+        notes=("The labels are the corrected ones, from the sixth column.",) if width == 6 else (),
+    )
 
 
 def lfw_images(fields: Sequence[str]) -> list[str]:
     sides = (fields[0], fields[1]), (fields[0 if len(fields) == 3 else 2], fields[-1])
-    return [f"{person}/{person}_{_number(image):04d}.jpg" for person, image in sides]
+    return [f"{person}/{person}_{int(number(image)):04d}.jpg" for person, image in sides]
 
 
-def _lfw(path: Path, header: list[int], rows: list[Row]) -> PairList:
+def _lfw(header: list[int], sheet: Sheet) -> PairList:
     # Kaggle keeps the two classes of a development list in two files.
+    path, rows = sheet.input.path, sheet.rows
     stem = path.name.removeprefix("mis")
     halves = stem.startswith("matchpairs")
     if halves:
-        rows = [row for name in (stem, f"mis{stem}") for row in read_rows(path.with_name(name))[2]]
-    images = [image for _, fields in rows for image in lfw_images(fields)]
-    genuine = np.array([len(fields) == 3 for _, fields in rows])
+        files = (sheet.input.for_file(path.with_name(name)) for name in (stem, f"mis{stem}"))
+        rows = [row for file in files for row in lfw_rows(file)]
+    images = [image for row in rows for image in lfw_images(row)]
+    genuine = np.array([len(row) == 3 for row in rows])
     sizes = int(genuine.sum()), int((~genuine).sum())
     if header and sizes != (int(np.prod(header)),) * 2:
         promise = f"{header[0]} folds of {header[1]}" if len(header) == 2 else header[0]
@@ -149,33 +257,37 @@ def _lfw(path: Path, header: list[int], rows: list[Row]) -> PairList:
             f"{path}: its header promises {promise} pairs of each class, "
             f"but it has {sizes[0]} genuine and {sizes[1]} impostor pairs"
         )
-    lines, count = [number for number, _ in rows], header[0] if len(header) == 2 else None
     return PairList(
         str(path),
         "LFW",
         genuine,
         images,
-        None if halves else lines,
-        fold_count=count,
+        None if halves else sheet.lines,
+        fold_count=header[0] if len(header) == 2 else None,
         held_out=halves or len(header) == 1,
     )
 
 
-def _two_lines(path: Path, shape: str, rows: list[Row]) -> PairList:
+def lfw_rows(source: Input) -> list[Row]:
+    layout, _, sheet = read_layout(source)
+    if layout != "LFW":
+        raise InputError(f"{source}: expected LFW's format, but it is a list of the kind {layout or 'one line'!r}")
+    return sheet.rows
+
+
+def _two_lines(layout: str, sheet: Sheet) -> PairList:
     labels = []
-    for (_, first), (number, second) in zip(rows[::2], rows[1::2], strict=False):
-        if shape == "SLLFW":
-            folders = [name.replace("\\", "/").rpartition("/")[0] for name in (first[0], second[0])]
+    for at in range(1, len(sheet.rows), 2):
+        first, second = sheet.rows[at - 1 : at + 1]
+        if layout == "SLLFW":
+            folders = [path_of(name).rpartition("/")[0] for name in (first[0], second[0])]
             if not all(folders):
-                raise InputError(f"{path}, line {number}: with no labels, each image needs its person's folder")
+                raise InputError(f"{sheet.place(at)}: with no labels, each image needs its person's folder")
             labels.append(folders[0] == folders[1])
-        elif first[1] != second[1]:
-            raise InputError(
-                f"{path}, line {number}: the two lines of a pair have different numbers; is a line missing?"
-            )
+        elif folded(first[1]) != folded(second[1]):
+            raise InputError(f"{sheet.place(at)}: the two lines of a pair have different numbers; is a line missing?")
         else:  # CALFW gives a genuine pair's fold here
-            labels.append(_number(first[1]) > 0 if _whole(first[1]) else _core.parse_label(first[1]) == 1)
-    if len(rows) % 2:
-        raise InputError(f"{path}, line {rows[-1][0]}: this image has no partner; each pair takes two lines")
-    images, lines = [fields[0] for _, fields in rows], [number for number, _ in rows[::2]]
-    return PairList(str(path), shape, np.array(labels, bool), images, lines)
+            labels.append(number(first[1]) > 0 if _whole(first[1]) else bool(pair_label(first[1])))
+    if len(sheet.rows) % 2:
+        raise InputError(f"{sheet.place(-1)}: this image has no partner; each pair takes two lines")
+    return PairList(str(sheet.input), layout, np.array(labels, bool), sheet.cells(0), sheet.lines[::2])

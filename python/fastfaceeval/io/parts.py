@@ -35,7 +35,7 @@ def part_name(index: int, total: int) -> str:
 
 
 def read_part(path: PathLike) -> Part:
-    stored = read_arrays(path, read_arrays(path, ())[1])[0]
+    stored = read_arrays(path)
     arrays = {key: to_numpy(value, str(path)) for key, value in stored.items()}
     try:
         header = json.loads(arrays.pop("header").item())

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .. import _core
 from ..arrays import Array, NumpyArray, flat, numeric
 from ..context import Context
 from ..errors import InputError
-from .faces import GroundTruth, offsets_of
-from .files import find_files, is_path
-from .images import bare
+from .box_files import MOST_MEGABYTES, read_box_files
+from .box_tables import read_detection_folder, read_detection_table, sample_of_folder
+from .columns import Input
+from .faces import Category, GroundTruth, by_image, offsets_of
+from .files import find_files
+from .names import bare
+from .sheets import filled_lines
+from .text import read_text
 
 UNLISTED = ("auto", "error", "skip", "face-free")
 
@@ -66,7 +69,7 @@ class Reading:
 
     class_first: bool
     score_last: bool
-    category: int | None
+    category: Category | None
     allow_missing: bool
     unlisted: str
 
@@ -82,6 +85,8 @@ class Detections:
     missing: int
     skipped: int
     describe_row: Callable[[int, int], str]
+    sparse: bool = False  # the format leaves out the images without detections
+    box_format: str | None = None  # where the file's titles say it
 
     def place(self, row: int) -> str:
         """Where a row came from, for a message."""
@@ -89,27 +94,35 @@ class Detections:
         return self.describe_row(image, int(row - self.offsets[image]))
 
 
-def load_predictions(context: Context, source: Any, truth: GroundTruth, reading: Reading) -> Detections:
-    if is_path(source) and os.path.isdir(source):
-        return _from_folder(context, os.fspath(source), truth, reading)
+def load_predictions(context: Context, source: Input, truth: GroundTruth, reading: Reading) -> Detections:
+    if source.is_file and source.path.is_dir():
+        return _from_folder(context, source, truth, reading)
     if reading.class_first:
         raise InputError("the yolo box format is for folders of text files; for arrays use cxcywh and relative")
-    if is_path(source):
-        from .coco import read_coco_results
-
-        # COCO results have no entry for an image without detections.
-        return _from_arrays(
-            str(source), read_coco_results(source, truth, reading.category), truth, reading, sparse=True
-        )
-    if not isinstance(source, Mapping):
-        raise InputError(f"predictions must be a path, a mapping or a Predictions, not {type(source).__name__}")
-    arrays = {}
-    for key, value in source.items():
-        if isinstance(value, Mapping):
-            arrays.update({f"{key}/{name}": rows for name, rows in value.items()})
-        else:
-            arrays[_image_name(key, truth)] = value
+    if source.is_file:
+        return _from_file(source, truth, reading)
+    arrays = {_image_name(key, truth): value for key, value in by_image(source.value, "predictions").items()}
     return _from_arrays("predictions", arrays, truth, reading, sparse=False)
+
+
+def _from_file(source: Input, truth: GroundTruth, reading: Reading) -> Detections:
+    """Reads the detections of all images: as COCO results, in a block for each image, or in a table."""
+    from .coco import read_coco_results
+    from .label_files import has_blocks, read_blocks, read_lines
+
+    path = source.path
+    lines = [] if path.suffix.lower() == ".json" else read_lines(path)
+    if not lines or lines[0][1].startswith(("[", "{")):
+        return _from_arrays(str(path), read_coco_results(path, truth, reading.category), truth, reading, sparse=True)
+    if not has_blocks(lines):
+        tables, box_format = read_detection_table(source, reading.category, reading.score_last)
+        return replace(_from_arrays(str(path), tables, truth, reading, sparse=True), box_format=box_format)
+    blocks = {}
+    for name, rows in read_blocks(path, lines):
+        if name in blocks:
+            raise InputError(f"{path}: it lists the image {name!r} twice")
+        blocks[name] = rows
+    return _from_arrays(str(path), blocks, truth, reading, sparse=False)
 
 
 def _image_name(key: Any, truth: GroundTruth) -> str:
@@ -160,16 +173,23 @@ def _refuse_missing(source: str, missing: list[str], total: int) -> None:
         )
 
 
-def _from_folder(context: Context, folder: str, truth: GroundTruth, reading: Reading) -> Detections:
+def _from_folder(context: Context, source: Input, truth: GroundTruth, reading: Reading) -> Detections:
+    folder = str(source)
     names = find_files(folder, (".txt",))
     if not names:
         raise InputError(f"{folder}: it holds no .txt files of predictions")
+    whole_truth = truth
     truth, given, skipped = _line_up(folder, names, truth, reading.unlisted)
     present = [image for image, name in enumerate(given) if name is not None]
     prefix = os.path.join(folder, "")
-    paths = [os.fsencode(f"{prefix}{given[image]}") for image in present]
-    boxes, scores, classes, offsets, headers = _core.read_box_files(
-        context.during("Reading predictions"), paths, reading.class_first, True, reading.score_last
+    files = [name for name in given if name is not None]
+    if not reading.class_first and (sample := sample_of_folder(source, files)):
+        tables, box_format = read_detection_folder(sample, files, reading.category, reading.score_last)
+        tables |= {name: np.zeros((0, 5)) for name in set(names) - set(files)}
+        return replace(_from_arrays(folder, tables, whole_truth, reading, sparse=False), box_format=box_format)
+    paths = [prefix + name for name in files]
+    boxes, scores, classes, offsets, headers = read_box_files(
+        context.during("Reading predictions"), paths, yolo=reading.class_first, score_last=reading.score_last
     )
     counts, absent = np.zeros(len(given), np.int64), [image for image, name in enumerate(given) if name is None]
     counts[present] = np.diff(offsets)
@@ -180,32 +200,29 @@ def _from_folder(context: Context, folder: str, truth: GroundTruth, reading: Rea
     if not (reading.allow_missing or reading.class_first):
         _refuse_missing(folder, [truth.names[image] for image in absent], len(given))
     for image, path, header in zip(present, paths, headers, strict=True):
-        if (
-            header
-            and not path.endswith(b"/%b.txt" % header.removesuffix(b".jpg"))
-            and _names_another(truth, os.fsdecode(header), image)
-        ):
-            raise InputError(f"{os.fsdecode(path)}: its first line names another image, {os.fsdecode(header)!r}")
-
+        named = os.fsdecode(header or b"")
+        if named and not path.endswith(f"/{named.removesuffix('.jpg')}.txt") and _names_another(truth, named, image):
+            raise InputError(f"{path}: its first line names another image, {named!r}")
     every_offset, kept = offsets_of(counts), None
     offsets = every_offset
     if reading.class_first:
         from .coco import predicted_category
         from .label_files import classes_among
 
-        kept = classes == predicted_category(folder, classes_among(folder, classes), reading.category, truth, "YOLO")
+        faces = predicted_category(folder, classes_among(folder, classes), reading.category, truth, "YOLO")
+        kept = np.isin(classes, list(faces))
         offsets = offsets_of(kept)[every_offset]
         boxes, scores = boxes[kept], scores[kept]
 
     def describe_row(image: int, row: int) -> str:
-        path = Path(f"{prefix}{given[image]}")
+        path = f"{prefix}{given[image]}"
         if kept is not None:
             row = int(np.flatnonzero(kept[every_offset[image] :])[row])
-        lines = enumerate(path.read_bytes().splitlines(), 1)
-        filled = [number for number, line in lines if line.strip(b" \t,;") and not line.startswith(b"#")]
+        filled = [at for at, line in filled_lines(read_text(path, MOST_MEGABYTES)) if not line.startswith("#")]
         return f"{path}, line {filled[row - counts[image]]}"
 
-    return Detections(truth, boxes, scores, offsets, 0 if reading.class_first else len(absent), skipped, describe_row)
+    missing = 0 if reading.class_first else len(absent)
+    return Detections(truth, boxes, scores, offsets, missing, skipped, describe_row, sparse=reading.class_first)
 
 
 def _names_another(truth: GroundTruth, named: str, image: int) -> bool:
@@ -214,6 +231,12 @@ def _names_another(truth: GroundTruth, named: str, image: int) -> bool:
 
 
 def _as_rows(rows: Array, name: Any) -> NumpyArray:
+    if isinstance(rows, Mapping):  # as torchvision's detectors give them
+        if not {"boxes", "scores"} <= rows.keys():
+            raise InputError(f"the predictions for {name!r} need both boxes and scores")
+        collected = Predictions()
+        collected.add(name, rows["boxes"], rows["scores"])
+        return collected[name]
     if not (type(rows) is np.ndarray and rows.dtype.kind == "f"):
         rows = numeric(rows, f"the predictions for {name!r}")
     if rows.ndim == 2 and rows.shape[1] >= 5:
@@ -244,6 +267,7 @@ def _from_arrays(
         len(absent),
         skipped,
         lambda image, row: f"{source}, row {row} (counting from 0) of {given[image]!r}",
+        sparse,
     )
     if not (boxes.min(initial=0) >= -1e9 and boxes.max(initial=0) <= 1e9 and np.isfinite(detections.scores).all()):
         row = np.argmin((np.abs(boxes) <= 1e9).all(axis=1) & np.isfinite(detections.scores))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..result import SCHEMA, Result
-from .files import PathLike, read_text
+from .files import PathLike
+from .text import read_text
 
 MOST_MEGABYTES = 512
 

@@ -1,34 +1,23 @@
 """Files of verification scores."""
 
-import csv
-import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .. import _core
 from ..arrays import NumpyArray, flat, to_numpy
 from ..context import Context
 from ..errors import InputError
-from .files import PathLike, open_input
-from .numpy_files import read_arrays
-from .table import Kind, Table
+from .columns import Chooser, Input
+from .containers import is_container, read_container
+from .fields import Fields, shape_of
+from .labels import is_nobody, unify
+from .pair_text import LABEL_TITLES
+from .score_columns import BOB, one_column_table, score_table, score_titles
+from .table import Table
 
-HEAD_BYTES = 1 << 16
 _HASH_MIXER = 0x1E3779B97F4A7C15  # large and odd: the hashes of similar names differ by small multiples of one number
-TITLES = {
-    "score": ("score", "scores", "similarity", "cosine", "distance", "dist"),
-    "label": ("label", "labels", "issame", "is_same", "same", "genuine", "target", "y_true"),
-    "fold": ("fold", "split"),
-    "group": ("group",),
-    "reference": ("bio_ref_subject_id", "subject_a", "subject_1", "subject1"),
-    "subject": ("probe_subject_id", "subject_b", "subject_2", "subject2"),
-    "probe": ("probe", "probe_id", "probe_template_id", "probe_key"),
-}
-KINDS: dict[str, Kind] = {"score": "score", "label": "label", "fold": "integer", "other": "skip"}
-BOB_COLUMNS = {4: ["reference", "subject", "probe", "score"], 5: ["reference", "other", "subject", "probe", "score"]}
+_SUBJECTS = ("subject_a", "subject_b")
 
 
 @dataclass(frozen=True)
@@ -42,244 +31,130 @@ class ScoreSet:
     failures: int = 0  # to acquire; they are not among the scores
     subjects: tuple[NumpyArray, NumpyArray] | None = None  # like the groups, hashes of their names
     groups: NumpyArray | None = None
+    spellings: dict[int, str] = field(default_factory=dict)  # of those hashes
     table: Table | None = None
     rows: NumpyArray | None = None  # of the table, if some were left out
 
-    def cells(self, places: NumpyArray) -> list[tuple[int, list[tuple[str, str]]]]:
-        """The line of each pair, and its fields with their roles."""
-        assert self.table
-        rows = (places if self.rows is None else self.rows[places]).tolist()
-        lines, roles = self.table.lines(rows), [role for role, _ in self.table.columns]
-        return [
-            (lines[row][0], list(zip(roles, _fields(lines[row][1], self.table.separator), strict=False)))
-            for row in rows
-        ]
-
-    def find_subjects(self, names: list[str], source: str) -> list[NumpyArray]:
-        """Both subjects of each pair, as places among the names."""
-        if self.subjects is None:
-            raise InputError(f"{self.name}: it names no subjects to look up in {source}; give it a group column")
-        hashes = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in names])
-        order, found = np.argsort(hashes), []
-        for role, side in zip(("reference", "subject"), self.subjects, strict=True):
-            found.append(order[np.minimum(np.searchsorted(hashes, side, sorter=order), len(order) - 1)])
-            if len(unknown := np.flatnonzero(hashes[found[-1]] != side)):
-                raise InputError(f"{source}: it has no group for {dict(self.cells(unknown[:1])[0][1])[role]!r}")
-        return found
+    def distinct(self, hashes: NumpyArray) -> tuple[list[str], NumpyArray]:
+        """Returns the names behind a column of hashes, and each row's place among them."""
+        known = np.unique(hashes)
+        return [self.spellings[key] for key in known.tolist()], np.searchsorted(known, hashes)
 
     def describe(self, places: NumpyArray) -> list[dict[str, Any]]:
-        """By the columns that name the two sides, if there are any, and by line."""
+        """Names each pair by the columns that name its two sides, if there are any, and by its line."""
         if self.table is None:
             return [{"first": f"pair {at}", "second": ""} for at in places.tolist()]
+        roles = [role for role, _ in self.table.columns]
         pairs = []
-        for line, cells in self.cells(places):
-            known = dict(cells)
-            names = [text for role, text in cells if role == "other"]
-            if "reference" in known:
-                names = [known["reference"], " ".join(known[role] for role in ("subject", "probe") if role in known)]
+        for line, cells in self.table.rows(places if self.rows is None else self.rows[places]):
+            known = dict(zip(roles, cells, strict=False))
+            names = [cell for role, cell in zip(roles, cells, strict=False) if role == "other"]
+            if "subject_a" in known:
+                names = [known["subject_a"], " ".join(known[role] for role in ("subject_b", "probe") if role in known)]
             first, second = names[:2] if len(names) > 1 else (f"line {line}", "")
             pairs.append({"first": first, "second": second, "line": line})
         return pairs
 
 
-@dataclass(frozen=True)
-class _Line:
-    start: int
-    end: int
-    separator: str
-    fields: list[str]
-
-
-def _head(path: Path) -> list[_Line]:
-    """The first lines that have any fields."""
-    with open_input(path) as file:
-        head = file.read(HEAD_BYTES)
-    if b"\0" in head:
-        raise InputError(f"{path}: this is not plain text (UTF-16 or compressed?); save it as UTF-8")
-    lines, end = [], 0
-    for raw in head.splitlines(keepends=True)[: None if len(head) < HEAD_BYTES else -1][:200]:
-        start, end, text = (
-            end + 3 * raw.startswith(b"\xef\xbb\xbf"),
-            end + len(raw),
-            raw.decode("utf-8-sig", "replace").strip("\r\n"),
-        )
-        separator = next((mark for mark in ";\t," if mark in text), " ")
-        if fields := _fields(text, separator):
-            lines.append(_Line(start, end, separator, fields))
-    return lines
-
-
-def _fields(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ") if separator == " " else line
-    fields = [
-        field.strip() for field in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
-    ]
-    while fields and not fields[-1]:
-        fields.pop()
-    return fields
-
-
-def _is_number(field: str) -> bool:
-    try:
-        float(field.replace(",", "."))
-    except ValueError:
-        return False
-    return True
-
-
-def _roles(line: _Line, score_column: str | None) -> list[str]:
-    titles = [re.sub(r"[\s-]+", "_", field.lower().lstrip("# ")) for field in line.fields]
-    if line.fields[0] == "#" and line.separator == " ":  # numpy.savetxt's header
-        del titles[0]
-    known = TITLES | ({"score": (re.sub(r"[\s-]+", "_", score_column.lower()),)} if score_column else {})
-    roles = ["other"] * len(titles)
-    for role, names in known.items():
-        # The earliest of a role's names wins, so `score` is taken even beside `distance`.
-        name = next((name for name in names if name in titles), None)
-        for at in (at for at, title in enumerate(titles) if title == name):
-            roles[at] = role
-    return roles
-
-
-def _data_lines(path: Path, lines: list[_Line]) -> list[_Line]:
-    """From the first line with a number in it: what stands above is a title."""
-    rows = [line for line in lines if not line.fields[0].startswith("#")]
-    first = next(
-        (at for at, line in enumerate(rows) if _is_number(line.fields[-1]) or _is_number(line.fields[0])), None
-    )
-    if first is None:
-        raise InputError(f"{path}: it has no scores")
-    return rows[first:]
-
-
-def _table(path: Path, roles: list[str], line: _Line, header: bool) -> Table:
-    columns = [(role, KINDS.get(role, "text")) for role in roles]
-    return Table(path, columns, start=line.end if header else line.start, separator=line.separator)
-
-
-def _recognise(path: Path, score_column: str | None) -> tuple[str, Table]:
-    lines = _head(path)
-    for line in lines[:20]:
-        roles = _roles(line, score_column)
-        if "score" not in roles or (
-            len(line.fields) > 1 and line.separator == " " and "label" not in roles and "subject" not in roles
-        ):
-            continue
-        if twice := [role for role in TITLES if roles.count(role) > 1]:
-            raise InputError(f"{path}: its header has two {twice[0]} columns")
-        if "label" not in roles and not {"reference", "subject"} <= set(roles):
-            raise InputError(
-                f"{path}: its header has no label column, nor subject_a and subject_b: {', '.join(line.fields)[:200]}"
-            )
-        from_bob = any("bio_ref_subject_id" in field.lower() for field in line.fields)
-        return "bob CSV" if from_bob else "named columns", _table(path, roles, line, header=True)
-
-    rows = _data_lines(path, lines)
-    width, titled = (
-        len(rows[0].fields),
-        next((line for line in lines if line.end <= rows[0].start and len(line.fields) == len(rows[0].fields)), None),
-    )
-    if score_column or (titled and titled.separator != " " and width > 2):
-        raise InputError(
-            f"{path}: no column is named {score_column or 'score'!r}; name the one to use with --score-column"
-        )
-    if width in BOB_COLUMNS and rows[0].separator in " \t":
-        return f"bob, {width} columns", _table(path, BOB_COLUMNS[width], rows[0], header=False)
-    if width == 2:
-        is_label = [
-            all(_core.parse_label(row.fields[at]) is not None for row in rows if len(row.fields) == 2) for at in (0, 1)
-        ]
-        if is_label == [False, True]:
-            return "score and label", _table(path, ["score", "label"], rows[0], header=False)
-        if is_label == [True, True]:
-            raise InputError(f"{path}: either column could be the label; add a header such as 'label,score'")
-        return "bob, 2 columns", _table(path, ["label", "score"], rows[0], header=False)
-    raise InputError(
-        f"{path}: expected a header with score and label, or bob's 2, 4 or 5 columns, but found {width}. "
-        "For one file of each class, use --genuine and --impostor"
-    )
-
-
-def _is_numpy(path: Path) -> bool:
-    with open_input(path) as file:
-        return file.read(6).startswith((np.lib.format.MAGIC_PREFIX, b"PK\3\4"))
-
-
-def read_score_file(context: Context, source: PathLike, score_column: str | None, group: str | None) -> ScoreSet:
-    path = Path(source)
-    if _is_numpy(path):
-        if score_column or group:
-            raise InputError(f"{path}: a NumPy file has no named columns or groups")
-        return _read_numpy(path)
-    form, table = _recognise(path, score_column)
-    columns = dict(zip((role for role, kind in table.columns if kind != "skip"), table.read(context), strict=True))
+def read_score_file(context: Context, source: Input, distance: bool, group: str | None) -> ScoreSet:
+    if is_container(source.path):
+        if group:
+            raise InputError(f"{source}: a file of arrays has no groups")
+        return _read_arrays(source, distance)
+    form, table = score_table(source, distance)
+    columns = table.read(context)
+    spellings = {key: text for one in table.spellings.values() for key, text in one.items()}
     failed = np.isnan(columns["score"])
-    if failed.any() and not form.startswith("bob"):
+    if failed.any() and not form.startswith(BOB):
         raise InputError(f"{table.place(int(failed.argmax()))}: the score is NaN")
+    if has_subjects := columns.keys() >= set(_SUBJECTS):
+        _unify_subjects(table, columns, "label" not in columns)
     kept = ~failed
     if group is not None:
-        members = columns.get("group", np.zeros(len(kept), int)) == _core.hash_text(group.encode("utf-8", "replace"))
-        if not members.any():
-            raise InputError(f"{path}: it has no rows of the group {group!r}")
-        kept, failed = kept & members, failed & members
+        members = _members_of(group, table, columns)
+        kept &= members
+        failed &= members
     if not kept.all():
         columns = {role: values[kept] for role, values in columns.items()}
-    labels = columns["label"] if "label" in columns else columns["reference"] == columns["subject"]
     # Some files number each person's probes afresh.
-    probes = columns["probe"] + _HASH_MIXER * columns.get("subject", 0) if "probe" in columns else None
-    subjects = (columns["reference"], columns["subject"]) if {"reference", "subject"} <= columns.keys() else None
+    probes = columns["probe"] + _HASH_MIXER * columns.get("subject_b", 0) if "probe" in columns else None
     return ScoreSet(
-        str(path),
+        str(source),
         form,
         columns["score"],
-        labels,
+        columns["label"] if "label" in columns else columns["subject_a"] == columns["subject_b"],
         columns.get("fold"),
         probes,
         int(np.count_nonzero(failed)),
-        subjects,
+        (columns["subject_a"], columns["subject_b"]) if has_subjects else None,
         columns.get("group") if group is None else None,
+        spellings,
         table,
         None if kept.all() else np.flatnonzero(kept),
     )
 
 
-def _read_numpy(path: Path) -> ScoreSet:
-    arrays = {
-        key: to_numpy(value, str(path))
-        for key, value in read_arrays(path, [*TITLES["score"], *TITLES["label"]])[0].items()
-    }
-    if "" in arrays and arrays[""].ndim == 2 and arrays[""].shape[1] == 2:
-        first, second = (bool(np.isin(column, (1, 0, -1)).all()) for column in arrays[""].T)
-        if first != second:
-            return ScoreSet(str(path), "NumPy", arrays[""].T[int(first)], arrays[""].T[int(second)])
-    scores, labels = (next((arrays[key] for key in TITLES[role] if key in arrays), None) for role in ("score", "label"))
-    if scores is None or labels is None:
-        raise InputError(
-            f"{path}: expected two columns, of labels and scores, or an .npz with both; for scores alone use --labels"
-        )
-    return ScoreSet(str(path), "NumPy", flat(scores.squeeze(), str(path)), flat(labels.squeeze(), str(path)))
+def _unify_subjects(table: Table, columns: dict[str, NumpyArray], decide_labels: bool) -> None:
+    """Gives all spellings of a subject one hash. Two unknown people are not known to be one, or to be two."""
+    spellings = [table.spellings[role] for role in _SUBJECTS]
+    unknown = [[key for key, text in side.items() if is_nobody(text)] for side in spellings]
+    if decide_labels and all(unknown):
+        both = np.isin(columns["subject_a"], unknown[0]) & np.isin(columns["subject_b"], unknown[1])
+        if both.any():
+            raise InputError(f"{table.place(int(both.argmax()))}: both subjects are missing, so the pair has no label")
+    unified = unify([(table.path, sorted(side.values())) for side in spellings])
+    hash_of = {text: key for side in spellings for key, text in side.items()}
+    for role, side in zip(_SUBJECTS, spellings, strict=True):
+        if any(unified[text] != text for text in side.values()):
+            known = sorted(side)
+            usual = np.array([hash_of[unified[side[key]]] for key in known])
+            columns[role] = usual[np.searchsorted(known, columns[role])]
 
 
-def read_column(context: Context, source: PathLike, role: str = "score") -> NumpyArray:
-    """A .npy vector, or the last field of each line, as in pyeer's files."""
-    path = Path(source)
-    if _is_numpy(path):
-        arrays = read_arrays(path, TITLES[role])[0]
-        if len(arrays) != 1:
-            raise InputError(f"{path}: expected one array of {role}s")
-        return np.atleast_1d(to_numpy(arrays.popitem()[1], str(path)).squeeze())
-    rows = _data_lines(path, _head(path))
-    first = rows[0]
-    if (
-        first.separator == ","
-        and len(first.fields) == 2
-        and all(re.fullmatch(r"-?\d+", field) for row in rows for field in row.fields)
-    ):
-        raise InputError(
-            f"{path}: {','.join(first.fields)!r} may be one number with a decimal comma; write decimals with a point"
-        )
-    table = _table(path, ["other"] * (len(first.fields) - 1) + [role], first, header=False)
-    (values,) = table.read(context)
-    if np.isnan(values).any():
-        raise InputError(f"{table.place(int(np.isnan(values).argmax()))}: the score is NaN")
-    return values
+def _members_of(group: str, table: Table, columns: dict[str, NumpyArray]) -> NumpyArray:
+    spellings = table.spellings.get("group", {})
+    unified = unify([(table.path, sorted(spellings.values())), ("the group", [group])])
+    keys = [key for key, text in spellings.items() if unified[text] == unified[group]]
+    if not keys:
+        raise InputError(f"{table.path}: it has no rows of the group {group!r}")
+    return np.isin(columns["group"], keys)
+
+
+def _arrays(source: Input, distance: bool) -> tuple[list[NumpyArray], Chooser]:
+    """A matrix of two columns counts as two arrays."""
+    titles = [title for tier in score_titles(distance) for title in tier]
+    arrays = read_container(source.path, (*titles, *LABEL_TITLES))
+    if list(arrays) == [""] and shape_of(arrays[""])[1:] == (2,):
+        arrays = dict(zip("12", to_numpy(arrays[""], str(source)).T, strict=True))
+    vectors = {key: values for key, values in arrays.items() if len(shape_of(values)) == 1}
+    values = [to_numpy(one, str(source)).reshape(-1) for one in vectors.values()]
+    return values, Fields.chooser_of(source, vectors, "score")
+
+
+def _are_labels(values: NumpyArray) -> bool:
+    return values.dtype.kind in "biuf" and bool(np.isin(values, (1, 0, -1)).all())
+
+
+def _read_arrays(source: Input, distance: bool) -> ScoreSet:
+    values, columns = _arrays(source, distance)
+    score = columns.titled("score", *score_titles(distance))
+    labelled = [at for at, one in enumerate(values) if _are_labels(one)]
+    titled = columns.with_title(["labels"]), columns.with_title(LABEL_TITLES)
+    label = columns.require("label", *titled, labelled, advice=", or for scores alone use --labels")
+    if score is None:
+        score = columns.require("score", [at for at, one in enumerate(values) if one.dtype.kind in "fiu"])
+    return ScoreSet(str(source), "NumPy", flat(values[score], str(source)), flat(values[label], str(source)))
+
+
+def read_column(context: Context, source: Input, role: str, distance: bool = False) -> NumpyArray:
+    """Reads the scores or the labels from a file that need not hold both."""
+    if is_container(source.path):
+        values, columns = _arrays(source, distance)
+        tiers = score_titles(distance) if role == "score" else (LABEL_TITLES,)
+        fitting = [at for at, one in enumerate(values) if role == "score" or _are_labels(one)]
+        return values[columns.require(role, *map(columns.with_title, tiers), fitting, columns.free)]
+    table = one_column_table(source, role, distance)
+    column = table.read(context)[role]
+    if np.isnan(column).any():
+        raise InputError(f"{table.place(int(np.isnan(column).argmax()))}: the score is NaN")
+    return column

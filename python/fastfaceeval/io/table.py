@@ -1,9 +1,10 @@
-"""Large text tables of numbers, parsed natively."""
+"""Text tables with millions of rows. `sheets.py` reads their layout from a sample, and the native parser the rest."""
 
 import functools
+import io
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,53 +15,108 @@ from .. import _core
 from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
-from .files import open_input
+from .cells import plain_title
+from .columns import Input
+from .sheets import Sheet, sample_sheet, split_lines
+from .text import open_as_utf8
 
-Kind = Literal["skip", "name", "text", "score", "integer", "real", "label", "key"]
+Kind = Literal["skip", "name", "text", "category", "score", "integer", "real", "label", "key"]
+Column = tuple[str, Kind]
+SKIPPED: Column = ("other", "skip")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`columns` are titles, for messages, with their kinds (see csrc/cpu/table.hpp)."""
+    """`columns` has a role and a kind for every field of a row; csrc/cpu/table.hpp explains the kinds."""
 
     path: Path
-    columns: list[tuple[str, Kind]]
-    more_columns: bool = False
+    columns: list[Column]
+    start: int
+    separator: str
     keys: NumpyArray = field(default_factory=lambda: np.zeros(0, np.int64))
     unknown_key: str = ""
-    start: int = -1  # the byte where the rows begin, if the caller has read the header,
-    separator: str = " "  # and then their separator
+    spellings: dict[str, dict[int, str]] = field(default_factory=dict)  # `read` fills it for each category
 
-    def read(self, context: Context) -> list[NumpyArray]:
-        """An array for each column that is not skipped."""
-        with open_input(self.path) as file:
+    @classmethod
+    def of(cls, sheet: Sheet, columns: Mapping[int, Column]) -> "Table":
+        """Reads the given columns of the file that the sheet is a sample of."""
+        assert sheet.start is not None
+        lengths = [len(row) for row in sheet.rows]
+        usual = max(set(lengths), key=lengths.count, default=0) if sheet.separator == " " else sheet.width
+        width = max(len(sheet.titles or ()) or usual, max(columns) + 1)
+        return cls(sheet.input.path, [columns.get(at, SKIPPED) for at in range(width)], sheet.start, sheet.separator)
+
+    @classmethod
+    def with_layout(
+        cls, path: Path, layout: Sequence[Column], titles: Mapping[str, Collection[str]], more_columns: bool = False
+    ) -> "Table":
+        """For a format with a fixed order of columns. A header with the `titles` of all that are read overrides it."""
+        sheet = sample_sheet(Input("", path), {title for known in titles.values() for title in known})
+        plain = list(map(plain_title, sheet.titles or ()))
+        titled = {
+            at: column for column in layout for at, title in enumerate(plain) if title in titles.get(column[0], ())
+        }
+        if sorted(titled.values()) == sorted(column for column in layout if column[0] in titles):
+            return cls.of(sheet, titled)
+        in_order = dict(enumerate(layout, len(sheet.index_columns)))
+        if any(in_order.get(at) != column for at, column in titled.items()):
+            raise InputError(
+                f"{path}: expected the columns {_roles(layout)}, not {', '.join(sheet.titles or ())[:200]}"
+            )
+        table = cls.of(sheet, in_order)
+        return table if more_columns else cls(path, table.columns[: max(in_order) + 1], table.start, table.separator)
+
+    def read(self, context: Context) -> dict[str, NumpyArray]:
+        """Returns an array for the role of each column that is not skipped."""
+        with open_as_utf8(self.path) as file:
             size = os.fstat(file.fileno()).st_size
-            columns = _core.parse_table(context.during(f"Reading {self.path.name}"), self, file.fileno(), size)
-        if len(columns[0]) == 0:
-            raise InputError(f"{self.path}: it has no rows of {', '.join(title for title, _ in self.columns)}")
-        return columns
+            arrays, spellings = _core.parse_table(
+                context.during(f"Reading {self.path.name}"), self, file.fileno(), size
+            )
+        if len(arrays[0]) == 0:
+            raise InputError(f"{self.path}: it has no rows of {_roles(self.columns)}")
+        categories = (role for role, kind in self.columns if kind == "category")
+        for role, by_hash in zip(categories, spellings, strict=True):
+            self.spellings[role] = {key: _unquoted(text) for key, text in by_hash.items()}
+        return dict(zip((role for role, kind in self.columns if kind != "skip"), arrays, strict=True))
 
     def place(self, row: int) -> str:
-        """The file and line of a row, for a message."""
-        return f"{self.path}, line {self._line_of(row)}"
+        """Returns the file and line of a row, for a message."""
+        return f"{self.path}, line {self.rows([row])[0][0]}"
 
-    def _line_of(self, row: int) -> int:
-        with open_input(self.path) as file:
-            return _core.line_of_row(Context(1), self, file.fileno(), os.fstat(file.fileno()).st_size, int(row))
+    def rows(self, rows: Iterable[int]) -> list[tuple[int, list[str]]]:
+        """Returns the number of each row's line, and its cells."""
+        rows = list(map(int, rows))
+        wanted = sorted(set(rows))
+        found = {}
+        with open_as_utf8(self.path) as file:
+            size = os.fstat(file.fileno()).st_size
 
-    def lines(self, rows: Iterable[int]) -> dict[int, tuple[int, str]]:
-        """The number and text of each row's line."""
-        wanted, found, passed = sorted(set(rows)), {}, 0
-        # Finding a line takes a pass over the file, but where two rows lie equally far from theirs, so do all between.
-        skipped = functools.cache(lambda at: self._line_of(wanted[at]) - wanted[at])
+            @functools.cache
+            def offset(at: int) -> int:
+                return _core.line_of_row(Context(1), self, file.fileno(), size, wanted[at]) - wanted[at]
 
-        def offsets(low: int, high: int) -> list[int]:
-            if skipped(low) == skipped(high):
-                return [skipped(low)] * (high - low + 1)
-            return offsets(low, (low + high) // 2) + offsets((low + high) // 2 + 1, high)
+            def offsets(low: int, high: int) -> list[int]:
+                """Finding a line takes a pass over the file, but rows between two of equal offset share it."""
+                if offset(low) == offset(high):
+                    return [offset(low)] * (high - low + 1)
+                return offsets(low, (low + high) // 2) + offsets((low + high) // 2 + 1, high)
 
-        with open(self.path, encoding="utf-8-sig", errors="replace") as file:
-            for row, offset in zip(wanted, offsets(0, len(wanted) - 1) if wanted else (), strict=True):
-                found[row] = row + offset, next(itertools.islice(file, row + offset - 1 - passed, None), "").strip("\n")
-                passed = row + offset
-        return found
+            numbers = np.add(wanted, offsets(0, len(wanted) - 1)).tolist() if wanted else []
+            file.seek(0)
+            with open(file.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as text:
+                text.seek(0, io.SEEK_SET)
+                for row, number, passed in zip(wanted, numbers, [0, *numbers], strict=False):
+                    line = next(itertools.islice(text, number - 1 - passed, None), "").strip("\n")
+                    balanced = line if line.count('"') % 2 == 0 else line.replace('"', "'")
+                    found[row] = number, next(iter(split_lines(self.path, [(number, balanced)], self.separator)[1]), [])
+        return [found[row] for row in rows]
+
+
+def _unquoted(cell: bytes) -> str:
+    """The native parser drops the quotes around a cell, but leaves those inside it doubled."""
+    return cell.decode("utf-8", "backslashreplace").replace('""', '"')
+
+
+def _roles(columns: Sequence[Column]) -> str:
+    return ", ".join(role for role, _ in columns)

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..arrays import Array, Vectors
+import numpy as np
+
+from ..arrays import Array, NumpyArray, Vectors
 from ..errors import InputError, check_choice
 from .embeddings import Embeddings, indexable
 from .files import PathLike, find_files
-from .images import IMAGE_SUFFIXES, ImageIndex
+from .names import IMAGE_SUFFIXES, path_of
 
 DESCRIPTORS = ("LBP", "CSLBP", "FPLBP")
 
@@ -21,6 +23,7 @@ class Videos:
     source: str
     names: list[str]
     frames: Callable[[int, int | None], tuple[Vectors, Vectors | None]]
+    failed: NumpyArray | None = None  # marks the videos without a usable frame
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -32,14 +35,17 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 
 def from_embeddings(source: Embeddings, wanted: list[str]) -> Videos:
-    """A name is either a video's, or a frame's inside that video's folder."""
+    """A name is either a video's, or a frame's inside that video's folder. Frames that failed are left out."""
     if source.names is None:
         raise InputError(f"{source.plain.name}: there are no 'names' to say which video each row is from")
-    names, index = [name.replace("\\", "/") for name in source.names], ImageIndex(list(dict.fromkeys(wanted)))
+    names = [name.replace("\\", "/") for name in source.names]
+    endings = {tuple(path_of(name).split("/")[-2:]) for name in wanted}
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
-        is_video = not name.lower().endswith(IMAGE_SUFFIXES) and "/".join(name.split("/")[-2:]) in index
-        rows.setdefault(name if is_video else name.rpartition("/")[0], []).append(row)
+        is_video = not name.lower().endswith(IMAGE_SUFFIXES) and tuple(path_of(name).split("/")[-2:]) in endings
+        frames_of_video = rows.setdefault(name if is_video else name.rpartition("/")[0], [])
+        if source.failed is None or not source.failed[row]:
+            frames_of_video.append(row)
     videos = list(rows)
     views: list[tuple[Array, str]] = [(indexable(view), view.name) for view in (source.plain, source.mirrored) if view]
 
@@ -49,7 +55,7 @@ def from_embeddings(source: Embeddings, wanted: list[str]) -> Videos:
         found = [Vectors(values[mine], f"{name}, video {videos[video]}") for values, name in views]
         return found[0], found[1] if len(found) > 1 else None
 
-    return Videos(source.plain.name, videos, frames)
+    return Videos(source.plain.name, videos, frames, np.array([not found for found in rows.values()]))
 
 
 def from_descriptors(folder: PathLike, descriptor: str, aligned: bool) -> Videos:

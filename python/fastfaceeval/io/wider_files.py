@@ -1,5 +1,6 @@
 """WIDER FACE's MATLAB files: the ground truth, and the official tool's curves."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from .faces import ATTRIBUTES, GroundTruth, offsets_of, to_corners
-from .files import atomic_output
 from .mat_files import read_variables, reading
 
 SUBSETS = ("easy", "medium", "hard")
@@ -61,21 +61,15 @@ def read_wider_truth(folder: Path) -> GroundTruth:
 
 def read_curve(path: Path) -> tuple[str, NumpyArray, NumpyArray]:
     """The legend's name, the precision and the recall, from MAT 5 or MAT 7.3."""
-    import h5py
-
     with reading(path, EXPECTED):
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as file:
-                curve, name = file[_CURVE][:].T, file["legend_name"][:].astype("<u2").tobytes().decode("utf-16-le")
-        else:
-            curve, name = read_variables(path, _CURVE, "legend_name")
-            name = name.item()
+        curve, name = read_variables(path, _CURVE, "legend_name")
         precision, recall = np.asarray(curve, np.float64).T
-    return str(name), precision, recall
+    return str(name.item()), precision, recall
 
 
-def write_curve(path: Path, name: str, precision: NumpyArray, recall: NumpyArray) -> None:
+def curve_bytes(name: str, precision: NumpyArray, recall: NumpyArray) -> bytes:
     from scipy.io import savemat
 
-    with atomic_output(path) as file:
-        savemat(file, {_CURVE: np.column_stack([precision, recall]), "legend_name": name}, do_compression=True)
+    file = io.BytesIO()
+    savemat(file, {_CURVE: np.column_stack([precision, recall]), "legend_name": name}, do_compression=True)
+    return file.getvalue()

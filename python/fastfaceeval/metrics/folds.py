@@ -14,6 +14,8 @@ from ..errors import InputError
 # As j * 0.01 in InsightFace and facenet, which is not j / 100 for 51 of the values.
 ACCURACY_GRID = np.arange(400) * 0.01
 VAL_GRID = np.arange(4000) * 0.001
+MOST_GRID_LOSS = 0.005  # of accuracy; real models lose a tenth of this
+FEWEST_STEPS = 20
 MOST_CELLS = 2_000_000_000  # folds times thresholds
 
 Distances = NumpyArray | Callable[[NumpyArray], NumpyArray]
@@ -45,6 +47,11 @@ class Folds:
                 np.concatenate(parts) for parts in zip(*(np.array_split(one, count) for one in classes), strict=True)
             ]
         return cls(tests, overlap=count == 1)
+
+    def keeping(self, kept: NumpyArray) -> "Folds":
+        """Returns the folds of the pairs that a mask keeps, each of which stays in its fold."""
+        places = np.cumsum(kept) - 1
+        return Folds([places[test[kept[test]]] for test in self.tests if kept[test].any()], self.overlap)
 
 
 @dataclass(frozen=True)
@@ -167,3 +174,22 @@ def validation_rate(
     if not all(rates):
         raise InputError("VAL needs both genuine and impostor pairs")
     return float(np.mean(rates[0])), float(np.std(rates[0])), float(np.mean(rates[1]))
+
+
+def is_too_coarse(grid: NumpyArray, distances: NumpyArray, genuine: NumpyArray) -> bool:
+    """Returns whether the grid's best threshold gets clearly fewer pairs right than the best of all thresholds.
+
+    A few pairs are lost by chance on any grid. That counts only where all distances crowd into a few steps.
+    """
+    cells = np.searchsorted(grid, distances, "right")
+    mates, others = (np.bincount(cells[side], minlength=len(grid) + 1) for side in (genuine, ~genuine))
+    tolerated = MOST_GRID_LOSS * len(distances)
+    gains = np.cumsum(mates - others)
+    on_grid = gains[:-1].max()
+    if (gains + others).max() - on_grid <= tolerated:  # even if one cell's pairs were all in the right order
+        return False
+    order = np.argsort(distances)
+    ends = np.flatnonzero(np.diff(distances[order], append=np.inf))
+    lost = np.cumsum(np.where(genuine[order], 1, -1))[ends].max() - on_grid
+    crowded = np.ptp(np.quantile(cells, [0.05, 0.9])) < FEWEST_STEPS
+    return bool(lost > tolerated and (crowded or lost > 2 * np.sqrt(len(distances))))

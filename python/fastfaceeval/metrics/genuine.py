@@ -9,7 +9,7 @@ from .. import _core
 from ..arrays import NumpyArray, Vectors, joined, to_numpy
 from ..context import Context
 from ..errors import InputError
-from .similarity import score_pairs
+from .similarity import euclidean_scores, score_pairs
 
 BATCH = 1 << 23
 BATCH_ROWS = 1 << 15
@@ -37,6 +37,27 @@ class GenuinePairs:
         starts, ends = (np.searchsorted(others[order], people, side) for side in ("left", "right"))
         return cls(np.arange(len(people), dtype=np.int32), starts, ends - starts, order)
 
+    @classmethod
+    def listed(cls, left: NumpyArray, right: NumpyArray) -> "GenuinePairs":
+        return cls(left, np.arange(len(left)), np.ones(len(left), np.int64), right)
+
+    def without(self, left: NumpyArray, right: NumpyArray) -> "GenuinePairs":
+        """Leaves out these pairs of rows."""
+        if len(left) == 0:
+            return self
+        rows, columns = self.all_rows()
+        kept = ~np.isin(rows.astype(np.int64) << 32 | columns, left.astype(np.int64) << 32 | right)
+        ends = np.concatenate([[0], np.cumsum(kept)])[self.offsets]
+        return GenuinePairs(self.left, ends[:-1], np.diff(ends), columns[kept])
+
+    def all_rows(self) -> tuple[NumpyArray, NumpyArray]:
+        self._check_count()
+        return self.rows_of(np.arange(self.counts.sum()))
+
+    def _check_count(self) -> None:
+        if (count := self.counts.sum()) > MOST_PAIRS:
+            raise InputError(f"the labels give {count:,} genuine pairs, and the limit is {MOST_PAIRS:,}")
+
     @property
     def offsets(self) -> NumpyArray:
         return np.concatenate([[0], np.cumsum(self.counts)])
@@ -48,8 +69,7 @@ class GenuinePairs:
 
     def _batches(self, most_rows: int) -> Iterator[tuple[NumpyArray, NumpyArray]]:
         offsets, first = self.offsets, 0
-        if offsets[-1] > MOST_PAIRS:
-            raise InputError(f"the labels give {offsets[-1]:,} genuine pairs, and the limit is {MOST_PAIRS:,}")
+        self._check_count()
         while offsets[first] < offsets[-1]:
             last = min(int(np.searchsorted(offsets, offsets[first] + BATCH)), first + most_rows, len(self.left))
             counts = self.counts[first:last]
@@ -58,9 +78,12 @@ class GenuinePairs:
             yield np.repeat(self.left[first:last], counts), self.right[places]
             first = last
 
-    def scores(self, context: Context, rows: Vectors, columns: Vectors | None = None) -> NumpyArray:
+    def scores(
+        self, context: Context, rows: Vectors, columns: Vectors | None = None, euclidean: bool = False
+    ) -> NumpyArray:
         """Both sides are in `rows` unless there are `columns`."""
         found = [np.zeros(0, np.float32)]
+        score = euclidean_scores if euclidean else score_pairs
         for left, right in self._batches(len(self.left) if columns is None else BATCH_ROWS):
             vectors = rows
             if columns is not None:  # the kernel takes one matrix, so the rows in use are brought together
@@ -69,5 +92,5 @@ class GenuinePairs:
                     Vectors(joined(rows.values[mine], columns.values[theirs]), rows.name),
                     right + len(mine),
                 )
-            found.append(to_numpy(score_pairs(context, vectors, left, right), "scores"))
+            found.append(to_numpy(score(context, vectors, left, right), "scores"))
         return np.concatenate(found)

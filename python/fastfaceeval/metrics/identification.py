@@ -25,6 +25,7 @@ class Searches:
     mate_scores: NumpyArray
     ahead: NumpyArray  # gallery rows that rank before the mate
     best_impostor: NumpyArray
+    lowest: float = -2  # below every score
 
     def cmc(self, ranks: int) -> NumpyArray:
         return found_within(self.ahead[self.mated], ranks)
@@ -34,9 +35,9 @@ class Searches:
 
         The published rule allows one false positive fewer, unless it would allow none anyway.
         """
-        alarms = np.sort(self.best_impostor[~self.mated])[::-1]
+        alarms = np.sort(np.maximum(self.best_impostor[~self.mated], np.float32(self.lowest)))[::-1]
         allowed = np.array([allowed_errors(fpir, len(alarms)) for fpir in fpirs], np.int64)
-        rejected = np.append(alarms, np.float32(-2))[np.maximum(allowed - 1, 0) if published else allowed]
+        rejected = np.append(alarms, np.float32(self.lowest))[np.maximum(allowed - 1, 0) if published else allowed]
         first = np.sort(self.mate_scores[self.mated & (self.mate_scores > self.best_impostor)])
         accepted = len(first) - np.searchsorted(first, rejected, "right")
         return {"tpir": accepted / np.count_nonzero(self.mated), "threshold": just_above(rejected)}

@@ -18,16 +18,18 @@ def best_impostors(context: Context, comparison: Comparison, count: int) -> tupl
     """The rows, columns and scores of the highest pairs, in no order; fewer if there are no more."""
     floor = _guess_floor(context, comparison, count)
     found = context.backend.best_pairs(context, comparison, count, floor)
-    return (
-        context.backend.best_pairs(context, comparison, count, -1.0) if floor > -1 and len(found[2]) < count else found
-    )
+    lowest = comparison.score_range[0]
+    if floor > lowest and len(found[2]) < count:
+        return context.backend.best_pairs(context, comparison, count, lowest)
+    return found
 
 
 def impostors_at_ranks(context: Context, comparison: Comparison, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The scores at these ranks, 0 being the highest, and how many lie above each. It takes two or three passes."""
     floor = _guess_floor(context, comparison, int(ranks.max()) + 1)
-    found = _by_counting(context, comparison, ranks, floor) or _by_counting(context, comparison, ranks, -1.0)
-    assert found is not None  # no score is below -1
+    lowest = comparison.score_range[0]
+    found = _by_counting(context, comparison, ranks, floor) or _by_counting(context, comparison, ranks, lowest)
+    assert found is not None
     return found
 
 
@@ -43,38 +45,39 @@ def deep_enough(rank: int) -> int:
     return 3 * rank + 300 if rank < 100_000 else rank * 13 // 10 + 170_300
 
 
-def among_highest(scores: NumpyArray, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """The same, from scores that include all the highest."""
-    ascending = np.sort(scores)
-    found = ascending[len(ascending) - 1 - ranks]
+def among_highest(scores: NumpyArray, ranks: NumpyArray, failed_score: float) -> tuple[NumpyArray, NumpyArray]:
+    """The same, from scores that include all the highest. A rank beyond all scores is that of a failed pair."""
+    ascending = np.sort(np.append(scores, np.float32(failed_score)))
+    found = ascending[np.maximum(len(ascending) - 1 - ranks, 0)]
     return found, len(ascending) - np.searchsorted(ascending, found, "right")
 
 
 def _guess_floor(context: Context, comparison: Comparison, count: int) -> float:
     """A score that a little more than `count` pairs reach, judged from a sample. It affects only speed."""
     expected = count / SAMPLE_STEP**2
+    lowest = comparison.score_range[0]
     if not 100 <= expected <= MOST_KEPT / 2:
-        return -1.0
+        return lowest
     rows, columns = (Vectors(side.values[::SAMPLE_STEP], side.name) for side in (comparison.rows, comparison.columns))
     labels = (
         None if one is None else one[::SAMPLE_STEP].copy() for one in (comparison.row_labels, comparison.column_labels)
     )
     sample, wanted = (
-        Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels)),
+        Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels), comparison.euclidean),
         int(1.25 * expected + 8 * math.sqrt(expected)),
     )
     try:
-        scores = context.backend.best_pairs(context, sample, wanted, -1.0)[2]
+        scores = context.backend.best_pairs(context, sample, wanted, lowest)[2]
     except InputError:
-        return -1.0  # the full pass will name the bad row by its true number
-    return float(scores.min()) if len(scores) == wanted else -1.0
+        return lowest  # the full pass will name the bad row by its true number
+    return float(scores.min()) if len(scores) == wanted else lowest
 
 
 def _by_counting(
     context: Context, comparison: Comparison, ranks: NumpyArray, floor: float
 ) -> tuple[NumpyArray, NumpyArray] | None:
     """Narrows each rank's interval of float32 values, a pass at a time, until it holds one value."""
-    low, high = np.full(len(ranks), _place_of(floor)), np.full(len(ranks), _place_of(1.0) + 1)
+    low, high = np.full(len(ranks), _place_of(floor)), np.full(len(ranks), _place_of(comparison.score_range[1]) + 1)
     while True:
         steps = -((low - high) // BINS)
         places = np.unique(np.concatenate([high, *map(np.arange, low, high, steps)]))

@@ -1,6 +1,7 @@
 """Template pooling: many images of a person into one vector."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ..arrays import Array, NumpyArray, Vectors, as_vectors, contiguous, empty, flat, integers
 from ..context import Context, Progress
 from ..errors import InputError
+from ..stored import StoredMatrix
 from .devices import choose
 
 
@@ -68,13 +70,17 @@ def pool_variants(
     for name, values in (("templates", templates), ("media", media), ("detector_scores", detector_scores)):
         if values is not None and len(values) != plain.rows:
             raise InputError(f"{name} has {len(values)} entries but {plain.name} has {plain.rows} rows")
-    return context.backend.pool_templates(
-        context.during("Pooling templates"),
-        plain,
-        mirrored,
-        templates,
-        media,
-        detector_scores,
-        variants,
-        lambda count: empty((len(variants), count, plain.dim), "float32", plain.values),
-    )
+    with ExitStack() as stack:
+        for view in (plain, mirrored if any(variant.flip for variant in variants) else None):
+            if view and isinstance(view.values, StoredMatrix):
+                stack.enter_context(view.values.streaming(context))
+        return context.backend.pool_templates(
+            context.during("Pooling templates"),
+            plain,
+            mirrored,
+            templates,
+            media,
+            detector_scores,
+            variants,
+            lambda count: empty((len(variants), count, plain.dim), "float32", plain.values),
+        )

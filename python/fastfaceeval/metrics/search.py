@@ -12,6 +12,8 @@ from ..errors import InputError
 from .devices import choose
 from .rates import lowest_accepted
 
+FARTHEST = 1e16  # no two usable vectors lie further apart
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -22,6 +24,11 @@ class Comparison:
     upper_triangle: bool = False
     row_labels: NumpyArray | None = None
     column_labels: NumpyArray | None = None
+    euclidean: bool = False  # a score is then a negated distance, and not a cosine
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return (-FARTHEST, 0.0) if self.euclidean else (-1.0, 1.0)
 
 
 def nearest(context: Context, comparison: Comparison, k: int) -> tuple[NumpyArray, NumpyArray]:

@@ -5,16 +5,23 @@ import struct
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from .. import _core
 from ..arrays import NumpyArray
 from ..errors import InputError
+from ..io.images import FORMATS, open_image, orientation
 
 MOST_PIXELS = 80_000_000
-# Pillow knows more, but would hand some of them to other programs.
-FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "GIF")
-_EXIF_ORIENTATION = 0x0112
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _SEGMENT = struct.Struct(">HHBHHB")  # marker and length; then, in a frame, bits, height, width and channels
 _BASELINE_FRAME, _SCAN = 0xFFC0, 0xFFDA
 _PLAIN_SEGMENTS = {_BASELINE_FRAME, 0xFFC4, 0xFFDB, 0xFFDD, 0xFFE0, 0xFFFE}  # tables, restarts, JFIF and comments
@@ -51,15 +58,14 @@ def _plain_jpeg(content: bytes) -> Image.Image | None:
 
 
 def _upright(content: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    image = open_image(io.BytesIO(content))
     if image.width * image.height > MOST_PIXELS:
         raise ValueError(f"it has {image.width} x {image.height} pixels, and the limit is {MOST_PIXELS:,}")
     if ImageFile.LOAD_TRUNCATED_IMAGES and _is_cut_short(content, image.format):  # training code often sets this
         raise ValueError("image file is truncated")
     image.load()
-    if ("exif" in image.info or image.format == "TIFF") and image.getexif().get(_EXIF_ORIENTATION, 1) != 1:
-        ImageOps.exif_transpose(image, in_place=True)
-    return image
+    turn = _UPRIGHT.get(orientation(image))
+    return image if turn is None else image.transpose(turn)
 
 
 def _is_cut_short(content: bytes, file_format: str | None) -> bool:

@@ -11,8 +11,9 @@ from .. import _core
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
 from ..errors import InputError
+from ..io.image_sets import as_content
 from .alignment import UNMOVED
-from .decoding import as_rgb, resized
+from .decoding import as_rgb, decode, resized
 from .onnx_runtime import onnx_network, read_onnx
 from .preprocessing import checked_size
 
@@ -85,8 +86,12 @@ class Detector:
             "device": network.device,
         }
 
-    def detect(self, pixels: NumpyArray) -> NumpyArray:
-        """Rows of x1, y1, x2, y2, score and perhaps five points, best first, at a benchmark's settings."""
+    def detect(self, pixels: Any) -> NumpyArray:
+        """Returns rows of x1, y1, x2, y2, score and perhaps five points, best first, at a benchmark's settings.
+
+        `pixels` is an RGB or grey array of uint8, a Pillow image, or the bytes of an image file.
+        """
+        pixels = _packed(pixels)
         return self._detect(pixels, False, self._zoom(pixels, self._size))
 
     @staticmethod
@@ -110,9 +115,9 @@ class Detector:
             else rows[_core.suppress_overlaps(rows[:, :4].astype(np.float32), overlap, plus_one)]
         )
 
-    def landmarks(self, pixels: NumpyArray, face: str) -> NumpyArray | None:
+    def landmarks(self, pixels: Any, face: str) -> NumpyArray | None:
         """The five points of the chosen face; None if there is no face."""
-        return self.choose(pixels, face)[0]
+        return self.choose(_packed(pixels), face)[0]
 
     def choose(self, pixels: NumpyArray, face: str) -> tuple[NumpyArray | None, bool]:
         """The same, and whether its score is so low that it may be no upright face at all."""
@@ -169,6 +174,12 @@ class Detector:
             raise InputError(f"{network.name}: its outputs do not have {family.name}'s shapes: {shapes}") from None
         rows *= np.insert(np.tile(sides / pixels.shape[::-1], rows.shape[1] // 2), 4, 1)
         return rows
+
+
+def _packed(image: Any) -> NumpyArray:
+    if isinstance(image, np.ndarray) and image.dtype == np.uint32 and image.ndim == 2:  # as `decode` gives it
+        return image
+    return decode(as_content(image), "the image")
 
 
 def _passing(

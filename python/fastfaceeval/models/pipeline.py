@@ -10,12 +10,13 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..arrays import NumpyArray, StoredMatrix
+from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
+from ..stored import StoredMatrix
 from . import sample
 from .cache import Cache
-from .crops import Photo, prepare
+from .crops import NO_FACE, Photo, prepare
 from .recogniser import Recogniser
 from .streams import batches, in_order
 
@@ -133,7 +134,9 @@ class _Run:
                 embeddings = (values if model.network.streams else model.embed(values)).reshape(len(inputs), views, -1)
                 usable = np.asarray(np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1))
                 for one, vectors, face, is_usable in zip(inputs, embeddings, faces, usable, strict=True):
-                    if not is_usable:
+                    if face == NO_FACE and model.no_face == "reject":
+                        vectors = np.zeros_like(vectors)
+                    elif not is_usable:
                         raise UnusableEmbedding(
                             f"{model.network.name} gives NaN, infinity or all zeros for {one.photo.name}, "
                             f"with {model.preprocessing}"

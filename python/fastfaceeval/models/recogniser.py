@@ -11,11 +11,14 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import DeviceChoice, cpu_context
 from ..errors import InputError, check_choice
+from ..result import as_json
 from .detector import FACES, Detector
 from .loading import load_network
 from .network import digest_of
 from .preprocessing import resolve
+from .provenance import preparation_digest
 
+NO_FACE_CHOICES = ("reject", "centre")
 MOST_BATCH = 4096
 MOST_DIMENSIONS = 65536
 
@@ -41,6 +44,7 @@ class Recogniser:
         resize: str | None = None,
         detector: Any = None,
         face: str = "central",
+        no_face: str = "reject",
         batch_size: int | None = None,
         cache: bool = True,
         sample_check: bool = True,
@@ -48,6 +52,8 @@ class Recogniser:
         threads: int | None = None,
     ) -> None:
         check_choice("face", face, FACES)
+        self.no_face = no_face.replace("center", "centre")
+        check_choice("no_face", self.no_face, NO_FACE_CHOICES)
         if batch_size is not None and not (isinstance(batch_size, Integral) and 1 <= batch_size <= MOST_BATCH):
             raise InputError(f"batch_size must be a whole number from 1 to {MOST_BATCH}, not {batch_size!r}")
         if detector is not None and resize is not None:
@@ -141,7 +147,19 @@ class Recogniser:
         facts |= {"precision": network.precision, "preprocessing": str(form)}
         options = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(form).items()}
         detector = {"detector": self.detector.settings | {"face": self.face}} if self.detector else {}
-        return facts | options | {"output": self.output, "batch_size": self.batch} | detector
+        return (
+            facts
+            | options
+            | dict(as_json({"output": self.output, "batch_size": self.batch, "no_face": self.no_face} | detector))
+        )
+
+    @property
+    def answer(self) -> NumpyArray:
+        """The embedding of a fixed input. A live model is asked afresh, since it may have changed."""
+        if self._probed is not None:
+            return self._probed
+        with self.network.in_use():
+            return self.embed(self._noise(2))[:1]
 
     @property
     def identity(self) -> str | None:
@@ -153,4 +171,4 @@ class Recogniser:
             return None
         parts = [self.settings, self.settings.get("detector", {})]
         facts = [{key: value for key, value in part.items() if key not in ("name", "detector")} for part in parts]
-        return digest_of(repr(facts).encode(), self._probed)
+        return digest_of(repr(facts).encode(), self._probed, preparation_digest().encode())

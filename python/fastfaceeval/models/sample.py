@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .alignment import likeness
+from ..io.face_shape import likeness
 from .crops import NO_FACE, Photo
 from .decoding import decode
 from .recogniser import Recogniser
@@ -61,7 +61,9 @@ def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[
             f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. "
             f"{_OVERRIDE}"
         )
-    wide = embeddings.astype(np.float64)
+    wide = embeddings[~np.array(missed)].astype(np.float64)
+    if len(wide) < 3:
+        return
     unit = wide / np.linalg.norm(wide, axis=1, keepdims=True)
     if (cosine := np.median((unit @ unit.T)[np.triu_indices(len(unit), 1)])) > COLLAPSED_COSINE:
         form = model.preprocessing

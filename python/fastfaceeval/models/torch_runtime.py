@@ -15,6 +15,7 @@ from typing import Any
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
 from ..errors import DeviceError, DeviceMemoryError, InputError
+from ..io.torch_files import load_tensors, verify_archive
 from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional
 
 _WEIGHT_KEYS = ("state_dict", "model_state_dict", "state_dict_backbone", "model", "backbone")
@@ -97,6 +98,7 @@ def file_network(path: str, choice: DeviceChoice, threads: int) -> Network:
             f"{path}: it is neither TorchScript nor from torch.export. If it holds weights, "
             "give the code that builds the network as the model (module:factory) and this file as --weights"
         )
+    verify_archive(path)
     device = torch_device(torch, choice)
     with blaming(path, "load it"), warnings.catch_warnings(), open(path, "rb") as file:
         warnings.simplefilter("ignore")  # TorchScript is deprecated, which its users cannot help
@@ -144,7 +146,7 @@ def factory_network(module: Any, name: str, weights: str | None, choice: DeviceC
             if weights.endswith(".safetensors"):
                 state = importlib.import_module("safetensors.torch").load_file(weights)
             else:
-                state = torch.load(weights, map_location="cpu", weights_only=True)
+                state = load_tensors(weights)
             module.load_state_dict(_fitting(state, list(module.state_dict())))
     values = (
         tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy()

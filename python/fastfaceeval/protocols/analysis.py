@@ -22,6 +22,8 @@ from .common import fingerprints
 
 BY_SUBJECT = "bootstrap over subjects"
 BY_PAIR = "binomial resampling of pairs, whose subjects are unknown"
+BY_LINKED_IMAGES = "bootstrap over people, as the images that genuine pairs share show them"
+OLD_DRAWS = "by_pair/"  # starts the name of draws that are kept only to pair with results of BY_PAIR
 BY_IMAGE = "bootstrap over images"
 FEW_SUBJECTS = 50
 WORST_LISTED = 20
@@ -58,7 +60,7 @@ def with_intervals(result: Result, method: str, draws: Draws, trials: int, units
         if not math.isnan((bounds := interval(metrics[name], one, size))[0]):
             intervals[name] = bounds
     count = len(np.unique(units))
-    kind = {BY_SUBJECT: "subjects", BY_IMAGE: "images", BY_PAIR: "genuine pairs"}[method]
+    kind = {BY_SUBJECT: "subjects", BY_LINKED_IMAGES: "people", BY_IMAGE: "images", BY_PAIR: "genuine pairs"}[method]
     few = f"The intervals rest on only {count} {kind}, and may be too narrow."
     return replace(
         result,
@@ -78,7 +80,9 @@ def with_curve_intervals(
     return with_intervals(result, method, draws | (more or {}), len(genuine.scores), genuine.first)
 
 
-def with_listed_pairs(context: Context, result: Result, pairs: ListedPairs, whole: bool) -> Result:
+def with_listed_pairs(
+    context: Context, result: Result, pairs: ListedPairs, whole: bool, method: str | None = None
+) -> Result:
     """The intervals; and with `whole`, the distributions and the worst pairs too."""
     mates, (others, amounts) = np.flatnonzero(pairs.genuine), thinned(pairs.scores, ~pairs.genuine)
     genuine = Scored.each(pairs.scores[mates], *pairs.sides(mates))
@@ -87,7 +91,8 @@ def with_listed_pairs(context: Context, result: Result, pairs: ListedPairs, whol
     if pairs.correct is not None:
         first, second = pairs.sides(np.arange(len(pairs.scores)))
         more["accuracy"] = -mean_draws(context, first, second, [~pairs.correct])[0]
-    result = with_curve_intervals(context, result, genuine, impostor, BY_SUBJECT if pairs.subjects else BY_PAIR, more)
+    method = method or (BY_SUBJECT if pairs.subjects else BY_PAIR)
+    result = with_curve_intervals(context, result, genuine, impostor, method, more)
     if not whole:
         return result
     highest = others[np.lexsort((others, -impostor.scores))[:WORST_LISTED]]

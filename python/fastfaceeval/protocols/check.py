@@ -11,7 +11,8 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import Progress, cpu_context
 from ..errors import InputError
-from ..io.files import PathLike, describe
+from ..io.columns import Inputs
+from ..io.files import PathLike
 from ..io.pair_protocols import read_protocol
 from ..metrics.counts import d_prime
 from ..metrics.roc import build_roc
@@ -42,12 +43,15 @@ def check_preprocessing(
     images: Any = None,
     landmarks: Any = None,
     pairs: int = 600,
+    columns: Any = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[Result, NumpyArray]:
     """A Result whose `candidates` table is ranked by d', and RGB crops of what the model sees, two for each pair."""
-    listed, context = read_protocol(protocol), cpu_context(threads, progress)
+    inputs = Inputs(columns)
+    listed = read_protocol(inputs.add("pairs", protocol))
+    context = cpu_context(threads, progress)
     if listed.videos or pairs < 4:
         raise InputError("check needs at least 4 pairs, and of images rather than videos")
     photos = images_for([listed], images)
@@ -55,18 +59,29 @@ def check_preprocessing(
     classes = [np.flatnonzero(listed.genuine == same) for same in (True, False)]
     chosen = np.concatenate([one[:: -(-len(one) // (pairs // 2))] for one in classes])
     used, places = np.unique(rows[chosen].ravel(), return_inverse=True)
-    inference, genuine = Inference(model, landmarks, False, device, threads, progress), listed.genuine[chosen]
+    inference, genuine = (
+        Inference(model, inputs.optional("landmarks", landmarks), False, device, threads, progress),
+        listed.genuine[chosen],
+    )
     photos, trial = inference.marked(photos.part(used.tolist())).loaded(), copy.copy(inference.model)
+    inputs.check_columns_used()
     if trial.detector:
         photos = with_detected_landmarks(photos, trial.detector, trial.face, threads)
     trial.cache = trial.sample_check = False
+    trial.no_face = "centre"
+    # Pairs with a photo that has no face say nothing about the preprocessing.
+    has_face = np.ones(len(used), bool) if photos.landmarks is None else ~np.isnan(photos.landmarks[:, 0, 0])
+    judged = has_face[places].reshape(-1, 2).all(axis=1)
+    judged |= len(set(genuine[judged])) < 2
+    left, right = places.reshape(-1, 2)[judged].T
+    genuine = genuine[judged]
     current, table, timings = trial.preprocessing, list[tuple[Any, ...]](), dict[str, float]()
     for form in _candidates(current):
         trial.preprocessing, figures = form, [np.nan] * 3
         try:
             with timed(timings, "embed"):
                 (vectors,) = embed_photos(context, trial, len(used), lambda row: photo_of(photos, row), False).views
-            scores = pair_scores(vectors, places[::2], places[1::2], device="cpu")
+            scores = pair_scores(vectors, left, right, device="cpu")
             figures = [
                 d_prime(context, scores, genuine),
                 build_roc(context, scores, genuine).eer,
@@ -77,21 +92,21 @@ def check_preprocessing(
         table.append((form.colour, form.scaling, _options(form), form == current, *figures))
     table.sort(key=lambda row: -row[4] if np.isfinite(row[4]) else np.inf)
     titles = "colour", "scaling", "options", "current", "d_prime", "eer", "mean_impostor_cosine"
-    columns = {title: np.array(column) for title, column in zip(titles, zip(*table, strict=True), strict=True)}
+    ranking = {title: np.array(column) for title, column in zip(titles, zip(*table, strict=True), strict=True)}
 
     shown = places.reshape(-1, 2)[np.unique(np.linspace(0, len(chosen) - 1, SHEET_PAIRS).astype(int))].ravel()
     plain = replace(current, colour="rgb", mean=(0, 0, 0), std=(1, 1, 1), channels_last=True)
     crops = prepare(trial, [photo_of(photos, row) for row in shown], 1, plain)[0].astype(np.uint8)
-    missed = 0 if photos.landmarks is None else int(np.isnan(photos.landmarks[:, 0, 0]).sum())
+    missed = int(np.count_nonzero(~has_face))
     result = Result(
         protocol="check",
-        metrics={name: float(columns[name][columns["current"]][0]) for name in titles[4:]}
-        | {"best_d_prime": float(columns["d_prime"][0])},
+        metrics={name: float(ranking[name][ranking["current"]][0]) for name in titles[4:]}
+        | {"best_d_prime": float(ranking["d_prime"][0])},
         settings={"dataset": Path(listed.source).stem, "model": inference.model.settings} | machine_settings(context),
-        inputs={"pairs": describe(protocol)},
+        inputs=inputs.described(),
         timings=timings,
         counts={"pairs": len(chosen), "images": len(used), "images_without_face": missed},
-        curves={"candidates": columns},
+        curves={"candidates": ranking},
         notes=(f"No face was found in {missed:,} of the {len(used):,} images.",) * bool(missed),
     )
     return result, crops

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from ..errors import InputError
 from ..metrics.devices import gpu_name
 from ..result import Result
 
-if TYPE_CHECKING:
-    from .inference import Inference
-
+MISSING = ("reject", "skip")
+METRICS = ("cosine", "euclidean")
 CURVE_POINTS = 400
 REPORT_POINTS = 2000
 FEW_TRIALS = 100_000
@@ -23,6 +22,7 @@ RANKS = (1, 5, 10)
 CMC_RANKS = 100
 FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
 FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
+OWN = "own_"  # starts the fingerprint of a model's own output, which says nothing about the data by itself
 CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
 NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 
@@ -71,17 +71,6 @@ def fingerprints(**parts: NumpyArray | Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def inference_for(model: Any, landmarks: Any, *options: Any) -> "Inference | None":
-    """None without a model, so that runs on embeddings load no imaging library."""
-    if model is None:
-        if landmarks is not None:
-            raise InputError("landmarks need a model")
-        return None
-    from .inference import Inference
-
-    return Inference(model, landmarks, *options)
-
-
 def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
     """With the `facts` of the Inference that made its embeddings, or those of each shard."""
     facts = [record for record in records if record]
@@ -93,9 +82,10 @@ def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
     missed, doubtful = listed.values()
     notes = [note for one in facts for note in one["notes"]]
     if missed:
+        centred = "Their centres were embedded unaligned. " if facts[-1]["model"].get("no_face") == "centre" else ""
         notes.append(
-            f"No face was found in {len(missed):,} images, such as {missed[0]!r}. Their centres were embedded "
-            "unaligned, and count like any other; the JSON lists them under worst.no_face."
+            f"No face was found in {len(missed):,} images, such as {missed[0]!r}. {centred}"
+            "The JSON lists them under worst.no_face."
         )
     if doubtful:
         notes.append(
@@ -107,7 +97,12 @@ def annotated(result: Result, *records: dict[str, Any] | None) -> Result:
     return replace(
         result,
         settings=result.settings | {"model": model},
-        inputs={role: one for role, one in result.inputs.items() if role != "embeddings"} | facts[-1]["inputs"],
+        inputs=facts[-1]["inputs"]
+        | {
+            role: one
+            for role, one in result.inputs.items()
+            if one["path"] or role not in ("embeddings", *facts[-1]["inputs"])
+        },
         timings={"embed": sum(one["seconds"] for one in facts)} | result.timings,
         counts=result.counts | counts | ({"images_without_face": len(missed)} if missed or "detector" in model else {}),
         worst=result.worst | {kind: [{"image": name} for name in names] for kind, names in listed.items() if names},
@@ -119,13 +114,17 @@ def chance_notes(auc: float) -> tuple[str, ...]:
     return (CHANCE_NOTE,) * (auc < 0.6)
 
 
+def is_at_chance(rank_1: float, candidates: int) -> bool:
+    return rank_1 < min(0.5, 3 / candidates)
+
+
 def check_direction(name: str, auc: float, distance: bool) -> None:
     if auc < 0.3:
         advice = "they are similarities, so drop --distance" if distance else "if they are distances, use --distance"
         raise InputError(f"{name}: impostor pairs rank above genuine ones (AUC {auc:.3f}); {advice}")
 
 
-def as_distances(result: Result, distances: NumpyArray) -> Result:
+def as_distances(result: Result, distances: NumpyArray | None = None) -> Result:
     """Turns the thresholds of a result on negated distances back into distances."""
 
     def flipped(values: dict[str, Any]) -> dict[str, Any]:

@@ -16,11 +16,14 @@ from ..io.numpy_files import read_arrays
 from ..io.results import load_results
 from ..metrics.bootstrap import margins
 from ..result import LOWER_IS_BETTER, Result
+from .analysis import BY_LINKED_IMAGES, BY_PAIR, OLD_DRAWS
+from .common import OWN
 from .ijb import evaluate_ijb
 from .scores import evaluate_scores
 
+_DRAW_ROUNDING = 2e-8
 # Under different values of these, one name stands for different figures.
-_DEFINING = ("rule", "iou", "plus_one", "rank_by")
+_DEFINING = ("missing", "rule", "iou", "plus_one", "rank_by")
 
 
 def compare(
@@ -28,6 +31,7 @@ def compare(
     *,
     labels: PathLike | None = None,
     distance: bool = False,
+    columns: Any = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> list[Result]:
@@ -41,7 +45,11 @@ def compare(
     sets: list[list[Result]] = []
     for at, (name, source) in enumerate(zip(names, given, strict=True)):
         results = list(
-            _load(source, labels, {"analyse": True, "distance": distance, "device": device, "threads": threads})
+            _load(
+                source,
+                labels,
+                {"analyse": True, "distance": distance, "columns": columns, "device": device, "threads": threads},
+            )
         )
         sizes = list(map(len, sets))
         for result in results:
@@ -111,7 +119,7 @@ def _load(source: Any, labels: PathLike | None, options: dict[str, Any]) -> Iter
     else:
         arrays = {
             key: to_numpy(value, str(source))
-            for key, value in read_arrays(source, ["scores", "names", "label"])[0].items()
+            for key, value in read_arrays(source, ["scores", "names", "label"]).items()
         }
         scores = arrays.get("", arrays.get("scores"))
         if scores is None or (labels is None and "label" not in arrays):
@@ -149,9 +157,11 @@ def _caption(result: Result) -> str:
 
 
 def _difference(a: Result, b: Result) -> str | None:
-    if not (shared := {part for part in a.data.keys() & b.data.keys() if not part.startswith("units_")}):
+    if not (shared := {part for part in a.data.keys() & b.data.keys() if not part.startswith(("units_", OWN))}):
         return f"one is of {a.protocol} and the other of {b.protocol}, with nothing in common"
     differing = sorted(part for part in shared if a.data[part] != b.data[part])
+    if not differing and a.data.get(f"{OWN}probes", 0) == b.data.get(f"{OWN}probes"):
+        differing = ["distractors"] if a.data[f"{OWN}distractors"] != b.data[f"{OWN}distractors"] else []
     return f"their {' and '.join(differing)} differ, or are in another order" if differing else None
 
 
@@ -166,11 +176,22 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
     figures = [name for name in baseline.headline if all(name in one.metrics for one in results)]
     if not figures:
         raise InputError("the results have no figure in common")
+    if all(f"{OWN}probes" in one.data for one in results) and len({one.data[f"{OWN}probes"] for one in results}) > 1:
+        notes.append("The distractors have no names, so only their number is known to be the same.")
     methods = {one.interval_method for one in results}
     method = baseline.interval_method if len(methods) == 1 else None
+    draws = [one.draws for one in results]
+    ignored: tuple[str, ...] = (OWN,)
+    if methods == {BY_PAIR, BY_LINKED_IMAGES}:
+        method, ignored = BY_PAIR, (OWN, "units_")
+        draws = [one | {name.removeprefix(OLD_DRAWS): one[name] for name in one if OLD_DRAWS in name} for one in draws]
+        notes.append(
+            "One result was drawn pair by pair, so all were, and the intervals may be too narrow. Run it again."
+        )
+    parts = [(part, own) for part, own in baseline.data.items() if not part.startswith(ignored)]
     if len({one.counts.get("folds") for one in results} - {None}) > 1:
         notes.append("The results differ in their number of folds, which changes the accuracy too.")
-    if method and any(one.data.get(part, own) != own for one in results for part, own in baseline.data.items()):
+    if method and any(one.data.get(part, own) != own for one in results for part, own in parts):
         method = None
         notes.append("There is no verdict: the results name their subjects differently, so their draws do not pair.")
     elif method is None:
@@ -178,17 +199,13 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
     for number, other in enumerate(results[1:], 2):
         for name in figures:
             difference, below, above = other.metrics[name] - baseline.metrics[name], math.nan, math.nan
-            if (
-                method
-                and name in baseline.draws
-                and name in other.draws
-                and baseline.draws[name].shape == other.draws[name].shape
-            ):
-                below, above = margins(other.draws[name] - baseline.draws[name])
+            own, theirs = draws[0].get(name), draws[number - 1].get(name)
+            if method and own is not None and theirs is not None and own.shape == theirs.shape:
+                below, above = margins(theirs - own)
                 # A few trials that change sides give a bootstrap too little to resample.
                 least = _least_margin(baseline, name)
                 below, above = min(below, -least), max(above, least)
-            low, high = round(difference + below, 12), round(difference + above, 12)  # or rounding decides a tie
+            low, high = (_without_rounding_error(difference + margin) for margin in (below, above))
             gain = (low > 0) - (high < 0)
             verdict = (
                 "unknown"
@@ -234,6 +251,11 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
         interval_method=method and f"paired {method}",
         compared=tuple(results),
     )
+
+
+def _without_rounding_error(bound: float) -> float:
+    """Draws are float32, so a bound that is exactly zero comes out a little to either side."""
+    return 0.0 if abs(bound) < _DRAW_ROUNDING else round(bound, 12)
 
 
 def _least_margin(result: Result, name: str) -> float:

@@ -21,10 +21,27 @@ VAL_FAR = 1e-3
 
 @dataclass(frozen=True)
 class Rule:
-    name: str = "insightface"
+    """Without a `chosen` name it is InsightFace's, unless `fitted_to` finds that grid too coarse."""
+
+    chosen: str | None = None
     distance_metric: int = 0
     subtract_mean: bool = False
     pca: int = 0
+    replaces_grid: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.chosen or "insightface"
+
+    def fitted_to(self, distances: NumpyArray, genuine: NumpyArray) -> "Rule":
+        if self.chosen is None and not self.pca and kernel.is_too_coarse(kernel.ACCURACY_GRID, distances, genuine):
+            return Rule("exact", replaces_grid=True)
+        return self
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        note = "The scores lie too close together for InsightFace's steps of 0.01, so the exact rule was used."
+        return (note,) if self.replaces_grid else ()
 
     def __post_init__(self) -> None:
         check_choice("rule", self.name, RULES)
@@ -76,16 +93,19 @@ def cross_validate(
 ) -> Figures:
     """Rules with a fixed grid work on `distances`, the others on `scores`."""
     metrics = {}
-    if rule.has_fixed_grid:
-        assert distances is not None
-        found, rates = kernel.grid_rule(distances, genuine, folds, kernel.ACCURACY_GRID)
-        val = kernel.validation_rate(
-            distances if val_distances is None else val_distances, genuine, folds, kernel.VAL_GRID, VAL_FAR
-        )
+    if rule.has_fixed_grid or rule.replaces_grid:
+        for_val = distances if val_distances is None else val_distances
+        assert for_val is not None
+        steps = np.unique(for_val) if isinstance(for_val, np.ndarray) and rule.replaces_grid else kernel.VAL_GRID
+        steps = np.unique(np.append(steps[:: len(steps) // len(kernel.VAL_GRID) or 1], steps[-1]))
+        val = kernel.validation_rate(for_val, genuine, folds, steps, VAL_FAR)
         metrics = {
             f"{name}_at_far_1e-3": value
             for name, value in zip(("val", "val_std", "val_achieved_far"), val, strict=True)
         }
+    if rule.has_fixed_grid:
+        assert distances is not None
+        found, rates = kernel.grid_rule(distances, genuine, folds, kernel.ACCURACY_GRID)
         thresholds = found.threshold
     else:
         negated = -np.asarray(scores, np.float32 if rule.name == "facexzoo" else np.float64).astype(np.float64)

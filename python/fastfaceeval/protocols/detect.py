@@ -1,18 +1,19 @@
 """Runs a detector over a set of photos."""
 
 import os
-from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
+from contextlib import ExitStack, closing
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
-from ..io.files import PathLike, atomic_output, find_files
+from ..io.faces import GroundTruth
+from ..io.files import PathLike, find_files
 from ..io.image_sets import ImageSet
-from ..io.images import IMAGE_SUFFIXES, ImageIndex, bare, locate_images
+from ..io.images import locate_images
+from ..io.names import IMAGE_SUFFIXES, NameIndex, bare
+from ..io.outputs import Outputs
 from ..models.decoding import decode
 from ..models.detector import Detector
 from ..models.streams import in_order
@@ -22,19 +23,24 @@ def detect_faces(
     context: Context,
     detector: Detector,
     folder: PathLike | None,
-    names: Sequence[str],
+    truth: GroundTruth,
     others_too: bool,
     allow_missing: bool,
     save_to: PathLike | None,
 ) -> dict[str, NumpyArray]:
-    """Rows of x, y, width, height and score for each name. Each image's file is written as soon as it is done."""
+    """Returns rows of x, y, width, height and score for each image."""
     if folder is None:
         raise InputError("a detector needs the photos; name their folder with --images")
+    names = truth.names
     if allow_missing:
-        present = ImageIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)
+        present = NameIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)
         names = [name for name, at in zip(names, present, strict=True) if at is not None]
     files, others = locate_images(folder, names)
     images = ImageSet(os.fspath(folder), files + others * others_too)
+    saved = None
+    if save_to is not None:
+        text_files = [f"{bare(name)}.txt" for name in images.names]
+        saved = Outputs([folder, truth.source]).file_set(save_to, "predictions", text_files)
 
     def detect(row: int) -> NumpyArray:
         pixels = decode(images.read(row), name := images.place(row))
@@ -43,16 +49,18 @@ def detect_faces(
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         rows[:, 2:4] -= rows[:, :2]
-        if save_to is not None:
+        if saved:
             stem = bare(images.names[row])
             lines = [stem.rpartition("/")[2], str(len(rows)), *(" ".join(map(repr, one)) for one in rows.tolist())]
-            with atomic_output(Path(save_to, f"{stem}.txt")) as file:
-                file.write(os.fsencode("\n".join(lines) + "\n"))
+            saved.write(f"{stem}.txt", os.fsencode("\n".join(lines) + "\n"))
         return rows
 
     predictions: dict[str, NumpyArray] = {}
     context = context.during("Detecting")
-    with closing(in_order(detect, range(len(images.names)), context.threads)) as found:
+    with ExitStack() as stack:
+        if saved:
+            stack.enter_context(saved.replacing())
+        found = stack.enter_context(closing(in_order(detect, range(len(images.names)), context.threads)))
         for name, rows in zip([*names, *others], found, strict=False):
             predictions[name] = rows
             context.tick(len(predictions) / len(images.names))

@@ -8,10 +8,13 @@ import numpy as np
 
 from ..arrays import to_numpy
 from ..context import Progress, cpu_context
+from ..io.columns import Inputs
 from ..io.image_sets import load_images
+from ..models.provenance import preparation_digest
 from ..result import Result
 from .inference import Inference, joined_views
 from .shards import Arrays, Job, Shard, run_job, share
+from .source import with_failures
 
 # What may differ between the machines of one run.
 _LOCAL = ("name", "runtime", "device", "precision", "batch_size")
@@ -23,6 +26,7 @@ def embed(
     *,
     landmarks: Any = None,
     flip: bool = True,
+    columns: Any = None,
     shard: Shard | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -33,9 +37,11 @@ def embed(
     `images` is a folder, a list file, a .bin file, an IJB release, or images in memory. `model` is a
     `Recogniser`, or anything that one loads.
     """
-    photos = load_images(images)
-    inference = Inference(model, landmarks, flip, device, threads, progress)
+    inputs = Inputs(columns)
+    photos = load_images(inputs.add("images", images))
+    inference = Inference(model, inputs.optional("landmarks", landmarks), flip, device, threads, progress)
     photos, count = inference.marked(photos), len(photos.names)
+    inputs.check_columns_used()
 
     def compute(index: int, total: int) -> Arrays:
         mine = photos if total == 1 else photos.part(range(*share(count, index, total)))
@@ -64,17 +70,22 @@ def embed(
         "embed",
         settings,
         {"images": count},
-        {},
+        inputs.described(),
         {},
         contents,
         compute,
         finish,
         facts=inference.facts,
-        stamps=lambda *shard: photos.part(range(*share(count, *shard))).stamps(),
+        stamps=lambda *shard: [preparation_digest(), *photos.part(range(*share(count, *shard))).stamps()],
+        answer=None if shard is None else inference.model.answer,
     )
     return run_job(cpu_context(threads), job, shard)
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
     arrays = joined_views(parts)
-    return replace(result, embeddings=arrays, counts=result.counts | {"dimensions": arrays["embs"].shape[1]})
+    result = replace(result, embeddings=arrays, counts=result.counts | {"dimensions": arrays["embs"].shape[1]})
+    failures = int(np.count_nonzero(arrays.get("failed", arrays["no_face"])))
+    return with_failures(
+        result, failures, None, f"{failures:,} images are failures to acquire, and will match nothing."
+    )

@@ -1,26 +1,25 @@
 """1:N search of labelled probes in a labelled gallery, with or without distractors."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors
+from ..arrays import NumpyArray, to_numpy
 from ..context import Context, Progress, cpu_context
 from ..errors import InputError, check_choice
-from ..io.embeddings import load_embeddings
-from ..io.files import describe, is_path
-from ..io.identities import identities, is_tinyface_list, numbered
+from ..io.columns import Inputs
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
 from ..metrics.identification import Mates, Searches, average_precisions
 from ..metrics.rates import checked_rates, rate_name, unresolved
-from ..metrics.search import Comparison, nearest
+from ..metrics.search import FARTHEST, nearest
 from ..result import Result
-from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, fingerprints, inference_for
-from .labelled import Faces
+from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, OWN, as_distances, fingerprints, is_at_chance
+from .copies import COPIES, copy_notes, probes_among, repeated_rows, self_pairs
+from .labelled import Faces, impostors_between, open_sets, score_listed
 from .shards import Arrays, Job, Shard, prepared_level, run_job, share
+from .source import Sources, with_failures
 
 RANK_BY = ("identity", "image")
 RANKS = (1, 5, 10, 20, 50)
@@ -40,6 +39,10 @@ def evaluate_identification(
     fpir: Any = FPIRS,
     flip: bool = True,
     layout: str = "auto",
+    metric: str = "cosine",
+    missing: str | None = None,
+    copies: str | None = None,
+    columns: Any = None,
     analyse: bool | None = False,
     shard: Shard | None = None,
     device: str = "auto",
@@ -51,158 +54,204 @@ def evaluate_identification(
     Each set is an embeddings file, a mapping or a matrix; or, with a `model`, images.
     docs/search.md has the options.
     """
-    tinyface = is_tinyface_list(gallery_labels)
+    fpirs = checked_rates(fpir, "fpir")
+    check_choice("rank_by", rank_by or RANK_BY[0], RANK_BY)
+    check_choice("copies", copies or COPIES[0], COPIES)
+    inputs = Inputs(columns)
+    running: dict[str, Any] = {"device": device, "threads": threads, "progress": progress, "shard": shard}
+    options = Sources(
+        inputs, model=model, landmarks=landmarks, flip=flip, layout=layout, missing=missing, metric=metric, **running
+    )
+    given = [inputs.add("probes", probes), inputs.add("gallery", gallery)]
+    given += [] if distractors is None else [inputs.add("distractors", distractors)]
+    labels = inputs.optional("probe_labels", probe_labels), inputs.optional("gallery_labels", gallery_labels)
+    opened = open_sets(options, given, labels)
+    tinyface = opened.identities[1].from_tinyface
     rank_by = rank_by or ("image" if tinyface else "identity")
-    check_choice("rank_by", rank_by, RANK_BY)
-    given = {"probes": probes, "gallery": gallery} | ({} if distractors is None else {"distractors": distractors})
-    sets_given, labels = list(given.values()), (probe_labels, gallery_labels)
-    if inference := inference_for(model, landmarks, flip, device, threads, progress, shard):
-        sets_given = list(inference.embed_sets(given, labels))
-        layout, device = "single", inference.metrics_device
-    sources = [load_embeddings(source, layout) for source in sets_given]
-    if len(set(dims := [source.plain.dim for source in sources])) > 1:
-        raise InputError(f"{', '.join(given)} differ in dimensions: {', '.join(map(str, dims))}")
-    if flip and len({source.mirrored is None for source in sources}) > 1:
-        raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
-    known = list(map(identities, sources, labels))
-    people = numbered(*known)
-    counts = {role: source.plain.rows for role, source in zip(given, sources, strict=True)}
-    counts |= {"mated_probes": int(np.isin(people[0], people[1]).sum()), "identities": len(np.unique(people[1]))}
+    asked, *searched = (source.rows for source in opened.sources)
+    dim = opened.sources[0].plain.dim
+    sizes = {"products": asked * sum(searched) * dim, "values": (asked + sum(searched)) * dim}
+    context = choose(options.device, threads, progress, [source.plain for source in opened.sources], **sizes)
+    # A published benchmark is run as it is, with any duplicates that it has.
+    sets, own_images, left_out = _without_copies(
+        context, opened.faces(context), copies or ("keep" if tinyface else None)
+    )
+    counts = {one.option: faces.rows for one, faces in zip(given, sets, strict=True)}
+    mates = GenuinePairs.between(sets[0].people, sets[1].people).counts - np.bincount(
+        own_images[0], minlength=sets[0].rows
+    )
+    counts |= {"mated_probes": int(np.count_nonzero(mates)), "identities": len(np.unique(sets[1].people))}
     if counts["mated_probes"] == 0:
-        raise InputError("no probe has a mate in the gallery: their labels have nothing in common")
-    searched = counts["gallery"] + counts.get("distractors", 0)
-    sizes = {"products": counts["probes"] * searched * dims[0], "values": (counts["probes"] + searched) * dims[0]}
-    context = choose(device, threads, progress, [source.plain for source in sources], **sizes)
-    sets = [Faces.of(context, source, flip) for source in sources]
-    if sets[0].names and sets[1].names and (both := set(sets[0].names) & set(sets[1].names)):
-        row, other = sets[0].names.index(name := min(both)), sets[1].names.index(name)
-        if (sets[0].vectors.values[row] == sets[1].vectors.values[other]).all():
-            raise InputError(f"{name!r} is both a probe and a gallery image, so it would find itself")
-
+        cause = "each would only find itself" if len(own_images[0]) else "their labels have nothing in common"
+        raise InputError(f"no probe has a mate in the gallery: {cause}")
+    counts |= left_out | ({"failures_to_acquire": opened.failures} if opened.failures else {})
     settings = {
-        "dataset": "TinyFace" if tinyface else Path(probes).stem if is_path(probes) else "identification",
-        "flip": sets[0].flipped,
+        "dataset": "TinyFace" if tinyface else given[0].path.stem if given[0].is_file else "identification",
+        "flip": opened.sources[0].mirrored is not None,
         "rank_by": rank_by,
-        "fpir": checked_rates(fpir, "fpir"),
-    }
-    data = fingerprints(
-        probes=known[0], gallery=known[1], images=sources[0].names, distractors=[str(counts.get("distractors", 0))]
-    )
-    given |= {"probe_labels": probe_labels, "gallery_labels": gallery_labels}
-    inputs = {role: describe(source) for role, source in given.items() if source is not None}
+        "fpir": fpirs,
+    } | options.settings
+    if settings["dataset"] == "TinyFace":  # a file may have that name too
+        settings["tinyface"] = tinyface
     trials = 10 * counts["probes"]
-    work = _Work(
-        context.during("Searching"),
-        sets,
-        people[0],
-        people[1],
-        rank_by,
-        prepared_level(analyse, trials, shard) == "whole",
+    names_errors = prepared_level(analyse, trials, shard) == "whole"
+    work = _Work(context.during("Searching"), sets, own_images, rank_by, names_errors)
+    contents = [*(one.vectors.values for one in sets), sets[0].people, sets[1].people]
+    contents += [one.slots for one in sets if one.failures]
+    data = _fingerprints(sets)
+    job = Job(
+        "identify", settings, counts, inputs.described(), data, contents, work.compute, finish, trials, options.facts
     )
-    contents = [*(one.vectors.values for one in sets), *people]
-    facts = inference.facts if inference else None
-    return run_job(
-        context,
-        Job("identify", settings, counts, inputs, data, contents, work.compute, finish, trials, facts),
-        shard,
-        analyse,
-    )
+    return run_job(context, job, shard, analyse)
+
+
+def _without_copies(
+    context: Context, sets: list[Faces], copies: str | None
+) -> tuple[list[Faces], tuple[NumpyArray, NumpyArray], dict[str, int]]:
+    """Returns the sets, the probes that are in the gallery with their rows there, and the counts of both."""
+    repeats = [repeated_rows(one, copies, meets_itself=False) for one in sets[:2]]
+    repeats += [probes_among(one, sets[0], copies) for one in sets[2:]]
+    sets = [one.without(rows) for one, rows in zip(sets, repeats, strict=True)]
+    left_out = {"repeated_rows": int(sum(map(np.count_nonzero, repeats)))}
+    # Whoever has no label is a person of their own, with a number that no other row has.
+    strangers = 0
+    for at, role in enumerate(("probes", "gallery")):
+        unlabelled = sets[at].people < 0
+        left_out[f"unlabelled_{role}"] = int(unlabelled.sum())
+        people = np.where(unlabelled, -1 - strangers - np.cumsum(unlabelled), sets[at].people).astype(np.int32)
+        sets[at] = replace(sets[at], people=people)
+        strangers += int(unlabelled.sum())
+    own_images = self_pairs(context, sets[0], sets[1], copies)
+    left_out["self_pairs"] = len(own_images[0])
+    return sets, own_images, {name: count for name, count in left_out.items() if count}
+
+
+def _fingerprints(sets: list[Faces]) -> dict[str, str]:
+    probes, gallery, *distractors = sets
+    data = fingerprints(probes=probes.labels, gallery=gallery.labels, images=probes.names)
+    data |= fingerprints(distractors=[str(sum(one.rows for one in distractors))], gallery_images=gallery.names)
+    if distractors and distractors[0].names:
+        return data | fingerprints(distractor_images=distractors[0].names)
+    # Without names only the vectors tell two sets of distractors apart, and only under one model.
+    for role, faces in zip(("probes", "distractors"), (probes, *distractors) if distractors else (), strict=False):
+        some = faces.vectors.values[:: faces.vectors.rows // 64 + 1]
+        data |= fingerprints(**{OWN + role: to_numpy(some, role).astype(np.float32).ravel()})
+    return data
 
 
 @dataclass(frozen=True)
 class _Work:
     context: Context
     sets: list[Faces]
-    probe_people: NumpyArray
-    gallery_people: NumpyArray
+    own_images: tuple[NumpyArray, NumpyArray]
     rank_by: str
     names_errors: bool
 
     def compute(self, index: int, total: int) -> Arrays:
-        """For a share of the probes. The distractors rank behind the gallery on a tie."""
-        first, last = share(len(self.probe_people), index, total)
-        probes, gallery, people = self.sets[0].part(first, last), self.sets[1].vectors, self.probe_people[first:last]
-        pairs = GenuinePairs.between(people, self.gallery_people)
-        scores, offsets = pairs.scores(self.context, probes, gallery), pairs.offsets
-        owners, rows = pairs.rows_of(np.arange(len(scores)))
+        """Searches for a share of the probes. A probe or a mate that failed is never found."""
+        first, last = share(self.sets[0].rows, index, total)
+        asked, gallery = self.sets[0].take(np.arange(first, last)), self.sets[1]
+        mine = (self.own_images[0] >= first) & (self.own_images[0] < last)
+        pairs = GenuinePairs.between(asked.people, gallery.people)
+        pairs = pairs.without(self.own_images[0][mine] - first, self.own_images[1][mine])
+        scores = score_listed(self.context, pairs, [asked, gallery], -np.inf)
+        owners, rows = pairs.all_rows()
         order = np.lexsort((rows, -scores, owners))
-        mates, mated = Mates(offsets, scores[order], rows[order]), pairs.counts > 0
+        order = order[scores[order] > -np.inf]
+        found = np.bincount(asked.slots[owners[order]], minlength=asked.vectors.rows)
+        mates = Mates(np.concatenate([[0], np.cumsum(found)]), scores[order], gallery.slots[rows[order]])
+        searched = self._search(asked.usable, mates)
+        worst = self._worst(asked.usable, mates, searched) if self.names_errors else {}
+        columns = {"mated": pairs.counts > 0, "people": asked.people}
+        lost = {"mate_scores": -np.inf, "best_impostor": -np.inf, "ahead": CMC_RANKS, "ap": 0, "trapezoid_ap": 0}
+        for name, values in searched.items():
+            columns[name] = np.full(asked.rows, lost[name], values.dtype)
+            columns[name][asked.slots >= 0] = values
+        for name in ("ap", "trapezoid_ap"):
+            columns[name][asked.slots >= 0] *= found / np.maximum(pairs.counts[asked.slots >= 0], 1)
+        return columns | worst
 
-        ahead, best_impostor = mates.impostors_ahead(
-            self.context, Comparison(probes, gallery, False, people, self.gallery_people), 0
-        )
-        first_ahead, mate_scores = np.zeros(len(people), np.int64), np.zeros(len(people), np.float32)
-        first_ahead[mated], mate_scores[mated] = ahead[offsets[:-1][mated]], mates.scores[offsets[:-1][mated]]
+    def _search(self, probes: Faces, mates: Mates) -> Arrays:
+        """The distractors rank behind the gallery on a tie."""
+        gallery = self.sets[1].usable
+        mated = np.diff(mates.offsets) > 0
+        best_mates = mates.offsets[:-1][mated]
+        ahead, best_impostor = mates.impostors_ahead(self.context, impostors_between(probes, gallery), 0)
+        first_ahead = np.zeros(probes.rows, np.int64)
+        first_ahead[mated] = ahead[best_mates]
+        mate_scores = np.full(probes.rows, -np.inf, np.float32)
+        mate_scores[mated] = mates.scores[best_mates]
         if self.rank_by == "identity":
             self._count_identities(probes, first_ahead)
         for distractors in self.sets[2:]:
-            more, best = mates.impostors_ahead(self.context, Comparison(probes, distractors.vectors), gallery.rows)
-            ahead, best_impostor = ahead + more, np.maximum(best_impostor, best)
-            first_ahead[mated] += more[offsets[:-1][mated]]
-        plain, trapezoid = average_precisions(offsets, ahead)
-        found = {"mated": mated, "mate_scores": mate_scores, "best_impostor": best_impostor, "people": people}
-        if self.names_errors:
-            found |= self._worst(first, mates, mated, mate_scores, best_impostor)
-        return found | {"ahead": np.minimum(first_ahead, CMC_RANKS), "ap": plain, "trapezoid_ap": trapezoid}
+            comparison = replace(impostors_between(probes, distractors.usable), row_labels=None)
+            more, best = mates.impostors_ahead(self.context, comparison, gallery.rows)
+            ahead += more
+            best_impostor = np.maximum(best_impostor, best)
+            first_ahead[mated] += more[best_mates]
+        plain, trapezoid = average_precisions(mates.offsets, ahead)
+        return {
+            "mate_scores": mate_scores,
+            "best_impostor": best_impostor,
+            "ahead": np.where(mated, np.minimum(first_ahead, CMC_RANKS), CMC_RANKS),
+            "ap": plain,
+            "trapezoid_ap": trapezoid,
+        }
 
-    def _worst(
-        self, first: int, mates: Mates, mated: NumpyArray, mate_scores: NumpyArray, best_impostor: NumpyArray
-    ) -> Arrays:
-        """The probes with the highest impostor and the lowest mate, each with the image that it met."""
+    def _worst(self, probes: Faces, mates: Mates, searched: Arrays) -> Arrays:
+        """Returns the probes with the highest impostor and the lowest mate, each with the image that it met."""
         from .analysis import WORST_LISTED
 
-        weak = np.flatnonzero(mated)[np.argsort(mate_scores[mated], kind="stable")[:WORST_LISTED]]
-        alarming = np.argsort(-best_impostor, kind="stable")[
-            : min(WORST_LISTED, np.count_nonzero(best_impostor > -np.inf))
-        ]
-        probes, met = Vectors(self.sets[0].vectors.values[alarming + first], "probes"), {}
+        mate_scores, best_impostor = searched["mate_scores"], searched["best_impostor"]
+        mated = np.flatnonzero(np.diff(mates.offsets))
+        weak = mated[np.argsort(mate_scores[mated], kind="stable")[:WORST_LISTED]]
+        alarming = np.argsort(-best_impostor, kind="stable")[:WORST_LISTED]
+        alarming = alarming[best_impostor[alarming] > -np.inf]
+        met = {}
         for faces in self.sets[:0:-1] if len(alarming) else ():
-            labels = (
-                (self.probe_people[alarming + first], self.gallery_people) if faces is self.sets[1] else (None, None)
-            )
-            scores, rows = nearest(self.context, Comparison(probes, faces.vectors, False, *labels), 1)
+            scores, rows = nearest(self.context, impostors_between(probes, faces.usable, alarming), 1)
             for at in np.flatnonzero(scores[:, 0] == best_impostor[alarming]).tolist():
-                met[at] = faces.names_of(rows[at])[0]
+                met[at] = faces.usable.names_of(rows[at])[0]
         sides = {
-            "genuine": (weak, self.sets[1].names_of(mates.rows[mates.offsets[weak]]), mate_scores),
+            "genuine": (weak, self.sets[1].usable.names_of(mates.rows[mates.offsets[weak]]), mate_scores),
             "impostor": (alarming, [met[at] for at in range(len(alarming))], best_impostor),
         }
         arrays = {}
         for kind, (chosen, others, values) in sides.items():
-            arrays[f"{kind}_names"] = np.array(
-                [
-                    [name if isinstance(name, str) else f"row {name}" for name in pair]
-                    for pair in zip(self.sets[0].names_of(chosen + first), others, strict=True)
-                ],
-                str,
-            ).reshape(-1, 2)
+            pairs = zip(probes.names_of(chosen), others, strict=True)
+            names = [[name if isinstance(name, str) else f"row {name}" for name in pair] for pair in pairs]
+            arrays[f"{kind}_names"] = np.array(names, str).reshape(-1, 2)
             arrays[f"{kind}_scores"] = values[chosen]
         return arrays
 
-    def _count_identities(self, probes: Vectors, ahead: NumpyArray) -> None:
+    def _count_identities(self, probes: Faces, ahead: NumpyArray) -> None:
         """Turns counts of the images before each probe's mate into counts of people, exact up to CMC_RANKS."""
-        sizes, rows = np.sort(np.unique(self.gallery_people, return_counts=True)[1]), np.flatnonzero(ahead > 1)
+        gallery = self.sets[1].usable
+        sizes = np.sort(np.unique(gallery.people, return_counts=True)[1])
+        rows = np.flatnonzero(ahead > 1)
         if sizes[-1] == 1 or len(rows) == 0:
             return
         # No list of this many images can hold fewer than CMC_RANKS people.
         depths = np.minimum(ahead, sizes[-CMC_RANKS:].sum())
         rows = rows[np.argsort(depths[rows])]
         for batch in np.array_split(rows, min(len(rows), len(rows) * int(depths.max()) // _TOP_BATCH + 1)):
-            comparison = Comparison(Vectors(probes.values[batch], probes.name), self.sets[1].vectors)
-            _, found = nearest(self.context, comparison, int(depths[batch].max()))
-            seen = np.sort(
-                np.where(np.arange(found.shape[1]) < depths[batch, None], self.gallery_people[found], -1), axis=1
-            )
-            ahead[batch] = np.count_nonzero(np.diff(seen, axis=1, prepend=-1), axis=1)
+            _, found = nearest(self.context, impostors_between(probes, gallery, batch), int(depths[batch].max()))
+            # A place beyond a probe's depth repeats its first, which adds no person.
+            seen = gallery.people[np.where(np.arange(found.shape[1]) < depths[batch, None], found, found[:, :1])]
+            ahead[batch] = 1 + np.count_nonzero(np.diff(np.sort(seen, axis=1), axis=1), axis=1)
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     mated, fpirs, counts = columns["mated"], result.settings["fpir"], result.counts
-    searches = Searches(mated, columns["mate_scores"], columns["ahead"], columns["best_impostor"])
+    distance = result.settings.get("distance", False)
+    searches = Searches(
+        mated, columns["mate_scores"], columns["ahead"], columns["best_impostor"], -FARTHEST if distance else -2
+    )
     rates = searches.cmc(CMC_RANKS) / counts["mated_probes"]
     metrics = {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS} | {"map": float(columns["ap"][mated].mean())}
-    if result.settings["dataset"] == "TinyFace":
+    # Parts of 0.1.0 have only the data set's name.
+    if result.settings.get("tinyface", result.settings["dataset"] == "TinyFace" and "gallery_labels" in result.inputs):
         metrics["published_map"] = float(columns["trapezoid_ap"][mated].mean())
     curves = {"cmc": {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}}
     if not mated.all():
@@ -212,9 +261,12 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
             }
         curves["tpir"] = {"fpir": np.array(FPIR_GRID)} | searches.tpir(FPIR_GRID)
         result = replace(result, unresolved=unresolved("fpir", fpirs, int(np.count_nonzero(~mated))))
-    at_chance = metrics["rank_1"] < min(0.5, 3 / (counts["identities"] + counts.get("distractors", 0)))
-    result = replace(result, metrics=metrics, curves=curves, notes=(CHANCE_NOTE,) * at_chance)
-    return _analysed(result, searches, columns) if result.settings["analysis"] else result
+    at_chance = is_at_chance(metrics["rank_1"], counts["identities"] + counts.get("distractors", 0))
+    notes = ((CHANCE_NOTE,) if at_chance else ()) + copy_notes(counts)
+    result = replace(result, metrics=metrics, curves=curves, notes=notes)
+    result = _analysed(result, searches, columns) if result.settings["analysis"] else result
+    result = with_failures(result, counts.get("failures_to_acquire", 0), result.settings.get("missing"))
+    return as_distances(result) if distance else result
 
 
 def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:

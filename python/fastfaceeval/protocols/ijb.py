@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,33 +10,32 @@ import numpy as np
 from ..arrays import Array, NumpyArray, Vectors, as_vectors, flat, to_numpy
 from ..context import Context, Progress
 from ..errors import InputError, check_choice
-from ..io.embeddings import load_embeddings
+from ..io.columns import Inputs
 from ..io.files import PathLike, describe, is_path
-from ..io.ijb import Release, read_scores
+from ..io.ijb import Images, Release, read_scores
 from ..metrics.devices import choose
 from ..metrics.pooling import Pooling, pool_variants
 from ..metrics.rates import checked_rates, unresolved
 from ..metrics.roc import build_roc
-from ..metrics.similarity import score_pairs
+from ..metrics.similarity import FAILED_COSINE, score_pairs
 from ..result import Result, timed
 from .common import (
     CHANCE_NOTE,
+    FPIRS,
     NO_FLIP_NOTE,
-    annotated,
     as_distances,
     chance_notes,
     check_direction,
     curve_points,
     fingerprints,
-    inference_for,
     machine_settings,
     recorded,
     wants_intervals,
 )
 from .ijb_search import GALLERIES, identify, read_search_lists
+from .source import Source, Sources, with_failures
 
 if TYPE_CHECKING:
-    from .inference import Inference
     from .shards import Shard
 
 TASKS = ("verify", "identify", "both")
@@ -58,7 +57,10 @@ def evaluate_ijb(
     normalize: bool = False,
     detector_score: bool = True,
     layout: str = "auto",
+    missing: str | None = None,
+    columns: Any = None,
     far: Any = FARS,
+    fpir: Any = FPIRS,
     analyse: bool | None = False,
     shard: "Shard | None" = None,
     device: str = "auto",
@@ -78,13 +80,13 @@ def evaluate_ijb(
     if scores is None:
         if distance:
             raise InputError("distance applies to ready-made scores only")
-        inference = inference_for(model, landmarks, flip, device, threads, progress, shard)
-        return next(
-            _from_embeddings(
-                root, embeddings, inference, images, task, pooling, layout, fars, analyse, device, threads, progress
-            )
+        running: dict[str, Any] = {"device": device, "threads": threads, "progress": progress, "shard": shard}
+        options = Sources(
+            Inputs(columns), model=model, landmarks=landmarks, flip=flip, layout=layout, missing=missing, **running
         )
-    if task != "verify" or pooling != _DEFAULT_POOLING or layout != "auto":
+        request = _Request(root, task, fars, checked_rates(fpir, "fpir"), analyse, threads, progress)
+        return next(_from_embeddings(request, options, embeddings, images, pooling))
+    if task != "verify" or pooling != _DEFAULT_POOLING or layout != "auto" or missing or columns:
         raise InputError("ready-made scores give the verify task only, and cannot be pooled anew")
     return _from_scores(choose(device, threads, progress, (scores,)), root, scores, distance, fars, analyse)
 
@@ -99,7 +101,10 @@ def ablate_ijb(
     task: str = "verify",
     keep_scores: bool = False,
     layout: str = "auto",
+    missing: str | None = None,
+    columns: Any = None,
     far: Any = FARS,
+    fpir: Any = FPIRS,
     analyse: bool | None = False,
     shard: "Shard | None" = None,
     device: str = "auto",
@@ -112,98 +117,90 @@ def ablate_ijb(
     """
     if (embeddings is None) == (model is None):
         raise InputError("give either embeddings or a model")
-    inference = inference_for(model, landmarks, True, device, threads, progress, shard)
-    results = _from_embeddings(
-        root,
-        embeddings,
-        inference,
-        images,
-        task,
-        None,
-        layout,
-        checked_rates(far, "far"),
-        analyse,
-        device,
-        threads,
-        progress,
-    )
+    running: dict[str, Any] = {"device": device, "threads": threads, "progress": progress, "shard": shard}
+    options = Sources(Inputs(columns), model=model, landmarks=landmarks, layout=layout, missing=missing, **running)
+    request = _Request(root, task, checked_rates(far, "far"), checked_rates(fpir, "fpir"), analyse, threads, progress)
+    results = _from_embeddings(request, options, embeddings, images, None)
     return [result if keep_scores else replace(result, scores=None) for result in results]
 
 
+@dataclass(frozen=True)
+class _Request:
+    root: PathLike
+    task: str
+    fars: list[float]
+    fpirs: list[float]
+    analyse: bool | None
+    threads: int | None
+    progress: Progress | None
+
+
 def _from_embeddings(
-    root: PathLike,
-    embeddings: Any,
-    inference: "Inference | None",
-    folder: PathLike | None,
-    task: str,
-    pooling: Pooling | None,
-    layout: str,
-    fars: list[float],
-    analyse: bool | None,
-    device: str,
-    threads: int | None,
-    progress: Progress | None,
+    request: _Request, options: Sources, embeddings: Any, folder: PathLike | None, pooling: Pooling | None
 ) -> Iterator[Result]:
+    task, analyse = request.task, request.analyse
     check_choice("task", task, TASKS)
-    roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score or inference is not None)
+    roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score or options.inference is not None)
     roles += ["pairs"] * (task != "identify") + [*GALLERIES, "probes"] * (task != "verify")
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        release, source = Release(root, roles), None if inference else load_embeddings(embeddings, layout)
-        context = choose(
-            inference.metrics_device if inference else device, threads, progress, [source.plain] if source else []
-        )
+        release = Release(request.root, roles)
+        context = choose(options.device, request.threads, request.progress)
         images = release.read_images(context)
         pairs = release.read_pairs(context, images.templates) if task != "identify" else None
         lists = read_search_lists(context, release, images.templates) if task != "verify" else None
-    if source is None:
-        from ..io.image_sets import ijb_images
-
-        assert inference
-        source = load_embeddings(inference.embed(inference.marked(ijb_images(release, folder))), "single")
-    if source.plain.rows != len(images.templates):
-        raise InputError(
-            f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "
-            f"{release.paths['images']} needs ({len(images.templates)}, dimensions): a row for each image"
-        )
-    if source.names is not None:
-        images = release.in_order_of(images, source.names, source.plain.name)
-
+    with timed({} if options.inference else timings, "read"):
+        source = options.open(options.inputs.add("embeddings", embeddings), lambda: _photos(release, folder))
+    options.inputs.check_columns_used()
+    context = choose(options.device, request.threads, request.progress, [source.plain])
+    source, pooled_images = _lined_up(release, images, source, options.missing is not None)
+    failures = len(images.templates) - source.rows
     variants = _variants(pooling, can_flip=source.mirrored is not None)
-    with timed(timings, "pool"):
+    with timed(timings, "pool"), source.explaining():
         plain = as_vectors(source.plain, "", context, streamed=True)
         mirrored = source.mirrored and as_vectors(source.mirrored, "", context, streamed=True)
-        ids, pooled = pool_variants(
-            context, plain, mirrored, images.templates, images.media, images.detector_scores, variants
-        )
-    inputs = recorded(_inputs(release) | {"embeddings": describe(embeddings)}, analyse)
+        weights = pooled_images.templates, pooled_images.media, pooled_images.detector_scores
+        pooled_ids, pooled = pool_variants(context, plain, mirrored, *weights, variants)
+    ids = np.unique(images.templates) if failures else pooled_ids
+    # Each template's row among the pooled, or -1 if all its images failed.
+    slots = np.where(np.isin(ids, pooled_ids), np.searchsorted(pooled_ids, ids), -1).astype(np.int32)
+    if options.missing == "skip" and slots.min() < 0:
+        pairs = pairs and [column[(slots[pairs[0]] >= 0) & (slots[pairs[1]] >= 0)] for column in pairs]
+        lists = lists and lists.without_failures(slots >= 0)
+    inputs = recorded(_inputs(release) | options.inputs.described(), analyse)
     lacks_flip = source.mirrored is None and (pooling is None or pooling.flip)
+    settings = {"dataset": release.name, "task": task}
+
     for variant, values in zip(variants, pooled, strict=True):
         vectors = Vectors(values, "the pooled templates")
         result = Result(
             protocol="ijb",
             metrics={},
-            settings={"dataset": release.name, "task": task, **variant._asdict(), "layout": layout}
+            settings=settings
+            | variant._asdict()
+            | {"layout": options.layout}
+            | options.settings
             | machine_settings(context),
             inputs=inputs,
             timings=dict(timings),
-            counts={"images": plain.rows, "templates": len(ids), "dimensions": plain.dim},
-            notes=(NO_FLIP_NOTE,) * lacks_flip,
+            counts={"images": len(images.templates), "templates": len(ids), "dimensions": plain.dim},
+            notes=(NO_FLIP_NOTE,) if lacks_flip else (),
         )
         if pairs is not None:
             with timed(result.timings, "score"):
-                scores = score_pairs(context, vectors, pairs[0], pairs[1])
-            result = _with_verification(context, result, scores, ids, pairs, fars, analyse)
+                scores = _score_templates(context, vectors, slots, pairs[0], pairs[1])
+            result = _with_verification(context, result, scores, ids, pairs, request.fars, analyse)
         if lists is not None:
             with timed(result.timings, "search"):
-                metrics, curves, searches = identify(context, vectors, lists)
+                metrics, curves, searches = identify(context, vectors, lists, request.fpirs, slots)
             at_chance = metrics["closed_set_rank_1"] < min(0.5, 5 / len(lists.gallery))
             result = replace(
                 result,
                 metrics=result.metrics | metrics,
+                settings=result.settings | {"fpir": request.fpirs},
                 curves=result.curves | curves,
                 counts=result.counts | lists.counts,
-                unresolved=result.unresolved + lists.unresolved,
+                unresolved=result.unresolved + lists.unresolved(request.fpirs),
                 notes=tuple(dict.fromkeys(result.notes + (CHANCE_NOTE,) * at_chance)),
                 data=result.data | fingerprints(mates=lists.mates, probes=lists.subjects),
             )
@@ -212,7 +209,53 @@ def _from_embeddings(
 
                 with timed(result.timings, "analyse"):
                     result = with_search_intervals(context, result, lists, searches)
-        yield annotated(result, inference.facts if inference else None)
+        yield options.annotate(_with_failed_images(result, failures, int(np.count_nonzero(slots < 0)), options.missing))
+
+
+def _photos(release: Release, folder: PathLike | None) -> Any:
+    from ..io.image_sets import ijb_images
+
+    return ijb_images(release, folder)
+
+
+def _lined_up(release: Release, images: Images, source: Source, may_lack: bool) -> tuple[Source, Images]:
+    """Returns the usable embeddings, and the image of each. Rows stay in their file if all are used."""
+    if source.names is None and source.rows != len(images.templates):
+        raise InputError(
+            f"{source.plain.name}: it has the shape {tuple(source.plain.values.shape)}, but "
+            f"{release.paths['images']} needs ({len(images.templates)}, dimensions): a row for each image"
+        )
+    if source.names is None and source.failed is None:
+        return source, images
+    rows = np.arange(source.rows) if source.names is None else release.rows_of(images, source.names, source.plain.name)
+    if rows.min() < 0 and (not may_lack or rows.max() < 0):
+        raise InputError(
+            f"{release.place_of_image(int(rows.argmin()))}: {source.plain.name} has no embedding of this name, "
+            f"nor of {np.count_nonzero(rows < 0) - 1:,} others. If they had no face, use --missing reject or skip"
+        )
+    usable = np.flatnonzero((rows >= 0) if source.failed is None else (rows >= 0) & ~source.failed[rows])
+    usable = usable[np.argsort(rows[usable], kind="stable")]
+    return source if len(usable) == source.rows else source.take(rows[usable]), images.take(usable)
+
+
+def _score_templates(
+    context: Context, vectors: Vectors, slots: NumpyArray, left: NumpyArray, right: NumpyArray
+) -> Array:
+    if len(slots) == vectors.rows:
+        return score_pairs(context, vectors, left, right)
+    left, right = slots[left], slots[right]
+    scores = to_numpy(score_pairs(context, vectors, np.maximum(left, 0), np.maximum(right, 0)), "scores")
+    return np.where((left < 0) | (right < 0), np.float32(FAILED_COSINE), scores)
+
+
+def _with_failed_images(result: Result, images: int, templates: int, missing: str | None) -> Result:
+    """A template is pooled from the rest of its images, and fails only if it has none."""
+    fate = "were left out" if missing == "skip" else "match nothing"
+    note = (
+        f"{images:,} images are failures to acquire, and were not pooled. "
+        f"{templates:,} templates had no other, and {fate}."
+    )
+    return with_failures(result, images, missing, note)
 
 
 def _variants(pooling: Pooling | None, can_flip: bool) -> list[Pooling]:

@@ -6,21 +6,17 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
+from ..io.pair_subjects import linked_groups
 from ..metrics.identification import Searches
 from ..result import Result
 from .analysis import BY_SUBJECT, ListedPairs, rank_draws, tpir_draws, with_intervals, with_listed_pairs
-from .common import FPIRS, RANKS
+from .common import RANKS
 from .ijb_search import SearchLists
 
 
 def subjects_of_templates(ids: NumpyArray, left: NumpyArray, right: NumpyArray) -> NumpyArray:
     """The lowest id that genuine pairs, given as places among the ascending ids, link each template to."""
-    roots = np.arange(len(ids))
-    while (roots[left] != roots[right]).any():
-        np.minimum.at(roots, np.maximum(roots[left], roots[right]), np.minimum(roots[left], roots[right]))
-        while (roots[roots] != roots).any():
-            roots = roots[roots]
-    return np.asarray(ids[roots])
+    return np.asarray(ids[linked_groups(len(ids), left, right)])
 
 
 def with_verification_details(
@@ -46,6 +42,6 @@ def with_search_intervals(context: Context, result: Result, lists: SearchLists, 
     subjects, ahead = lists.subjects[merged.mated], np.where(open_sets[0].mated, open_sets[0].ahead, open_sets[1].ahead)
     draws = rank_draws(context, ahead[merged.mated], subjects, RANKS)
     draws |= rank_draws(context, merged.ahead[merged.mated], subjects, [1], "closed_set_")
-    first, second = (tpir_draws(context, one, lists.subjects, FPIRS) for one in open_sets)
+    first, second = (tpir_draws(context, one, lists.subjects, result.settings["fpir"]) for one in open_sets)
     draws |= {name: (first[name] + second[name]) / 2 for name in first.keys() & second.keys()}
     return with_intervals(result, BY_SUBJECT, draws, len(subjects), subjects)

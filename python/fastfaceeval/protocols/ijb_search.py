@@ -1,5 +1,6 @@
 """The two 1:N protocols of IJB-B and IJB-C."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,8 @@ from ..errors import InputError
 from ..io.ijb import Release
 from ..metrics.identification import Searches, closed_set_thresholds, search_gallery
 from ..metrics.rates import rate_name, unresolved
-from ..metrics.similarity import score_pairs
-from .common import CMC_RANKS, FPIR_GRID, FPIRS, RANKS
+from ..metrics.similarity import FAILED_COSINE, score_pairs
+from .common import CMC_RANKS, FPIR_GRID, RANKS
 
 GALLERIES = ("gallery_1", "gallery_2")
 CLOSED_SET_FARS = (1e-2, 1e-1)
@@ -42,9 +43,20 @@ class SearchLists:
             counts |= {name: part.stop - part.start, f"{name}_mated_probes": mated}
         return counts
 
-    @property
-    def unresolved(self) -> tuple[str, ...]:
-        return unresolved("fpir", FPIRS, len(self.probes) - max(self.mated_counts))
+    def unresolved(self, fpirs: Sequence[float]) -> tuple[str, ...]:
+        return unresolved("fpir", fpirs, len(self.probes) - max(self.mated_counts))
+
+    def without_failures(self, usable: NumpyArray) -> "SearchLists":
+        """Keeps the templates that a mask marks. A probe whose mate is not kept has none."""
+        probes, gallery = usable[self.probes], usable[self.gallery]
+        places = np.append(np.where(gallery, np.cumsum(gallery) - 1, -1), -1)
+        first_size = int(gallery[: self.first_size].sum())
+        lists = SearchLists(
+            self.probes[probes], self.gallery[gallery], first_size, places[self.mates[probes]], self.subjects[probes]
+        )
+        if 0 in lists.mated_counts:
+            raise InputError("in one of the galleries, no template with an embedding has a probe with one")
+        return lists
 
 
 def read_search_lists(context: Context, release: Release, templates: NumpyArray) -> SearchLists:
@@ -71,40 +83,68 @@ def read_search_lists(context: Context, release: Release, templates: NumpyArray)
     return lists
 
 
-def identify(
-    context: Context, vectors: Vectors, lists: SearchLists
-) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]], list[Searches]]:
-    """The metrics, curves and searches of the open set for each gallery, and of the merged closed set."""
+def _search(
+    context: Context, vectors: Vectors, lists: SearchLists, slots: NumpyArray
+) -> tuple[list[Searches], NumpyArray]:
+    """Searches each gallery, and finds the closed set's thresholds. Every listed template must be usable."""
     mated = lists.mates >= 0
+    probe_rows, gallery_rows = slots[lists.probes], slots[lists.gallery]
     mate_scores = np.full(len(mated), np.inf, np.float32)
-    listed = score_pairs(context, vectors, lists.probes[mated], lists.gallery[lists.mates[mated]])
+    listed = score_pairs(context, vectors, probe_rows[mated], gallery_rows[lists.mates[mated]])
     mate_scores[mated] = to_numpy(listed, "scores")
     context = context.during("Searching the galleries")
-    probes, gallery = _rows(vectors, lists.probes), _rows(vectors, lists.gallery)
+    probes, gallery = _rows(vectors, probe_rows), _rows(vectors, gallery_rows)
     searches = [
         search_gallery(
             context, probes, Vectors(gallery.values[part], gallery.name), lists.mates - part.start, mate_scores
         )
         for part in lists.parts
     ]
-    merged = Searches(
-        mated,
-        mate_scores,
-        searches[0].ahead + searches[1].ahead,
-        np.maximum(searches[0].best_impostor, searches[1].best_impostor),
+    return searches, closed_set_thresholds(context, probes, gallery, lists.mates, _merged(searches), CLOSED_SET_FARS)
+
+
+def _merged(searches: list[Searches]) -> Searches:
+    first, second = searches
+    best_impostor = np.maximum(first.best_impostor, second.best_impostor)
+    return Searches(first.mated | second.mated, first.mate_scores, first.ahead + second.ahead, best_impostor)
+
+
+def _with_failures(found: Searches, lists: SearchLists, part: slice, usable: NumpyArray) -> Searches:
+    """Adds the probes that failed. Neither they nor those whose mate failed find anything."""
+    searched = usable[lists.probes]
+    lost = ~searched | ((lists.mates >= 0) & ~usable[lists.gallery][lists.mates])
+    places = np.maximum(np.cumsum(searched) - 1, 0)
+    nothing = np.float32(FAILED_COSINE)
+    return Searches(
+        (lists.mates >= part.start) & (lists.mates < part.stop),
+        np.where(lost, nothing, found.mate_scores[places]),
+        np.where(lost, CMC_RANKS, found.ahead[places]),
+        np.where(searched, found.best_impostor[places], nothing),
     )
 
+
+def identify(
+    context: Context, vectors: Vectors, lists: SearchLists, fpirs: Sequence[float], slots: NumpyArray
+) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]], list[Searches]]:
+    """Returns the metrics, curves and searches of the open set for each gallery, and of the merged closed set.
+
+    `slots` are the templates' rows among the vectors, with -1 for one that failed.
+    """
+    usable = slots >= 0
+    found, thresholds = _search(context, vectors, lists.without_failures(usable), slots)
+    searches = [_with_failures(one, lists, part, usable) for one, part in zip(found, lists.parts, strict=True)]
+    merged = _merged(searches)
+    mated = merged.mated
     hits = [search.cmc(CMC_RANKS) for search in searches]
     cmc = {"": (hits[0] + hits[1]) / mated.sum(), "closed_set_": merged.cmc(CMC_RANKS) / mated.sum()}
     cmc |= {f"{name}_": found / count for name, found, count in zip(GALLERIES, hits, lists.mated_counts, strict=True)}
     metrics = {f"{prefix}rank_{rank}": float(rates[rank - 1]) for prefix, rates in cmc.items() for rank in RANKS}
-    for name, values in _open_set_rates(searches, FPIRS).items():
+    for name, values in _open_set_rates(searches, fpirs).items():
         metrics |= {
-            f"{name}_at_fpir_{rate_name(fpir)}": float(value) for fpir, value in zip(FPIRS, values, strict=True)
+            f"{name}_at_fpir_{rate_name(fpir)}": float(value) for fpir, value in zip(fpirs, values, strict=True)
         }
-    thresholds = closed_set_thresholds(context, probes, gallery, lists.mates, merged, CLOSED_SET_FARS)
     for far, threshold in zip(CLOSED_SET_FARS, thresholds, strict=True):
-        metrics[f"closed_set_pr_at_far_{rate_name(far)}"] = float((mate_scores[mated] > threshold).mean())
+        metrics[f"closed_set_pr_at_far_{rate_name(far)}"] = float((merged.mate_scores[mated] > threshold).mean())
         metrics[f"closed_set_highest_rejected_at_far_{rate_name(far)}"] = float(threshold)
     return (
         metrics,
@@ -123,7 +163,7 @@ def _rows(vectors: Vectors, rows: NumpyArray) -> Vectors:
     )
 
 
-def _open_set_rates(searches: list[Searches], fpirs: tuple[float, ...]) -> dict[str, NumpyArray]:
+def _open_set_rates(searches: list[Searches], fpirs: Sequence[float]) -> dict[str, NumpyArray]:
     rates = {}
     for rule in ("published_", ""):
         each = [search.tpir(fpirs, published=bool(rule)) for search in searches]

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors, to_numpy
+from ..arrays import NumpyArray, to_numpy
 from ..context import Progress, cpu_context
-from ..io.embeddings import Embeddings
 from ..io.files import PathLike
-from ..io.groups import GroupList
-from ..io.identities import identities
-from ..io.image_sets import ImageSet, listed_images, load_images
+from ..io.image_sets import ImageSet, listed_images
 from ..metrics import devices
 from ..models.crops import DOUBTFUL_FACE, NO_FACE, Photo
 from ..models.pipeline import embed_photos
@@ -66,7 +63,7 @@ class Inference:
         return images.with_landmarks(self._landmarks, only_set)
 
     def embed(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
-        """Of marked images, as a mapping with InsightFace's keys."""
+        """Returns the views of marked images under InsightFace's keys, and the mask of those that `failed`."""
         shard = self._shard
         if shard is None or shard.gather_all is None or shard.index is None:
             arrays = self.compute(images, role)
@@ -75,26 +72,10 @@ class Inference:
             arrays = joined_views(shard.gather_all({key: to_numpy(value, key) for key, value in mine.items()}))
             self._record_faces(images, arrays)
             self.facts["counts"] = {}  # they are of this rank alone
-        return {key: arrays[key] for key in ("embs", "embs_f") if key in arrays} | (
-            {"names": images.names} if images.named else {}
-        )
-
-    def embed_sets(
-        self, sources: dict[str, Any], labels: Sequence[Any], groups: GroupList | None = None
-    ) -> list[dict[str, Any]]:
-        """By role. The first sets have labels. Everything is checked before the long work."""
-        sets = {role: self.marked(load_images(source), len(sources) == 1) for role, source in sources.items()}
-        for (role, images), known in zip(sets.items(), labels, strict=False):
-            names = images.names if images.named else None
-            people = identities(
-                Embeddings(Vectors(np.empty((len(images.names), 0)), images.source or role), None, names), known
-            )
-            if groups:
-                groups.of(len(people), names, people.astype(str).tolist())
-        return [self.embed(images, role) for role, images in sets.items()]
+        return {key: arrays[key] for key in ("embs", "embs_f", "failed") if key in arrays}
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
-        """The sum of the views of each listed file."""
+        """Returns the sum of the views of each listed file, which is zero for one that failed."""
         views = self.embed(self.marked(listed_images(folder, list(names), "the list"), False), role)
         return np.asarray(sum(to_numpy(views[key], key) for key in ("embs", "embs_f") if key in views))
 
@@ -110,6 +91,7 @@ class Inference:
         facts["inputs"][role] = {"path": images.source or None}
         facts["counts"] = {key: facts["counts"].get(key, 0) + count for key, count in found.counts.items()}
         masks = {"no_face": found.faces == NO_FACE, "doubtful_face": found.faces == DOUBTFUL_FACE}
+        masks["failed"] = masks["no_face"] & (self.model.no_face == "reject")
         self._record_faces(images, masks)
         facts["notes"] += [*found.notes, *images.notes]
         facts["alignment"] = (

@@ -1,41 +1,199 @@
-"""A set of embeddings as the search protocols take it."""
+"""Labelled sets of embeddings, as the search protocols take them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors, as_vectors, contiguous, gpu_of
+from ..arrays import NumpyArray, Vectors
 from ..context import Context
-from ..io.embeddings import Embeddings
-from ..metrics.similarity import check_rows
+from ..errors import InputError
+from ..io.columns import Input
+from ..io.embeddings import Embeddings, load_embeddings
+from ..io.groups import GroupList
+from ..io.identities import Identities, identities, number_people
+from ..metrics.genuine import GenuinePairs
+from ..metrics.search import Comparison
+from .source import Source, Sources, check_comparable
 
 
 @dataclass(frozen=True)
 class Faces:
+    """A set's rows. A row that failed has its place in every column but `vectors`, which holds only the `present`."""
+
     vectors: Vectors
+    euclidean: bool
     names: list[str] | None
-    flipped: bool
+    labels: NumpyArray
+    people: NumpyArray  # int32; -1 for a row without a label
+    groups: NumpyArray | None = None
+    present: NumpyArray | None = None  # ascending; None if every row is
+    origins: NumpyArray | None = None  # each row's number in its input, if some were left out
+    model: str | None = None
 
-    @classmethod
-    def of(cls, context: Context, source: Embeddings, flip: bool) -> "Faces":
-        """Without mirrored views the rows stay where they are, on disk if they are memory-mapped."""
-        views = [as_vectors(view, "", context) for view in (source.plain, source.mirrored if flip else None) if view]
-        for view in views:
-            check_rows(context, view)
-        if len(views) == 1:
-            return cls(views[0], source.names, False)
-        plain, mirrored = (view.values for view in views)
-        if gpu_of(plain) is None:
-            summed = np.add(plain, mirrored, dtype=np.float32)
-        else:
-            summed = contiguous(plain, "float32") + contiguous(mirrored, "float32")
-        vectors = Vectors(summed, f"{source.plain.name} plus its mirrored view")
-        check_rows(context, vectors)
-        return cls(vectors, source.names, True)
+    @property
+    def rows(self) -> int:
+        return len(self.people)
 
-    def part(self, first: int, last: int | None = None) -> Vectors:
-        return Vectors(self.vectors.values[first:last], self.vectors.name)
+    @property
+    def failures(self) -> int:
+        return self.rows - self.vectors.rows
+
+    @cached_property
+    def slots(self) -> NumpyArray:
+        """Each row's place in `vectors`, or -1."""
+        slots = np.full(self.rows, -1, np.int32)
+        slots[slice(None) if self.present is None else self.present] = np.arange(self.vectors.rows)
+        return slots
+
+    @cached_property
+    def usable(self) -> "Faces":
+        """The set without its failures, which is what a kernel searches."""
+        return self if self.present is None else self._with_rows(self.present, self.vectors, None)
+
+    def _with_rows(self, rows: NumpyArray, vectors: Vectors, present: NumpyArray | None) -> "Faces":
+        return replace(
+            self,
+            vectors=vectors,
+            names=self.names and [self.names[row] for row in rows.tolist()],
+            labels=self.labels[rows],
+            people=self.people[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            present=present,
+            origins=rows if self.origins is None else self.origins[rows],
+        )
+
+    def take(self, rows: NumpyArray) -> "Faces":
+        """Returns these ascending rows. Their vectors are copied unless they adjoin."""
+        slots = self.slots[rows]
+        kept = slots[slots >= 0]
+        adjoin = len(kept) and kept[-1] - kept[0] == len(kept) - 1
+        values = self.vectors.values[slice(int(kept[0]), int(kept[-1]) + 1) if adjoin else kept.astype(np.int64)]
+        present = None if len(kept) == len(rows) else np.flatnonzero(slots >= 0)
+        return self._with_rows(rows, Vectors(values, self.vectors.name), present)
+
+    def without(self, dropped: NumpyArray) -> "Faces":
+        """Leaves out the rows that a mask marks."""
+        return self.take(np.flatnonzero(~dropped)) if dropped.any() else self
 
     def names_of(self, rows: NumpyArray) -> list[Any]:
-        return [row if self.names is None else self.names[row] for row in rows.tolist()]
+        """Returns the rows' names, or else their numbers in the input."""
+        if self.names is not None:
+            return [self.names[row] for row in rows.tolist()]
+        return list((rows if self.origins is None else self.origins[rows]).tolist())
+
+
+def impostors_between(rows: Faces, columns: Faces, mine: Any = slice(None), theirs: Any = slice(None)) -> Comparison:
+    """Returns the comparison of some rows of two sets that have no failures."""
+    return Comparison(
+        Vectors(rows.vectors.values[mine], rows.vectors.name),
+        Vectors(columns.vectors.values[theirs], columns.vectors.name),
+        row_labels=rows.people[mine],
+        column_labels=columns.people[theirs],
+        euclidean=rows.euclidean,
+    )
+
+
+def score_listed(context: Context, pairs: GenuinePairs, sets: Sequence[Faces], failed_score: float) -> NumpyArray:
+    """Scores pairs within one set, or between two."""
+    first, last = sets[0], sets[-1]
+    columns = last.vectors if len(sets) > 1 else None
+    if not first.failures and not last.failures:
+        return pairs.scores(context, first.vectors, columns, first.euclidean)
+    left, right = pairs.all_rows()
+    left, right = first.slots[left], last.slots[right]
+    usable = (left >= 0) & (right >= 0)
+    scores = np.full(len(usable), failed_score, np.float32)
+    scores[usable] = GenuinePairs.listed(left[usable], right[usable]).scores(
+        context, first.vectors, columns, first.euclidean
+    )
+    return scores
+
+
+@dataclass(frozen=True)
+class OpenSets:
+    """A run's sets as they were read. The first have `identities`; the rest, such as distractors, have none."""
+
+    options: Sources
+    sources: list[Source]
+    identities: list[Identities]
+    groups: GroupList | None
+
+    @property
+    def failures(self) -> int:
+        marked = sum(int(source.failed.sum()) for source in self.sources if source.failed is not None)
+        return marked + sum(len(one.absent) for one in self.identities)
+
+    def faces(self, context: Context) -> list[Faces]:
+        people = number_people(self.identities)
+        sets = []
+        for at, source in enumerate(self.sources):
+            known = self.identities[at] if at < len(people) else None
+            names = source.names and source.names + (known.absent if known else [])
+            numbers = people[at] if known else np.full(source.rows, -1, np.int32)
+            labels = known.labels if known else numbers
+            present = np.arange(source.rows) if source.failed is None else np.flatnonzero(~source.failed)
+            usable = source if source.failed is None else source.take(present)
+            faces = Faces(
+                usable.fused(context, self.options.euclidean),
+                self.options.euclidean,
+                names,
+                labels,
+                numbers,
+                self.groups.of(len(labels), names, labels.astype(str).tolist()).members if self.groups else None,
+                None if len(present) == len(labels) else present,
+                model=source.model,
+            )
+            sets.append(faces.usable if self.options.missing == "skip" else faces)
+        return sets
+
+
+def open_sets(
+    options: Sources,
+    given: Sequence[Input],
+    labels: Sequence[Input | None],
+    groups: GroupList | None = None,
+    needs_every_label: bool = False,
+) -> OpenSets:
+    """With a model, the labels and groups are checked before the long work."""
+    inference = options.inference
+    if inference is None:
+        stored = [load_embeddings(one, options.layout) for one in given]
+    else:
+        from ..io.image_sets import load_images
+
+        photos = [inference.marked(load_images(one), len(given) == 1) for one in given]
+        stored = [
+            Embeddings(one, Vectors(np.empty((len(images.names), 0)), ""), None, images.names if images.named else None)
+            for one, images in zip(given, photos, strict=True)
+        ]
+    # A file that labels several sets cannot say which of them an absent image belongs to.
+    shared = len({str(one) for one in labels if one}) < len([one for one in labels if one])
+    counts_absent = options.missing == "reject" and not shared
+    known = [identities(found, listed, counts_absent) for found, listed in zip(stored, labels, strict=False)]
+    if needs_every_label and options.missing != "skip":
+        _refuse_unlabelled(known)
+    options.inputs.check_columns_used()
+    if inference is None:
+        sources = list(map(options.checked, stored))
+    else:
+        for found, one in zip(stored, known, strict=False) if groups else ():
+            assert groups
+            groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
+        sources = [
+            replace(options.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
+        ]
+    check_comparable(sources)
+    return OpenSets(options, sources, known, groups)
+
+
+def _refuse_unlabelled(known: Sequence[Identities]) -> None:
+    for one, people in zip(known, number_people(known), strict=True):
+        if (unlabelled := people < 0).any():
+            row = int(unlabelled.argmax())
+            raise InputError(
+                f"{one.place(row)}: the label {str(one.labels[row])!r} marks a missing value, so {unlabelled.sum():,} "
+                "rows have no label. They are not one person; leave them out with --missing skip"
+            )

@@ -1,15 +1,17 @@
 """Intervals, worst pairs and angles for a pair protocol."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .. import _core
 from ..arrays import NumpyArray, Vectors
 from ..context import Context
 from ..io.pair_lists import PairList
-from ..io.pair_subjects import subjects_of
+from ..io.pair_subjects import people_by_shared_images, subjects_of
 from ..metrics.angles import identity_angles
 from ..result import Result
-from .analysis import ListedPairs, with_angles, with_listed_pairs
+from .analysis import BY_LINKED_IMAGES, BY_PAIR, BY_SUBJECT, OLD_DRAWS, ListedPairs, with_angles, with_listed_pairs
 from .pair_vectors import Compared
 
 
@@ -19,17 +21,25 @@ def analysed(
     assert result.scores is not None
     subjects, names = subjects_of(pairs), pairs.images or range(2 * len(correct))
     people = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects or ()], np.int64)
+    linked = None if subjects else people_by_shared_images(pairs)
+    units = people if subjects else linked
     listed = ListedPairs(
         result.scores,
         pairs.genuine,
-        (lambda places: (people[2 * places], people[2 * places + 1])) if subjects else None,
+        None if units is None else lambda places: (units[2 * places], units[2 * places + 1]),
         lambda places: [{"first": names[2 * at], "second": names[2 * at + 1]} for at in places.tolist()],
+        cosines=not result.settings.get("distance"),
         correct=correct,
     )
-    result = with_listed_pairs(context, result, listed, whole)
+    method = BY_SUBJECT if subjects else BY_PAIR if linked is None else BY_LINKED_IMAGES
+    plain, result = result, with_listed_pairs(context, result, listed, whole, method)
+    if linked is not None:
+        # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
+        old = with_listed_pairs(context, plain, replace(listed, subjects=None), False).draws
+        result = replace(result, draws=result.draws | {OLD_DRAWS + name: rows for name, rows in old.items()})
     if not (whole and subjects) or compared.fused is None:
         return result
-    rows, slots = np.unique(compared.fused.rows[-len(correct) :], return_index=True)
-    return with_angles(
-        result, *identity_angles(context, Vectors(compared.fused.vectors(rows), "the embeddings"), people[slots])
-    )
+    usable = compared.usable[-len(correct) :]
+    rows, slots = np.unique(compared.fused.rows[len(compared.fused.rows) - usable.sum() :], return_index=True)
+    vectors = Vectors(compared.fused.vectors(rows), "the embeddings")
+    return with_angles(result, *identity_angles(context, vectors, people[np.repeat(usable, 2)][slots]))

@@ -7,11 +7,11 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors, as_vectors
 from ..context import Context
 from ..errors import InputError
-from ..io.embeddings import Embeddings
 from ..io.pair_lists import PairList
 from ..io.videos import Videos
 from ..metrics.distances import FusedPairs
 from ..metrics.pooling import pool_templates
+from .source import Source
 
 FUSIONS = ("sum", "concat")
 VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
@@ -19,54 +19,89 @@ VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
 
 @dataclass(frozen=True)
 class Compared:
-    """The pairs are `fused` vectors, or else have only their `cosines`."""
+    """The `usable` pairs are `fused` vectors, or else have only their `cosines`. In the others an image failed."""
 
     images: int
+    failures: int
     flipped: bool
+    usable: NumpyArray
     fused: FusedPairs | None = None
     cosines: NumpyArray | None = None
 
 
-def compare_images(lists: list[PairList], source: Embeddings, flip: bool, fusion: str, rule: str) -> Compared:
-    """The lists' pairs, one after another. Rows without names are taken two for each pair, in order."""
+def _located(
+    lists: list[PairList], names: list[str], source: str, failed: NumpyArray | None, may_lack: bool
+) -> tuple[NumpyArray, int]:
+    """Returns each pair's two rows, with -1 for an image that is absent or failed, and the number of such images."""
+    rows = np.concatenate([pairs.rows_in(names, source, may_lack) for pairs in lists])
+    if failed is not None:
+        rows = np.where(np.append(failed, True)[rows], -1, rows)
+    listed = [name for pairs in lists for name in pairs.images or ()] if rows.min() < 0 else []
+    return rows, len({listed[at] for at in np.flatnonzero(rows < 0)})
+
+
+def _usable(rows: NumpyArray, source: object) -> NumpyArray:
+    usable = np.asarray(rows.min(axis=1) >= 0)
+    if not usable.any():
+        raise InputError(f"{source}: no pair has both of its embeddings")
+    return usable
+
+
+def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str, may_lack: bool) -> Compared:
+    """Takes the lists' pairs, one list after another. Rows without names are taken two for each pair, in order."""
     slots = 2 * sum(len(pairs.genuine) for pairs in lists)
     if source.names is not None and all(pairs.images for pairs in lists):
-        rows = np.concatenate([pairs.rows_in(source.names, source.plain.name) for pairs in lists])
-    elif source.plain.rows == slots and len(lists) == 1:
-        rows = np.arange(slots).reshape(-1, 2)
+        rows, failures = _located(lists, source.names, source.plain.name, source.failed, may_lack)
+        _check_repeated_names(source, rows)
+    elif source.rows == slots and len(lists) == 1:
+        failed = np.zeros(slots, bool) if source.failed is None else source.failed
+        rows = np.where(failed, -1, np.arange(slots)).reshape(-1, 2)
+        images = lists[0].image_numbers
+        failures = int(failed.sum()) if images is None else len(np.unique(images[failed]))
     else:
-        lack = (
-            "there are no 'names' to say which image each row is"
-            if source.names is None
-            else "the protocol has no names"
-        )
+        lack = "the protocol has no names" if source.names else "there are no 'names' to say which image each row is"
         raise InputError(
             f"{source.plain.name}: {lack}, so it needs the shape ({slots}, dimensions), two rows for each pair "
             f"of {lists[-1].source}, not {tuple(source.plain.values.shape)}"
         )
-    views = [
-        as_vectors(view, view.name, Context(1)) for view in (source.plain, source.mirrored if flip else None) if view
-    ]
+    views = [as_vectors(view, view.name, Context(1)) for view in (source.plain, source.mirrored) if view]
     # facenet's networks give unit vectors, and it joins two without scaling the result.
     kind = "sum" if fusion == "sum" else "join_units" if rule == "facenet" else "join"
-    return Compared(int(np.count_nonzero(np.bincount(rows.ravel()))), len(views) > 1, FusedPairs(views, rows, kind))
+    usable = _usable(rows, source.input)
+    images_used = int(np.count_nonzero(np.bincount(rows[rows >= 0]))) + failures
+    return Compared(images_used, failures, len(views) > 1, usable, FusedPairs(views, rows[usable], kind))
+
+
+def _check_repeated_names(source: Source, rows: NumpyArray) -> None:
+    """A name may stand in several rows, as when each pair was embedded for itself, but only with one embedding."""
+    names = source.names or []
+    if len(set(names)) == len(names):
+        return
+    used = {names[row]: row for row in np.unique(rows[rows >= 0]).tolist()}
+    repeats = np.array([(row, used[name]) for row, name in enumerate(names) if used.get(name, row) != row], int)
+    values = as_vectors(source.plain, "", Context(1)).values
+    for some in np.array_split(repeats.reshape(-1, 2), len(repeats) // 10_000 + 1):
+        own, taken = values[some[:, 0]].astype(np.float64), values[some[:, 1]]
+        if (differ := np.linalg.norm(own - taken, axis=1) > 1e-3 * np.linalg.norm(own, axis=1)).any():
+            raise InputError(f"{source.plain.name}: several embeddings are named {names[some[differ][0, 0]]!r}")
 
 
 def compare_videos(
-    context: Context, lists: list[PairList], videos: Videos, flip: bool, pooling: str, limit: int | None
+    context: Context, lists: list[PairList], videos: Videos, pooling: str, limit: int | None, may_lack: bool
 ) -> Compared:
-    rows = np.concatenate([pairs.rows_in(videos.names, videos.source) for pairs in lists])
+    rows, failures = _located(lists, videos.names, videos.source, videos.failed, may_lack)
+    usable = _usable(rows, videos.source)
+    images = len(np.unique(rows[rows >= 0])) + failures
+    rows = rows[usable]
     used, places = np.unique(rows, return_inverse=True)
-    flipped = flip and videos.frames(used[0], 1)[1] is not None
+    flipped = videos.frames(used[0], 1)[1] is not None
     widths = set()
 
     def pool(video: int, whole: bool) -> NumpyArray:
         """The video's unit frames, or with `whole` the unit vector of their mean."""
         plain, mirrored = videos.frames(video, limit)
         groups = np.zeros(plain.rows, np.int64) if whole else np.arange(plain.rows)
-        pooled = pool_templates(
-            plain, groups, mirrored=mirrored if flip else None, normalize=True, device="cpu", threads=1
-        )[1]
+        pooled = pool_templates(plain, groups, mirrored=mirrored, normalize=True, device="cpu", threads=1)[1]
         widths.add(pooled.shape[1])
         if len(pooled) == 0 or len(widths) > 1:
             raise InputError(f"{plain.name}: it has no frames, or another number of dimensions than the other videos")
@@ -85,5 +120,5 @@ def compare_videos(
             context.tick(done / len(work))
     if pooling == "pooled":
         means = Vectors(np.array(results), videos.source)
-        return Compared(len(used), flipped, FusedPairs([means], places.reshape(rows.shape), "sum"))
-    return Compared(len(used), flipped, cosines=np.clip(np.array(results, np.float64), -1, 1))
+        return Compared(images, failures, flipped, usable, FusedPairs([means], places.reshape(rows.shape), "sum"))
+    return Compared(images, failures, flipped, usable, cosines=np.clip(np.array(results, np.float64), -1, 1))

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import NumpyArray, flat, joined
 from ..context import Context, Progress
 from ..errors import InputError, check_choice
-from ..io.files import describe, is_path
+from ..io.columns import Input, Inputs
 from ..io.score_files import ScoreSet, read_column, read_score_file
 from ..metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
 from ..metrics.devices import choose
@@ -31,6 +31,9 @@ from .common import (
 )
 from .cross_validation import Rule, choose_folds, cross_validate, fold_notes
 
+if TYPE_CHECKING:
+    from ..io.groups import GroupList
+
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 CRITERIA = ("eer", "min-hter")
 
@@ -43,6 +46,7 @@ def evaluate_scores(
     impostor: Any = None,
     distance: bool = False,
     score_column: str | None = None,
+    columns: Any = None,
     group: str | None = None,
     threshold: float | None = None,
     dev: Any = None,
@@ -65,10 +69,15 @@ def evaluate_scores(
     context, fars = choose(device, threads, progress), checked_rates(far, "far")
     if threshold is not None and (dev is not None or criterion is not None):
         raise InputError("give either threshold, or dev and criterion")
+    inputs = Inputs(columns)
+    if score_column is not None:
+        inputs.want("score", score_column)
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        given = _load(context, scores, labels, genuine, impostor, score_column, group)
-        development = None if dev is None else read_score_file(context, dev, score_column, group)
+        given = _load(context, inputs, scores, labels, genuine, impostor, distance, group)
+        development = None if dev is None else read_score_file(context, inputs.add("dev", dev), distance, group)
+        listed = None if groups is None else _load_groups(inputs.add("groups", groups))
+    inputs.check_columns_used()
     with timed(timings, "roc"):
         data, curve = _ranked(context, given, distance)
         metrics = curve.metrics(fars) | {"d_prime": d_prime(context, data.scores, data.labels)}
@@ -99,8 +108,8 @@ def evaluate_scores(
             )
 
         if data.folds is not None or folds is not None or rule is not None:
-            method, distances = _rule_for(given, rule, distance)
             same = np.asarray(data.labels == 1)
+            method, distances = _rule_for(given, same, rule, distance)
             split = choose_folds(same, folds, data.folds, None)
             figures = cross_validate(context, method, data.scores, same, split, distances)
             cuts, correct = figures.thresholds, figures.correct
@@ -108,7 +117,11 @@ def evaluate_scores(
                 cuts = -cuts if distance else 1 - cuts / 2
             metrics |= figures.metrics | {"threshold_at_best_accuracy": float(cuts.mean())}
             curves |= {"mean_roc": figures.mean_roc, "folds": {"accuracy": figures.accuracies, "threshold": cuts}}
-            settings["rule"], counts["folds"], notes = method.name, len(split.tests), notes + fold_notes(split)
+            settings["rule"], counts["folds"], notes = (
+                method.name,
+                len(split.tests),
+                notes + method.notes + fold_notes(split),
+            )
 
         if data.probes is not None:
             ranks, counts["non_mated_probes"] = probe_ranks(data.scores, data.labels == 1, data.probes)
@@ -116,19 +129,11 @@ def evaluate_scores(
             metrics |= {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS}
             curves["cmc"], counts["mated_probes"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}, len(ranks)
 
-    sources = {
-        "scores": scores,
-        "labels": labels,
-        "genuine": genuine,
-        "impostor": impostor,
-        "dev": dev,
-        "groups": groups,
-    }
     result = Result(
         protocol="scores",
         metrics=metrics,
         settings=settings | machine_settings(context),
-        inputs=recorded({role: describe(source) for role, source in sources.items() if source is not None}, analyse),
+        inputs=recorded(inputs.described(), analyse),
         timings=timings,
         counts=counts,
         curves=curves,
@@ -140,7 +145,7 @@ def evaluate_scores(
         ),
     )
     if groups is not None or data.groups is not None:
-        result = _with_groups(result, data, curve, groups, group_far)
+        result = _with_groups(result, data, curve, listed, group_far)
     elif group_far is not None:
         raise InputError("group_far needs groups, or a group column")
     if wants_intervals(analyse, len(data.scores)):
@@ -149,26 +154,35 @@ def evaluate_scores(
     return as_distances(result, given.scores) if distance else result
 
 
-def _with_groups(result: Result, data: ScoreSet, curve: Roc, listed: Any, group_far: float | None) -> Result:
-    from ..io.groups import MOST_GROUPS, load_groups
+def _load_groups(given: Input) -> "GroupList":
+    from ..io.groups import load_groups
+
+    return load_groups(given)
+
+
+def _with_groups(
+    result: Result, data: ScoreSet, curve: Roc, listed: "GroupList | None", group_far: float | None
+) -> Result:
+    from ..io.groups import MOST_GROUPS, name_groups
     from .groups import count_listed, shared_far, with_groups
 
     if listed is None:
         assert data.groups is not None
-        hashes = np.unique(data.groups)
-        if len(hashes) > MOST_GROUPS:
+        spellings, places = data.distinct(data.groups)
+        if len(spellings) > MOST_GROUPS:
             note = f"The group column has more than {MOST_GROUPS} values, so there are no figures by group."
             return replace(result, notes=(*result.notes, note))
-        firsts = np.array([np.argmax(data.groups == one) for one in hashes])
-        titles, order = np.unique([dict(cells)["group"] for _, cells in data.cells(firsts)], return_inverse=True)
-        names, sides = titles.tolist(), [order[np.searchsorted(hashes, data.groups)]] * 2
-    elif (known := load_groups(listed)).keys is None:
-        names, sides = known.groups.names, [known.of(len(data.scores), None, None).members] * 2
+        names, place_of = name_groups(data.name, spellings)
+        sides = [np.array([place_of[spelling] for spelling in spellings])[places]] * 2
+    elif listed.keys is None:
+        names = listed.groups.names
+        sides = [listed.of(len(data.scores), None, None).members] * 2
+    elif data.subjects is None:
+        raise InputError(f"{data.name}: it names no subjects to look up in {listed.source}; give it a group column")
     else:
-        names, sides = (
-            known.groups.names,
-            [known.groups.members[at] for at in data.find_subjects(known.keys, known.source)],
-        )
+        names = listed.groups.names
+        distinct = map(data.distinct, data.subjects)
+        sides = [listed.of(len(subjects), None, subjects).members[places] for subjects, places in distinct]
     far = shared_far(group_far, "threshold" in result.metrics, curve.impostor)
     threshold = result.metrics["threshold"] if far is None else curve.threshold_at_far(far)
     counts = count_listed(len(names), sides[0], sides[1], data.labels == 1, data.scores >= np.float64(threshold))
@@ -199,31 +213,34 @@ def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyAr
 
 
 def _load(
-    context: Context, scores: Any, labels: Any, genuine: Any, impostor: Any, score_column: str | None, group: str | None
+    context: Context,
+    inputs: Inputs,
+    scores: Any,
+    labels: Any,
+    genuine: Any,
+    impostor: Any,
+    distance: bool,
+    group: str | None,
 ) -> ScoreSet:
-    def column(source: Any, name: str) -> NumpyArray:
-        values = read_column(context, source, "label" if name == "labels" else "score") if is_path(source) else source
-        return np.asarray(flat(values, str(source) if is_path(source) else name))
+    def column(source: Input) -> NumpyArray:
+        role = "label" if source.option == "labels" else "score"
+        values = read_column(context, source, role, distance) if source.is_file else source.value
+        return np.asarray(flat(values, str(source)))
 
-    given = [source is not None for source in (scores, labels, genuine, impostor)]
-    if given == [True, False, False, False] and is_path(scores):
-        return read_score_file(context, scores, score_column, group)
-    if score_column or group:
-        raise InputError("score_column and group need one file with a header")
-    if given == [True, True, False, False]:
-        return ScoreSet(
-            str(scores) if is_path(scores) else "scores",
-            "scores and labels",
-            column(scores, "scores"),
-            column(labels, "labels"),
-        )
-    if given != [False, False, True, True]:
+    options = {"scores": scores, "labels": labels, "genuine": genuine, "impostor": impostor}
+    given = {option: inputs.add(option, value) for option, value in options.items() if value is not None}
+    if list(given) == ["scores"] and given["scores"].is_file:
+        return read_score_file(context, given["scores"], distance, group)
+    if group:
+        raise InputError("group needs one file with a header")
+    if list(given) == ["scores", "labels"]:
+        return ScoreSet(str(given["scores"]), "scores and labels", column(given["scores"]), column(given["labels"]))
+    if list(given) != ["genuine", "impostor"]:
         raise InputError("give a score file, or scores and labels, or genuine and impostor")
-    first, second = column(genuine, "genuine"), column(impostor, "impostor")
+    first, second = map(column, given.values())
     classes = np.repeat([True, False], [len(first), len(second)])
-    return ScoreSet(
-        str(genuine) if is_path(genuine) else "scores", "one list for each class", joined(first, second), classes
-    )
+    name = str(given["genuine"]) if given["genuine"].is_file else "scores"
+    return ScoreSet(name, "one list for each class", joined(first, second), classes)
 
 
 def _ranked(context: Context, given: ScoreSet, distance: bool) -> tuple[ScoreSet, Roc]:
@@ -244,11 +261,11 @@ def _fix_threshold(context: Context, data: ScoreSet, curve: Roc, criterion: str 
     return balanced_threshold(count_table(context, data.scores, data.labels), criterion)
 
 
-def _rule_for(given: ScoreSet, name: str | None, distance: bool) -> tuple[Rule, NumpyArray]:
+def _rule_for(given: ScoreSet, genuine: NumpyArray, name: str | None, distance: bool) -> tuple[Rule, NumpyArray]:
     """The rule, and the squared distances that a fixed grid needs."""
     distances = given.scores.astype(np.float64) if distance else 2 - 2 * given.scores.astype(np.float64)
     on_grid = distances.min() >= -1e-5 and distances.max() <= 4 + 1e-5
-    rule = Rule(name or ("insightface" if on_grid else "exact"))
+    rule = Rule(name or (None if on_grid else "exact")).fitted_to(distances, genuine)
     if rule.has_fixed_grid and not on_grid:
         raise InputError(
             f"{given.name}: the {rule.name} rule needs cosines, or squared distances from 0 to 4; use --rule exact"

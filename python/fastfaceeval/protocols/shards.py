@@ -1,7 +1,6 @@
 """Splitting a protocol's work into shards whose parts merge into exactly the single run's result."""
 
 import hashlib
-import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +13,9 @@ from ..arrays import Array, NumpyArray, to_numpy
 from ..context import Context
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
+from ..io.outputs import Outputs
 from ..io.parts import Part, part_name, read_part
-from ..result import Result
+from ..result import Result, as_json
 from .common import analysis_level, annotated, machine_settings, recorded
 
 Arrays = dict[str, NumpyArray]
@@ -60,6 +60,7 @@ class Job:
     trials: int = 0  # what `analyse=None` judges the cost of intervals by
     facts: dict[str, Any] | None = None  # of an Inference, which `compute` may add to
     stamps: Callable[[int, int], list[str]] = lambda index, total: []  # of the files that one shard alone reads
+    answer: NumpyArray | None = None  # the model's, to a fixed input; it shows a change to the model's code
 
 
 def _fingerprint(contents: Sequence[Array]) -> str:
@@ -75,6 +76,16 @@ def _fingerprint(contents: Sequence[Array]) -> str:
     return digest.hexdigest()
 
 
+def _same_answer(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Compares two parts' records. Other hardware moves an answer a little, and a lower precision more."""
+    if "answer" not in first or "answer" not in second:
+        return True
+    a, b = np.array(first["answer"]), np.array(second["answer"])
+    models = [record["inference"]["model"] for record in (first, second)]
+    tolerance = 1e-4 if all((one["device"], one["precision"]) == ("cpu", "float32") for one in models) else 0.03
+    return a.shape == b.shape and not np.linalg.norm(a - b) > tolerance * np.linalg.norm(a)
+
+
 def prepared_level(analyse: bool | None, trials: int, shard: Shard | None) -> str | None:
     """A stored part holds all that `merge` may be asked for."""
     return "whole" if shard and shard.folder else analysis_level(analyse, trials)
@@ -82,33 +93,37 @@ def prepared_level(analyse: bool | None, trials: int, shard: Shard | None) -> st
 
 def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | None = False) -> Result | None:
     """None where this process made only a part."""
-    description = json.loads(
-        json.dumps(
-            {
-                "protocol": job.protocol,
-                "settings": job.settings,
-                "counts": job.counts,
-                "lists": job.data,
-                "trials": job.trials,
-            }
-        )
+    description = as_json(
+        {
+            "protocol": job.protocol,
+            "settings": job.settings,
+            "counts": job.counts,
+            "lists": job.data,
+            "trials": job.trials,
+        }
     )
+    answer = {} if job.answer is None else {"answer": job.answer.ravel()[:256].tolist()}
     if shard is not None:
         description["data"] = _fingerprint(job.contents)
     shard, parts = shard or Shard(None, 1), []
+    if shard.folder is not None:
+        Outputs(one.get("path") for one in job.inputs.values()).claim(Path(shard.folder, "part"))
     for index in range(shard.total) if shard.index is None else [shard.index]:
         path = None if shard.folder is None else Path(shard.folder, part_name(index, shard.total))
         own = _fingerprint([job.stamps(index, shard.total)]) if path else ""
         if path and path.exists():
             parts.append(read_part(path))
-            if (parts[-1].job, parts[-1].index, parts[-1].total, parts[-1].record.get("own")) != (
+            kept = parts[-1]
+            same_job = (kept.job, kept.index, kept.total, kept.record.get("own")) == (
                 description,
                 index,
                 shard.total,
                 own,
-            ):
+            )
+            if not same_job or not _same_answer(kept.record, answer | {"inference": job.facts}):
                 raise InputError(
-                    f"{path}: it is from a run with other data or options; remove it or use another folder"
+                    f"{path}: it is from a run with other data or options, or another model or version; "
+                    "remove it or use another folder"
                 )
             continue
         start, facts = time.perf_counter(), job.facts or {}
@@ -116,10 +131,10 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
         arrays = job.compute(index, shard.total)
         seconds = time.perf_counter() - start - (facts.get("seconds", 0) - embedding)
         record = {"machine": machine_settings(context), "inputs": job.inputs, "seconds": seconds, "own": own}
-        record["inference"] = json.loads(json.dumps(facts))
+        record |= answer | {"inference": as_json(facts)}
         if facts:
             facts["seconds"] = 0.0  # the parts' times are added up
-        parts.append(Part(description, record, index, shard.total, arrays))
+        parts.append(Part(description, record, int(index), int(shard.total), arrays))
         if path:
             with atomic_output(path) as file:
                 parts[-1].write(file)
@@ -134,6 +149,8 @@ def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Res
     job, record, total = parts[0].job, parts[0].record, parts[0].total
     for part in parts:
         differing = [key for key in job if part.job.get(key) != job[key]] + ["number of shards"] * (part.total != total)
+        if not differing and not _same_answer(record, part.record):
+            differing = ["the model's answers"]
         if differing:
             raise InputError(
                 f"parts {parts[0].index} and {part.index} are of runs that differ in {', '.join(differing)}"

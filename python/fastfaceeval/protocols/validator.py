@@ -40,13 +40,13 @@ class Validator:
         landmarks: Any = None,
         detector: Any = None,
         face: str = "central",
-        rule: str = "insightface",
+        rule: str | None = None,
         flip: bool = True,
         threads: int | None = None,
         **options: Any,
     ) -> None:
         check_choice("face", face, FACES)
-        check_choice("rule", rule, RULES)
+        check_choice("rule", rule or RULES[0], RULES)
         check_one_alignment(landmarks, detector, options.get("resize"))
         if not isinstance(sets, Mapping):
             paths: Any = [sets] if is_path(sets) else list(sets)  # type: ignore[arg-type]

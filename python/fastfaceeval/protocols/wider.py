@@ -1,16 +1,17 @@
 """Face detection: WIDER FACE, and users' own boxes."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
 
 from ..context import Progress
 from ..errors import InputError, check_choice
-from ..io.faces import BOX_FORMATS, GroundTruth, to_corners, to_pixels
-from ..io.files import PathLike, is_path
-from ..io.ground_truth import load_ground_truth
+from ..io.box_files import refuse_ellipses
+from ..io.columns import Inputs
+from ..io.faces import BOX_FORMATS, Category, GroundTruth, to_corners, to_pixels
+from ..io.files import PathLike
+from ..io.ground_truth import read_truth
 from ..io.images import image_sizes, locate_images
 from ..io.predictions import UNLISTED, Detections, Reading, load_predictions
 from ..metrics.boxes import BoxBatch
@@ -19,7 +20,7 @@ from ..metrics.devices import beside_model, choose
 from ..metrics.rates import checked_rates
 from ..result import Result, timed
 from .common import fingerprints, machine_settings, recorded, wants_intervals
-from .wider_checks import FormatSample, check_score_column, check_spread, check_units, score_notes
+from .wider_checks import FormatSample, check_not_cut_short, check_score_column, check_spread, check_units, score_notes
 from .wider_details import Matches, recall_breakdown
 
 RULES = ("python", "matlab", "exact")
@@ -28,18 +29,19 @@ PRECISIONS = (0.9, 0.95, 0.99)
 
 def evaluate_wider(
     predictions: Any,
-    ground_truth: GroundTruth | PathLike,
+    ground_truth: Any,
     *,
     rule: str | None = None,
     iou: float = 0.5,
     plus_one: bool | None = None,
-    boxes: str = "xywh",
+    boxes: str | None = None,
     relative: bool = False,
     score_last: bool = False,
     images: PathLike | None = None,
     save_predictions: PathLike | None = None,
-    category: int | None = None,
-    pred_category: int | None = None,
+    category: Category | None = None,
+    pred_category: Category | None = None,
+    columns: Any = None,
     allow_missing: bool = False,
     unlisted: str = "auto",
     precision: Any = PRECISIONS,
@@ -55,8 +57,9 @@ def evaluate_wider(
     `predictions` is a folder of text files, COCO result JSON, a `Predictions`, or a mapping from image names,
     or from events and then names, to rows of a box and a score. They may be in any order.
     Or it is a `Detector`, which is run on `images`, and whose boxes can be written to `save_predictions`.
-    `ground_truth` is what `load_ground_truth` takes or gives.
+    `ground_truth` is what `load_ground_truth` takes or gives; arrays are in the same form as the predictions.
     """
+    stated_format, boxes = boxes, boxes or "xywh"
     check_choice("boxes", boxes, BOX_FORMATS)
     check_choice("unlisted", unlisted, UNLISTED)
     if not 0 < iou <= 1:
@@ -72,24 +75,32 @@ def evaluate_wider(
         choose(beside_model(device) if detector else device, threads, progress),
         checked_rates(precision, "precision"),
     )
-    source = os.fspath(predictions) if is_path(predictions) else "predictions"
+    inputs = Inputs(columns)
+    predicted, labels = inputs.add("predictions", predictions), inputs.add("ground_truth", ground_truth)
+    source = str(predicted)
     timings: dict[str, float] = {}
     with timed(timings, "read"):
-        if not isinstance(ground_truth, GroundTruth):
-            ground_truth = load_ground_truth(ground_truth, images=images, category=category, threads=threads)
+        ground_truth = read_truth(labels, images, category, stated_format, threads)
         plus_one = ground_truth.plus_one if plus_one is None else bool(plus_one)
         rule = _checked_rule(rule, ground_truth, iou, plus_one)
     if detector:
         from .detect import detect_faces
 
         with timed(timings, "detect"):
-            predictions = detect_faces(
-                context, detector, images, ground_truth.names, unlisted == "face-free", allow_missing, save_predictions
+            others_too = unlisted == "face-free"
+            predicted.value = detect_faces(
+                context, detector, images, ground_truth, others_too, allow_missing, save_predictions
             )
     with timed(timings, "read"):
         reading = Reading(boxes == "yolo", score_last or boxes == "yolo", pred_category, allow_missing, unlisted)
-        detections = load_predictions(context, predictions, ground_truth, reading)
-        truth, box_format = detections.truth, boxes.replace("yolo", "cxcywh")
+        detections = load_predictions(context, predicted, ground_truth, reading)
+        inputs.check_columns_used()
+        truth = detections.truth
+        boxes = detections.box_format or boxes
+        box_format = boxes.replace("yolo", "cxcywh")
+        refuse_ellipses(source, detections.boxes[:: len(detections.boxes) // 1000 + 1])
+        if detections.sparse and not allow_missing:
+            check_not_cut_short(detections, source)
         _match_units(detections, source, relative, boxes == "yolo", images)
 
     with timed(timings, "match"):
@@ -126,6 +137,16 @@ def evaluate_wider(
                 }
 
     settings = {"dataset": truth.format if len(faces) > 1 else f"{truth.format} labels", "subsets": list(truth.subsets)}
+    described = {
+        role: {"path": path} | ({"columns": one.taken} if one.taken else {})
+        for role, path, one in (
+            ("predictions", source if predicted.is_file else None, predicted),
+            ("ground_truth", truth.source, labels),
+        )
+    }
+    empty = int(np.count_nonzero(np.diff(detections.offsets) == 0))
+    counts = {"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
+    counts["images_without_detections"] = empty
     matches = Matches(truth, detections.offsets, matching)
     result = Result(
         protocol="wider",
@@ -134,13 +155,9 @@ def evaluate_wider(
         | {"rule": rule, "iou": float(iou), "plus_one": plus_one, "boxes": boxes, "precision": precisions}
         | ({"detector": detector.settings} if detector else {})
         | machine_settings(context),
-        inputs=recorded(
-            {"predictions": {"path": source if is_path(predictions) else None}, "ground_truth": {"path": truth.source}},
-            analyse,
-        ),
+        inputs=recorded(described, analyse),
         timings=timings,
-        counts={"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
-        | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
+        counts=counts | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
         curves=tables,
         notes=(*_coverage_notes(detections), *score_notes(detections.scores, max(one["ap"] for one in figures))),
         matches=matches,

@@ -14,6 +14,8 @@ from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, match
 
 SAMPLE_IMAGES = 200
 MOST_GRID_LOSS = 0.005  # of AP; on real detectors the 1,000 thresholds cost a tenth of this
+MOST_EMPTY = 1 / 3  # of the images with faces
+RARE_RUN = 1e-3  # the chance of so many images without detections at one end of the list
 FORMAT_WORDS = {"xywh": "x y width height", "xyxy": "x1 y1 x2 y2", "cxcywh": "centre x, centre y, width, height"}
 
 
@@ -37,6 +39,26 @@ def check_units(detections: Detections, source: str, relative: bool, yolo: bool)
         )
     if relative and np.median(np.abs(sample).max(axis=1)) > 2:
         raise InputError(f"{source}: coordinates reach {reach:.6g}, so they are pixels, not shares of the image")
+
+
+def check_not_cut_short(detections: Detections, source: str) -> None:
+    """A format that leaves out images without detections looks the same when a run has covered only some."""
+    truth = detections.truth
+    with_faces = np.flatnonzero(np.diff(truth.offsets))
+    empty = np.diff(detections.offsets)[with_faces] == 0
+    count = int(empty.sum())
+    if count < 2:
+        return
+    by_name = np.argsort(np.array(truth.names)[with_faces])
+    for listed in (empty, empty[::-1], empty[by_name], empty[by_name][::-1]):
+        run = int(np.argmin(np.append(listed, False)))
+        chance_of_one = (count - run + 1) / (len(empty) - run + 2)
+        if (run > 1 and chance_of_one**run < RARE_RUN) or (count >= 5 and count > MOST_EMPTY * len(empty)):
+            raise InputError(
+                f"{source}: {count:,} of the {len(empty):,} images with faces have no detections, such as "
+                f"{truth.names[with_faces[empty][-1]]!r}, so it looks cut short. "
+                "If the detector found nothing in them, use --allow-missing"
+            )
 
 
 class FormatSample:

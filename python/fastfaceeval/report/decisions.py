@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..result import Result
-from .tables import percent, printable, table
+from .tables import percent, printable, table, threshold_text
 
 MOST_FOLDS_SHOWN = 20
 
@@ -20,11 +20,12 @@ def accuracy_block(result: Result) -> str:
     if 1 < len(folds) <= MOST_FOLDS_SHOWN:
         lines["Folds"] = " ".join(f"{value:.4f}" for value in folds)
     if "threshold_cosine" in metrics:
-        threshold = (
-            f"cosine {metrics['threshold_cosine']:.4f}, or squared distance {metrics['threshold_squared_distance']:.4f}"
-        )
+        cosine = threshold_text(result, metrics["threshold_cosine"])
+        threshold = f"cosine {cosine}, or squared distance {metrics['threshold_squared_distance']:.4f}"
+    elif "threshold_distance" in metrics:
+        threshold = f"distance {threshold_text(result, metrics['threshold_distance'])}"
     else:
-        threshold = f"{metrics['threshold_at_best_accuracy']:.6g}"
+        threshold = threshold_text(result, metrics["threshold_at_best_accuracy"])
     lines["Threshold"] = f"{threshold} (mean over folds; {result.settings['rule']} rule)"
     if "val_at_far_1e-3" in metrics:
         val, spread_of_val, far = (metrics[f"{name}_at_far_1e-3"] for name in ("val", "val_std", "val_achieved_far"))
@@ -38,17 +39,23 @@ def accuracy_block(result: Result) -> str:
 def protocols_table(results: Sequence[Result]) -> str:
     """One line for each protocol, and their mean."""
     keys = ["accuracy", "accuracy_std", "accuracy_sem", "val_at_far_1e-3", "auc", "eer"]
-    rows = [["%", "accuracy", "std", "sem", "VAL at 1e-3", "AUC", "EER", "threshold (cosine)", "pairs"]]
+    unit = "distance" if results[0].settings.get("distance") else "cosine"
+    failures = any("failures_to_acquire" in result.counts for result in results)
+    rows = [["%", "accuracy", "std", "sem", "VAL at 1e-3", "AUC", "EER", f"threshold ({unit})", "pairs"]]
+    rows[0] += ["failures to acquire"] if failures else []
     for result in results:
-        metrics, pairs = result.metrics, result.counts["genuine"] + result.counts["impostor"]
-        rates = (f"{100 * metrics[key]:.3f}" if key in metrics else "" for key in keys)
-        rows.append([printable(result.settings["dataset"]), *rates, f"{metrics['threshold_cosine']:.4f}", f"{pairs:,}"])
+        metrics, counts = result.metrics, result.counts
+        row = [printable(result.settings["dataset"])]
+        row += [f"{100 * metrics[key]:.3f}" if key in metrics else "" for key in keys]
+        row += [threshold_text(result, metrics[f"threshold_{unit}"]), f"{counts['genuine'] + counts['impostor']:,}"]
+        rows.append(row + ([f"{counts.get('failures_to_acquire', 0):,}"] if failures else []))
     mean = sum(result.metrics["accuracy"] for result in results) / len(results)
-    rows.append(["mean", f"{100 * mean:.3f}", *[""] * 7])
-    return table(f"Cross-validated accuracy, {results[0].settings['rule']} rule", rows)
+    rows.append(["mean", f"{100 * mean:.3f}", *[""] * (len(rows[0]) - 2)])
+    rules = " and ".join(dict.fromkeys(result.settings["rule"] for result in results))
+    return table(f"Cross-validated accuracy, {rules} rule", rows)
 
 
-def threshold_blocks(result: Result) -> list[str]:
+def threshold_blocks(result: Result, name: str = "") -> list[str]:
     metrics = result.metrics
     if "threshold" not in metrics:
         return []
@@ -64,7 +71,8 @@ def threshold_blocks(result: Result) -> list[str]:
         rates.append(
             ["with failures", *[""] * 5, *(f"{100 * metrics[f'{key}_with_fta']:.5g}" for key in ("far", "frr", "hter"))]
         )
-    return [table(f"At the threshold {metrics['threshold']:.7g}{origin}", matrix), table("", rates)]
+    title = f"At the threshold {threshold_text(result, metrics['threshold'])}{origin}"
+    return [table(f"{title}: {name}" if name else title, matrix), table("", rates)]
 
 
 def score_blocks(result: Result) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
 from ..result import Result
-from .tables import percent, printable, spreadsheet_text, table
+from .tables import percent, printable, spreadsheet_text, table, threshold_text
 
 if TYPE_CHECKING:
     from ..protocols.wider_details import Matches
@@ -34,10 +34,11 @@ def detection_blocks(result: Result) -> list[str]:
         row("highest recall %", "max_recall"),
         *(row(f"recall % at precision {level:g}", f"recall_at_precision_{level:g}") for level in settings["precision"]),
         row("best F1", "best_f1", ".4f"),
-        row("  at scores from", "best_f1_threshold", ".6g"),
+        ["  at scores from", *(threshold_text(result, result.metrics[f"best_f1_threshold{end}"]) for end in endings)],
     ]
+    empty = f" ({count:,} have none)" if (count := counts.get("images_without_detections")) else ""
     title = (
-        f"{counts['detections']:,} detections in {counts['images']:,} images; {settings['rule']} rule, "
+        f"{counts['detections']:,} detections in {counts['images']:,} images{empty}; {settings['rule']} rule, "
         f"IoU {settings['iou']:g} {'with' if settings['plus_one'] else 'without'} the +1 pixel"
     )
     return [table(title, rows), *([_breakdown(result)] if "breakdown_threshold" in result.metrics else [])]
@@ -51,7 +52,7 @@ def _breakdown(result: Result) -> str:
                 title = f"{name.removeprefix('recall_by_')} {group.replace('_up', ' and up').replace('_', ' to ')}"
                 rows.append([title, f"{faces:,}", *map(percent, recalls)])
     subset, threshold = result.settings["subsets"][-1], result.metrics["breakdown_threshold"]
-    return table(f"Recall of {subset} faces at scores from {threshold:.6g}", rows)
+    return table(f"Recall of {subset} faces at scores from {threshold_text(result, threshold)}", rows)
 
 
 def leaderboard(results: Sequence[Result]) -> str:

@@ -1,7 +1,6 @@
 """Results as files."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
-from ..result import Result
-from .names import is_report_file, label
+from ..io.outputs import FileSet, Outputs
+from ..result import Result, as_json
+from .names import label
 from .summary import formatted
 from .tables import csv_table
+
+_TABLE_FILES = {"table.md": "markdown", "table.csv": "csv", "table.tex": "latex"}
 
 
 def to_json(results: Sequence[Result]) -> str:
@@ -23,10 +25,15 @@ def to_json(results: Sequence[Result]) -> str:
 
 
 def write_embeddings(result: Result, path: Path) -> None:
-    """The standard .npz, with the settings that made it as JSON."""
-    arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(result.settings)))
+    """Writes the standard .npz, with the settings that made it as JSON."""
+    arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(as_json(result.settings))))
     with atomic_output(path) as file:
         np.savez(file, **arrays)
+
+
+def report_files(outputs: Outputs, folder: PathLike) -> FileSet:
+    """Checks the files that every report has."""
+    return outputs.file_set(folder, "report", ["result.json", "report.html", *_TABLE_FILES])
 
 
 def write_report(
@@ -35,45 +42,44 @@ def write_report(
     """Writes report.html, result.json, figures, curves and tables, and returns their paths.
 
     The results should be made with `analyse=True`. The page shows faces only if `thumbnails` names the images.
-    `baselines` are more curves for the precision-recall figure.
+    `baselines` are more curves for the precision-recall figure. The report replaces an earlier one in the folder,
+    and nothing else.
     """
+    results = [results] if isinstance(results, Result) else list(results)
+    inputs = (one.get("path") for result in results for one in result.inputs.values())
+    # A saved result that was compared may be in this very folder, and is then an input.
+    files = (
+        Path(path, "result.json") if Path(path, "result.json").is_file() else path for path in filter(None, inputs)
+    )
+    return fill_report(report_files(Outputs([*files, thumbnails]), folder), results, baselines, thumbnails)
+
+
+def fill_report(files: FileSet, results: Sequence[Result], baselines: Sequence[Result], thumbnails: Any) -> list[Path]:
     from .page import page
     from .plots import pictures
 
-    results, paths = [results] if isinstance(results, Result) else list(results), []
-
-    def write(name: str, content: str | bytes) -> None:
-        paths.append(Path(folder, name))
-        with atomic_output(paths[-1]) as file:
-            file.write(content if isinstance(content, bytes) else content.encode("utf-8", "replace"))
-
-    write("result.json", to_json(results))
-    for form, suffix in (("markdown", "md"), ("csv", "csv"), ("latex", "tex")):
-        write(f"table.{suffix}", formatted(results, form) + "\n")
+    contents: dict[str, str | bytes] = {"result.json": to_json(results)}
+    contents |= {name: formatted(results, form) + "\n" for name, form in _TABLE_FILES.items()}
     shown = [one for result in results for one in result.compared or [result]]
     for name, rows in _tables(results if shown[0] is results[0] else [*results, *shown]).items():
-        write(f"{name}.csv", csv_table(rows) + "\n")
+        contents.setdefault(f"{name}.csv", csv_table(rows) + "\n")
     figures = list(pictures([*shown, *baselines]))
     for figure in figures:
-        write(f"{figure.name}.png", figure.png)
-        write(f"{figure.name}.pdf", figure.pdf)
-    names = [path.name for path in paths]
-    for name in _files_of_the_last_report(Path(folder)) - set(names):
-        Path(folder, name).unlink(missing_ok=True)
+        contents |= {f"{figure.name}.png": figure.png, f"{figure.name}.pdf": figure.pdf}
+    fault = None
     try:
-        write("report.html", page(results, figures, thumbnails, names))
-    except InputError:
-        write("report.html", page(results, figures, None, names))  # wrong thumbnails must not cost the report
-        raise
+        contents["report.html"] = page(results, figures, thumbnails)
+    except InputError as error:  # wrong thumbnails must not cost the report
+        contents["report.html"] = page(results, figures, None)
+        fault = error
+    with files.replacing():
+        paths = [
+            files.write(name, content if isinstance(content, bytes) else content.encode("utf-8", "replace"))
+            for name, content in contents.items()
+        ]
+    if fault:
+        raise fault
     return paths
-
-
-def _files_of_the_last_report(folder: Path) -> set[str]:
-    if not (folder / "report.html").is_file():
-        return set()
-    with open(folder / "report.html", "rb") as file:
-        listed = re.search(rb'<meta name="files" content="([\w. ]*)">', file.read(4096))
-    return {name for name in listed[1].decode().split() if is_report_file(Path(name))} if listed else set()
 
 
 def _tables(results: Sequence[Result]) -> dict[str, list[list[Any]]]:
@@ -91,5 +97,5 @@ def _tables(results: Sequence[Result]) -> dict[str, list[list[Any]]]:
     return {
         name: [titles[name], *([row.get(key, "") for key in titles[name]] for row in rows)]
         for name, rows in found.items()
-        if rows and is_report_file(Path(f"{name}.csv")) and name.isidentifier()
+        if rows and name.isidentifier() and len(name) < 100
     }

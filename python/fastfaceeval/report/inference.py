@@ -9,6 +9,7 @@ from ..io.files import atomic_output
 from ..result import Result
 from .tables import printable, table
 
+_SIGNATURE = "Software", "fastfaceeval check"
 SHEET_COLUMNS = 4  # pairs
 CLEAR_LEAD = 1.02  # in d'; less is within the noise of a few hundred pairs
 
@@ -52,12 +53,19 @@ def candidate_blocks(result: Result) -> list[str]:
 
 def write_contact_sheet(crops: NumpyArray, path: Path) -> None:
     """The two crops of each pair adjoin. Genuine pairs come first."""
-    from PIL import Image
+    from PIL import Image, PngImagePlugin
 
     pairs, gap = np.concatenate([crops[::2], crops[1::2]], axis=2), 8
     height, width = pairs.shape[1] + gap, pairs.shape[2] + gap
     sheet = Image.new("RGB", (SHEET_COLUMNS * width + gap, -(-len(pairs) // SHEET_COLUMNS) * height + gap), "white")
     for at, pair in enumerate(pairs):
         sheet.paste(Image.fromarray(pair), (gap + at % SHEET_COLUMNS * width, gap + at // SHEET_COLUMNS * height))
+    signature = PngImagePlugin.PngInfo()
+    signature.add_text(*_SIGNATURE)
     with atomic_output(path) as file:
-        sheet.save(file, "PNG")
+        sheet.save(file, "PNG", pnginfo=signature)
+
+
+def is_contact_sheet(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return "\0".join(_SIGNATURE).encode() in file.read(256)

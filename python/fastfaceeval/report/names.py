@@ -1,7 +1,6 @@
-"""What reports call results, figures and their own files."""
+"""What reports call results and figures."""
 
 import re
-from pathlib import Path
 
 from ..result import Result
 from .tables import printable
@@ -9,16 +8,6 @@ from .tables import printable
 UNRESOLVED_NOTE = "* Too few impostors to resolve this rate: it allows no false accept at all."
 _TITLES = {"accuracy": "Accuracy", "accuracy_at_threshold": "Accuracy at the threshold", "map": "mAP"}
 _TITLES |= {"far": "FAR at the threshold", "frr": "FRR at the threshold", "ap": "AP", "auc": "AUC", "eer": "EER"}
-_CURVES = (
-    "roc|sampled_roc|mean_roc|folds|rates|distribution|angle_distribution|identity_angles|cmc|tpir|pr(_easy|"
-    "_medium|_hard)?"
-)
-_TABLES = "groups|cross_group|differences|candidates|recall_by_[a-z]+|table|worst_[a-z_]+"
-
-
-def is_report_file(path: Path) -> bool:
-    """Whether a report could write a file of this name."""
-    return bool(re.fullmatch(rf"report\.html|({_CURVES}|{_TABLES}|det)\.(csv|png|pdf|md|tex)", path.name))
 
 
 def title(result: Result, metric: str) -> str:

@@ -15,7 +15,7 @@ from ..version import __version__
 from .inference import candidate_blocks, embed_line, model_line
 from .names import label, title
 from .summary import Table, comparison_table, group_tables, headline_table, notes, rate, span, verdicts
-from .tables import printable
+from .tables import printable, threshold_text
 
 if TYPE_CHECKING:
     from .plots import Picture
@@ -60,8 +60,7 @@ def _image(content: bytes, kind: str, description: str) -> Markup:
     return tag("img", src=f"data:image/{kind};base64,{base64.b64encode(content).decode()}", alt=printable(description))
 
 
-def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: Any, beside: Sequence[str]) -> str:
-    """`beside` names the report's other files, so that the next report in the folder can clear them."""
+def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: Any) -> str:
     datasets = dict.fromkeys(str(one.settings.get("dataset", one.protocol)) for one in results)
     heading = ", ".join(datasets)
     body = [tag("h1", heading), *_lead(results), *(tag("p", note, class_="note") for note in notes(results))]
@@ -95,7 +94,6 @@ def page(results: Sequence[Result], figures: Sequence["Picture"], thumbnails: An
         tag("meta", charset="utf-8"),
         tag("meta", name_="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name_="files", content=" ".join(beside)),
         tag("title", heading),
         tag("style", Markup(files(__package__).joinpath("page.css").read_text())),
     )
@@ -175,7 +173,7 @@ def _details(result: Result) -> Iterator[Markup]:
             yield tag("h3", angles if name == "identity_angles" else name.replace("_", " ").capitalize())
             yield _table([[key.replace("_", " ") for key in curve], *rows])
     if result.metrics:
-        rows = ([name + "*" * (not result.resolves(name)), _shown(value)] for name, value in result.metrics.items())
+        rows = ([name + "*" * (not result.resolves(name)), _metric(result, name)] for name in result.metrics)
         yield tag("details", tag("summary", "All metrics"), _table([["metric", "value"], *rows], "words"))
 
 
@@ -191,6 +189,12 @@ def _record(result: Result) -> Iterator[Markup]:
         if part
     )
     yield tag("div", *tables, class_="columns")
+
+
+def _metric(result: Result, name: str) -> str:
+    value = result.metrics[name]
+    is_threshold = "threshold" in name and name != "accuracy_at_threshold" and np.isfinite(value)
+    return threshold_text(result, value) if is_threshold else _shown(value)
 
 
 def _shown(value: Any) -> str:

@@ -140,6 +140,8 @@ def _tpir(figure: Figure, results: Sequence[Result]) -> None:
 def _tpir_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
     """From the lowest FPIR that the data resolves."""
     curve, counts = result.curves["tpir"], result.counts
+    if "probes" not in counts:  # a curve that another tool saved
+        return curve["fpir"], curve["published_tpir"]
     mated = max(count for name, count in counts.items() if name.endswith("mated_probes"))
     kept = curve["fpir"] >= min(1 / max(counts["probes"] - mated, 1), 0.1)
     return curve["fpir"][kept], curve["published_tpir" if "published_tpir" in curve else "tpir"][kept]

@@ -4,7 +4,7 @@ from ..metrics.rates import allowed_errors, rate_name
 from ..protocols.common import RANKS
 from ..result import Result
 from .decisions import threshold_blocks
-from .tables import percent, printable, rate_heads, table
+from .tables import percent, printable, rate_heads, table, threshold_text
 
 MOST_PAIRS_SHOWN = 20
 
@@ -36,7 +36,11 @@ def _identify(result: Result) -> list[str]:
         tpirs, thresholds = (
             [metrics[f"{name}_at_fpir_{rate_name(rate)}"] for rate in fpirs] for name in ("tpir", "threshold")
         )
-        rows = [["TPIR %", *map(percent, tpirs)], ["threshold (cosine)", *(f"{value:.6f}" for value in thresholds)]]
+        unit = "distance" if result.settings.get("distance") else "cosine"
+        rows = [
+            ["TPIR %", *map(percent, tpirs)],
+            [f"threshold ({unit})", *(threshold_text(result, one) for one in thresholds)],
+        ]
         blocks.append(table("", [["FPIR", *rate_heads(result, "fpir", fpirs)], *rows]))
     return blocks
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..result import Result
 from .names import UNRESOLVED_NOTE, label, title
-from .tables import Rows, csv_table, latex, latex_text, markdown, markdown_text, printable
+from .tables import Rows, csv_table, latex, latex_text, markdown, markdown_text, printable, threshold_text
 
 _SUMMARIES = {"garbe": "GARBE", "inequity_rate": "inequity rate", "fdr": "FDR", "ser": "SER"}
 
@@ -41,6 +41,9 @@ def headline_table(results: Sequence[Result]) -> Table:
             row.append(rate(metric, one.metrics[metric]) if metric in one.metrics else "")
             row += [span(metric, one.intervals.get(metric))] * bool(one.intervals)
         rows.append(row)
+    if any(one.counts.get("failures_to_acquire") for one in results):
+        counts = ([f"{one.counts.get('failures_to_acquire', 0):,}", ""][: 1 + bool(one.intervals)] for one in results)
+        rows.append(["Failures to acquire (count)", *(cell for cells in counts for cell in cells)])
     return Table("Headline figures" + "".join(f"; intervals: {method}" for method in methods), rows)
 
 
@@ -64,7 +67,8 @@ def group_tables(result: Result) -> list[Table]:
             ]
         )
     basis = f", which gives FAR {far:g} overall" if far is not None else ""
-    tables = [Table(f"Groups in {label(result)} at the threshold {metrics['group_threshold']:.7g}{basis}", rows)]
+    threshold = threshold_text(result, metrics["group_threshold"])
+    tables = [Table(f"Groups in {label(result)} at the threshold {threshold}{basis}", rows)]
     if "garbe" in metrics:
         values = [f"{metrics[key]:.6f}" if math.isfinite(metrics[key]) else "undefined" for key in _SUMMARIES]
         tables.append(

@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from ..metrics.rates import rate_name
+import numpy as np
+
+from ..metrics.rates import lowest_accepted, rate_name
 from ..result import Result
 
 Rows = list[list[str]]
@@ -31,6 +33,29 @@ def table(title: str, rows: Rows) -> str:
 
 def percent(value: float) -> str:
     return f"{100 * value:.2f}"
+
+
+def threshold_text(result: Result, threshold: float) -> str:
+    """Returns the fewest digits that, given back as --threshold, accept exactly the same scores."""
+    digits = 17
+    if result.protocol != "wider" and "scores" not in (result.protocol, *result.inputs):
+        # Scores are float32 here, so any number that rounds to the same lowest accepted score will do.
+        sign = -1 if result.settings.get("distance") else 1
+
+        def lowest(value: float) -> float:
+            return float(lowest_accepted(sign * value, np.dtype(np.float32)))
+
+        digits = next(
+            (count for count in range(1, 17) if lowest(float(f"{threshold:.{count}g}")) == lowest(threshold)), 17
+        )
+        step = (
+            sign * float(np.spacing(np.float32(abs(threshold)))) / 2 if digits > 9 and math.isfinite(threshold) else 0
+        )
+        if step and lowest(float(f"{threshold - step:.9g}")) == lowest(threshold):
+            threshold, digits = threshold - step, 9
+    short = float(f"{threshold:.{digits}g}") + 0.0
+    # A command line takes -0.00001 for a number, but -1e-05 for an option.
+    return repr(short) if short >= 0 else np.format_float_positional(short, trim="0")
 
 
 def markdown(rows: Rows) -> str:

@@ -7,11 +7,11 @@ from ..metrics.rates import rate_name
 from ..protocols.common import FPIRS, RANKS
 from ..protocols.ijb_search import CLOSED_SET_FARS, GALLERIES
 from ..result import Result
-from .decisions import accuracy_block, protocols_table, score_blocks
+from .decisions import accuracy_block, protocols_table, score_blocks, threshold_blocks
 from .names import UNRESOLVED_NOTE, label, pooling_options
 from .search import search_blocks
 from .summary import comparison_table, group_tables, headline_table, verdicts
-from .tables import percent, printable, rate_heads, table
+from .tables import percent, printable, rate_heads, table, threshold_text
 
 
 def render(results: Sequence[Result]) -> str:
@@ -22,7 +22,7 @@ def render(results: Sequence[Result]) -> str:
     elif results[0].protocol == "ijb":
         blocks = _ablation(results)
     else:
-        blocks = [protocols_table(results)]
+        blocks = [protocols_table(results), *(block for one in results for block in threshold_blocks(one, label(one)))]
     blocks += [table(*one) for result in results for one in group_tables(result)]
     if len(results) == 1 and results[0].intervals:
         blocks.append(table(*headline_table(results)))
@@ -30,10 +30,22 @@ def render(results: Sequence[Result]) -> str:
         from .inference import model_line
 
         blocks.append(model_line(results[0]))
+    if choices := list(dict.fromkeys(line for result in results for line in column_lines(result))):
+        blocks.append("\n".join(choices))
     notes = list(dict.fromkeys(printable(note) for result in results for note in result.notes))
     if any(re.search(r"\d\*", block) for block in blocks):
         notes.insert(0, UNRESOLVED_NOTE)
     return "\n\n".join(blocks + ["\n".join(notes)] * bool(notes))
+
+
+def column_lines(result: Result) -> list[str]:
+    """Says which column or array was taken for each role, where its title did not."""
+    return [
+        printable(f"In {one.get('path') or option}: " + "; ".join(f"{role} from {at}" for role, at in taken.items()))
+        for source in result.compared or [result]
+        for option, one in source.inputs.items()
+        if (taken := one.get("columns"))
+    ]
 
 
 def _at(result: Result, prefix: str, rates: Sequence[float]) -> list[float]:
@@ -46,6 +58,8 @@ def _ranks(result: Result, prefix: str = "") -> list[str]:
 
 def _single(result: Result) -> list[str]:
     blocks = [f"{label(result)} ({result.settings['device']}, {sum(result.timings.values()):.2f} s)"]
+    if result.protocol != "scores" and (failures := result.counts.get("failures_to_acquire")):
+        blocks[0] += f"\nFailures to acquire: {failures:,} images"
     if result.protocol == "wider":
         from .detection import detection_blocks
 
@@ -60,6 +74,8 @@ def _single(result: Result) -> list[str]:
         blocks.append(_verification(result))
     if result.protocol == "scores":
         blocks += score_blocks(result)
+    elif result.protocol == "pairs":
+        blocks += threshold_blocks(result)
     elif result.protocol in ("all_pairs", "identify", "megaface"):
         blocks += search_blocks(result)
     elif "rank_1" in result.metrics:
@@ -74,8 +90,10 @@ def _verification(result: Result) -> str:
     if result.protocol == "ijb":
         rows.append(["TAR %, published rule", *map(percent, _at(result, "published_tar_at_far", fars))])
     rows.append(["TAR %, FAR not exceeded", *map(percent, _at(result, "tar_at_far", fars))])
+    rows.append(
+        [f"  threshold ({unit})", *(threshold_text(result, one) for one in _at(result, "threshold_at_far", fars))]
+    )
     for title, name, style in (
-        (f"threshold ({unit})", "threshold", ".6f"),
         ("achieved FAR", "achieved_far", ".2e"),
         ("false accepts", "false_accepts", ","),
         ("false rejects", "false_rejects", ","),
@@ -90,10 +108,11 @@ def _verification(result: Result) -> str:
 def _identification(result: Result) -> list[str]:
     counts, rank_heads = result.counts, [f"rank {rank}" for rank in RANKS]
     scopes = [("both galleries", ""), *((f"  {name.replace('_', ' ')}", f"{name}_") for name in GALLERIES)]
-    rates = [["FPIR", *rate_heads(result, "fpir", FPIRS)]]
+    fpirs = result.settings.get("fpir", FPIRS)
+    rates = [["FPIR", *rate_heads(result, "fpir", fpirs)]]
     for rule, name in (("published rule", "published_tpir"), ("FPIR not exceeded", "tpir")):
         for title, prefix in scopes:
-            values = _at(result, f"{prefix}{name}_at_fpir", FPIRS)
+            values = _at(result, f"{prefix}{name}_at_fpir", fpirs)
             rates.append([title if prefix else f"TPIR %, {rule}", *map(percent, values)])
     closed = _ranks(result, "closed_set_") + list(map(percent, _at(result, "closed_set_pr_at_far", CLOSED_SET_FARS)))
     return [
@@ -121,11 +140,12 @@ def _ablation(results: Sequence[Result]) -> list[str]:
             rows.append([pooling_options(result), *tars, f"{result.metrics['auc']:.6f}"])
         blocks.append(table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
     if "rank_1" in first.metrics:
+        fpirs = first.settings.get("fpir", FPIRS)
         rows = [
-            ["", *(f"rank {rank}" for rank in RANKS), *(f"FPIR {head}" for head in rate_heads(first, "fpir", FPIRS))]
+            ["", *(f"rank {rank}" for rank in RANKS), *(f"FPIR {head}" for head in rate_heads(first, "fpir", fpirs))]
         ]
         for result in results:
-            tpirs = map(percent, _at(result, "published_tpir_at_fpir", FPIRS))
+            tpirs = map(percent, _at(result, "published_tpir_at_fpir", fpirs))
             rows.append([pooling_options(result), *_ranks(result), *tpirs])
         blocks.append(table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
     return blocks

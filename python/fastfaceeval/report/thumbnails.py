@@ -8,7 +8,7 @@ from PIL import Image
 
 from ..errors import InputError
 from ..io.image_sets import load_images
-from ..io.images import ImageIndex
+from ..io.names import NameIndex
 from ..io.pair_lists import marks_of
 from ..models.decoding import as_rgb, decode
 from ..protocols.common import fingerprints
@@ -22,7 +22,7 @@ def thumbnails_for(results: Sequence[Result], source: Any, most: int) -> list[di
     """For each result, JPEGs by name. A number stands for an image only in the very .bin file that was evaluated."""
     images, found = load_images(source), list[dict[str | int, bytes]]()
     index, own = (
-        ImageIndex(images.names),
+        NameIndex(images.names),
         None if images.named else fingerprints(images=marks_of(images.contents))["images"],
     )
     for result in results:

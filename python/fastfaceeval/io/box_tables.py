@@ -1,0 +1,258 @@
+"""Boxes in a text table: labels or detections, with a row for each box."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..errors import InputError
+from .box_files import MOST_MEGABYTES
+from .cells import is_image_or_path, is_missing, is_number, is_whole, mostly, number
+from .columns import Chooser, Input
+from .faces import Category, GroundTruth, choose_category, offsets_of, to_corners
+from .fields import IMAGE_TITLES
+from .labels import tidy
+from .sheets import Sheet, filled_lines, read_sheet, sheet_of, split_lines
+from .text import read_text
+
+MOST_TABLE_MEGABYTES = 1024
+_COORDINATES = {
+    "x1": ("x1", "xmin", "minx", "left", "xtl"),
+    "y1": ("y1", "ymin", "miny", "top", "ytl"),
+    "x2": ("x2", "xmax", "maxx", "right", "xbr"),
+    "y2": ("y2", "ymax", "maxy", "bottom", "ybr"),
+    "x": ("x", "bboxx", "boxx", "facex"),
+    "y": ("y", "bboxy", "boxy", "facey"),
+    "cx": ("cx", "xc", "xcenter", "xcentre", "centerx", "centrex"),
+    "cy": ("cy", "yc", "ycenter", "ycentre", "centery", "centrey"),
+}
+_SIZES = {
+    "w": (("bboxw", "bboxwidth", "boxw", "boxwidth", "facewidth"), ("w",), ("width",)),
+    "h": (("bboxh", "bboxheight", "boxh", "boxheight", "faceheight"), ("h",), ("height",)),
+}
+_SCORE_TITLES = ("score", "scores", "confidence", "conf", "prob", "probability")
+_CLASS_TITLES = (("class", "classname", "category"), ("label", "labelname", "classid", "categoryid", "cls"))
+_IGNORE_TITLES = ("ignore", "difficult", "iscrowd", "invalid")
+_TITLES = (*IMAGE_TITLES, *_SCORE_TITLES, "name", *(title for titles in _COORDINATES.values() for title in titles))
+_ROLES = ("name", "score", "class", "x1", "y1", "x2", "y2", "x", "y", "w", "h")
+_SAMPLED_FILES = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`box_format` is None where the titles do not say it."""
+
+    box: list[int]
+    box_format: str | None
+    score: int | None = None
+    category: int | None = None
+
+
+def _titled_box(sheet: Sheet, columns: Chooser) -> Layout | None:
+    zeros = [columns.with_title([title]) for title in ("x0", "y0", "x1", "y1")]
+    if all(zeros) and not columns.is_named("x1"):
+        return Layout([at[0] for at in zeros], "xyxy")
+    found = {role: columns.titled(role, titles) for role, titles in _COORDINATES.items()}
+    if found["x2"] is None:
+        found |= {role: columns.titled(role, *tiers) for role, tiers in _SIZES.items()}
+    for roles, box_format in (
+        ("x1 y1 x2 y2", "xyxy"),
+        ("x1 y1 w h", "xywh"),
+        ("cx cy w h", "cxcywh"),
+        ("x y w h", None),
+    ):
+        box = [at for role in roles.split() if (at := found.get(role)) is not None]
+        if len(box) == 4:
+            return Layout(box, box_format)
+    if any(at is not None for at in found.values()):
+        raise _box_refusal(sheet, sheet.chooser())
+    return None
+
+
+def _box_refusal(sheet: Sheet, columns: Chooser) -> InputError:
+    return InputError(
+        f"{sheet.input}: it is not clear which columns are the box, of {columns.listing()}. "
+        "Name them, as in --columns x1=2,y1=3,x2=4,y2=5 or --columns x=2,y=3,w=4,h=5"
+    )
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return mostly(is_number, list(filter(None, cells)))
+
+
+def _are_shares(cells: list[str]) -> bool:
+    values = [number(cell) for cell in cells if is_number(cell)]
+    return all(0 <= value <= 1 for value in values) and any(values)
+
+
+def _are_classes(cells: list[str]) -> bool:
+    return all(map(is_whole, cells)) and len(set(cells)) <= max(len(cells) // 4, 1)
+
+
+def _name_column(sheet: Sheet, columns: Chooser) -> int:
+    files = sheet.where(lambda cells: mostly(is_image_or_path, cells))
+    return columns.require(
+        "name", columns.with_title(IMAGE_TITLES), files, columns.with_title(["name"]), columns.free[:1]
+    )
+
+
+def _class_column(sheet: Sheet, columns: Chooser) -> int | None:
+    words = [] if sheet.titles else sheet.where(lambda cells: any(cells) and not _are_numbers(cells))
+    return columns.choose("class", *map(columns.with_title, _CLASS_TITLES), words)
+
+
+def _detection_layout(sheet: Sheet, columns: Chooser, score_last: bool) -> Layout:
+    """Without titles, four numbers in a row are the box, and the score is the number from 0 to 1 beside them."""
+    layout = _titled_box(sheet, columns)
+    category = _class_column(sheet, columns)
+    score = columns.titled("score", _SCORE_TITLES)
+    numeric = [at for at in sheet.where(_are_numbers) if at in columns.free]
+    has_one_more = layout is None and category is None and len(numeric) == 6 - (score is not None)
+    if has_one_more and _are_classes(sheet.samples[numeric[0]]):
+        category = columns.choose("class", [numeric.pop(0)])
+    if score is None and layout is None and len(numeric) >= 5:
+        ends = (
+            [numeric[-1]] if score_last else [at for at in (numeric[0], numeric[4]) if _are_shares(sheet.samples[at])]
+        )
+        score = columns.require("score", ends)
+    elif score is None:
+        score = columns.require("score", numeric)
+    numeric = [at for at in numeric if at != score]
+    if layout is None and len(numeric) < 4:
+        raise _box_refusal(sheet, columns)
+    return replace(layout or Layout(numeric[:4], None), score=score, category=category)
+
+
+def _classes(sheet: Sheet, column: int | None) -> list[Category | None]:
+    cells = [None] * len(sheet.rows) if column is None else map(tidy, sheet.cells(column))
+    return [int(number(cell)) if cell and is_whole(cell) else cell or None for cell in cells]
+
+
+def _filled_rows(sheet: Sheet, box: list[int]) -> list[int]:
+    """A row without a box lists an image that has none."""
+    cells = zip(*(sheet.cells(at) for at in box), strict=True)
+    return [at for at, row in enumerate(cells) if not all(map(is_missing, row))]
+
+
+def _finite(sheet: Sheet, columns: list[int], rows: list[int]) -> NumpyArray:
+    values = sheet.numbers(columns, rows)
+    if len(bad := np.argwhere(~(np.abs(values) <= 1e9))):
+        raise sheet.bad_row(rows[bad[0, 0]], "a box of finite numbers")
+    return values
+
+
+def _by_image(names: list[str], rows: list[int]) -> dict[str, list[int]]:
+    """Returns every listed image with its places among the rows."""
+    places: dict[str, list[int]] = {name: [] for name in names}
+    for place, row in enumerate(rows):
+        places[names[row]].append(place)
+    return places
+
+
+def _read_table(source: Input) -> tuple[Sheet, Chooser, list[str]]:
+    sheet = read_sheet(source, MOST_TABLE_MEGABYTES, _TITLES)
+    if not sheet.rows:
+        raise InputError(f"{source}: it has no boxes")
+    sheet.check_widths()
+    columns = sheet.chooser(*_ROLES)
+    return sheet, columns, sheet.filled_cells(_name_column(sheet, columns), "an image's name")
+
+
+def read_truth_table(source: Input, category: Category | None) -> GroundTruth:
+    sheet, columns, names = _read_table(source)
+    layout = _titled_box(sheet, columns)
+    if layout is None:  # corners and sizes look alike
+        raise _box_refusal(sheet, columns)
+    classes = _classes(sheet, _class_column(sheet, columns))
+    rows = _filled_rows(sheet, layout.box)
+    present = {classes[at] for at in rows}
+    faces = choose_category(source, present, category)
+    rows = [at for at in rows if classes[at] in faces]
+    places = _by_image(names, rows)
+    rows = [rows[place] for mine in places.values() for place in mine]
+    boxes = to_corners(_finite(sheet, layout.box, rows), layout.box_format or "xywh")
+    if len(inverted := np.argwhere(boxes[:, 2:] < boxes[:, :2])):
+        raise sheet.bad_row(rows[inverted[0, 0]], "a box whose second corner is not before its first")
+    flags = [sheet.cells(at) for at in columns.with_title(_IGNORE_TITLES)]
+    return GroundTruth(
+        source=str(source),
+        format="CSV",
+        names=list(places),
+        offsets=offsets_of(list(map(len, places.values()))),
+        boxes=boxes,
+        membership=np.array(
+            [not any(tidy(one[at]).lower() in ("1", "true") for one in flags) for at in rows], np.uint8
+        ),
+        plus_one=False,
+        relative=bool(boxes.max(initial=0) <= 2),
+    )
+
+
+def read_detection_table(
+    source: Input, category: Category | None, score_last: bool
+) -> tuple[dict[str, NumpyArray], str | None]:
+    """Returns each listed image's rows of box and score, and the boxes' format if the titles say it."""
+    sheet, columns, names = _read_table(source)
+    layout = _detection_layout(sheet, columns, score_last)
+    classes = _classes(sheet, layout.category)
+    rows = _filled_rows(sheet, layout.box)
+    faces = choose_category(source, {classes[at] for at in rows}, category, "--pred-category")
+    rows = [at for at in rows if classes[at] in faces]
+    assert layout.score is not None
+    values = _finite(sheet, [*layout.box, layout.score], rows)
+    return {name: values[mine] for name, mine in _by_image(names, rows).items()}, layout.box_format
+
+
+def sample_of_folder(source: Input, files: Sequence[str]) -> Sheet | None:
+    """Returns some rows of a folder's files, unless they are the usual box and then score."""
+    lines = []
+    for name in files[:: len(files) // _SAMPLED_FILES + 1]:
+        with open(source.path / name, "rb") as file:
+            head = file.read(1024)
+        if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            head = read_text(source.path / name, MOST_MEGABYTES)[:1024].encode()
+        text = head.decode("utf-8-sig", "replace").replace("\r", "\n")
+        whole_lines = filled_lines(text)[: -1 if len(head) >= 1024 else None][:8]
+        lines += [line for line in whole_lines if len(line[1].replace(",", " ").replace(";", " ").split()) >= 5]
+    if not lines or any("\0" in line or line.count('"') % 2 for _, line in lines):
+        return None
+    sheet = sheet_of(source, lines, _TITLES)
+    if source.wanted.keys() & set(_ROLES) or sheet.width < 5:
+        return sheet if sheet.width >= 5 else None
+    if sheet.titles:
+        return sheet if any(map(sheet.chooser().with_title, _COORDINATES.values())) else None
+    score_first = not _are_shares(sheet.samples[4]) and any(
+        _are_shares(cells) and not any(map(is_whole, cells)) for cells in sheet.samples[:2]
+    )
+    named_class = sheet.width > 5 and not any(map(is_number, sheet.samples[0])) and _are_numbers(sheet.samples[1])
+    return sheet if score_first or named_class else None
+
+
+def read_detection_folder(
+    sample: Sheet, files: Sequence[str], category: Category | None, score_last: bool
+) -> tuple[dict[str, NumpyArray], str | None]:
+    """As `read_detection_table`, for a file for each image with the layout of the sample."""
+    layout = _detection_layout(sample, sample.chooser(*_ROLES), score_last)
+    assert layout.score is not None
+    sheets = {name: _rows_of(sample, sample.input.path / name) for name in files}
+    classes = {name: _classes(sheet, layout.category) for name, sheet in sheets.items()}
+    present = {one for found in classes.values() for one in found}
+    faces = choose_category(sample.input, present, category, "--pred-category")
+    found = {}
+    for name, sheet in sheets.items():
+        rows = [at for at, one in enumerate(classes[name]) if one in faces]
+        found[name] = _finite(sheet, [*layout.box, layout.score], rows)
+    return found, layout.box_format
+
+
+def _rows_of(sample: Sheet, path: Path) -> Sheet:
+    """Leaves out the header, and a name line and a count line."""
+    lines = [line for line in filled_lines(read_text(path, MOST_MEGABYTES)) if not line[1].startswith("# ")]
+    numbers, rows = split_lines(path, lines, sample.separator)
+    first = next((at for at, row in enumerate(rows[:3]) if len(row) > 1 and row not in sample.above), min(len(rows), 3))
+    counts = [row[0] for row in rows[:first] if len(row) == 1 and is_whole(row[0]) and row[0] != path.stem]
+    if counts and number(counts[-1]) != len(rows) - first:
+        raise InputError(f"{path}: the count is {counts[-1]} but {len(rows) - first} rows follow")
+    return Sheet(sample.input.for_file(path), sample.separator, sample.titles, rows[first:], numbers[first:], [])

@@ -1,0 +1,104 @@
+"""Embeddings in a text table: a row for each image, with a column for each dimension or a list in one cell."""
+
+import itertools
+import re
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray
+from ..errors import InputError
+from .cells import are_reals, count_up, is_missing, is_number, is_whole, mostly, plain_title
+from .columns import Chooser, Input
+from .fields import IMAGE_TITLES, LABEL_TITLES, VECTOR_TITLES
+from .labels import tidy
+from .sheets import Sheet, read_sheet
+
+MOST_MEGABYTES = 1024
+_USUAL_DIMENSIONS = (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
+
+
+def read_embedding_table(source: Input) -> dict[str, Array]:
+    """Returns the matrix as `embs`, and each other column under its title or number."""
+    sheet = read_sheet(source, MOST_MEGABYTES, (*IMAGE_TITLES, *LABEL_TITLES, *VECTOR_TITLES, "name", "id"))
+    if not sheet.rows:
+        raise InputError(f"{source}: it has no embeddings")
+    sheet.check_widths()
+    columns = sheet.chooser("embs")
+    dimensions = columns.named("embs") if columns.is_named("embs") else _dimensions(sheet, columns)
+    vectors = _lists(sheet, dimensions[0]) if len(dimensions) == 1 else _matrix(sheet, dimensions)
+    arrays: dict[str, Array] = {"embs": vectors}
+    titles = [*(sheet.titles or ()), *[""] * sheet.width]
+    for at in columns.free:
+        cells = sheet.cells(at)
+        if not are_reals(sheet.samples[at]) and (titles[at] or not count_up(cells)):
+            key = titles[at] if titles[at] and titles[at] not in arrays else str(at + 1)
+            arrays[key] = list(map(tidy, cells)) if mostly(is_whole, sheet.samples[at]) else cells
+    # Columns keep their numbers as keys, so that the user can name them either way.
+    for role in ("name", "label"):
+        number = source.wanted.get(role, "")
+        if number.isdecimal() and number not in arrays and 0 < int(number[:9]) <= sheet.width:
+            arrays[number] = sheet.cells(int(number) - 1)
+    return arrays
+
+
+def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
+    lists = sheet.where(lambda cells: mostly(lambda cell: cell.startswith(("[", "array(", "tensor(")), cells[:20]))
+    if lists:
+        return [columns.require("embs", [at for at in columns.with_title(VECTOR_TITLES) if at in lists], lists)]
+    numeric = [at for at in columns.free if mostly(is_number, sheet.samples[at][:20])]
+    runs = _numbered_runs(sheet, numeric) if sheet.titles else _real_runs(sheet, numeric)
+    runs = [run for run in runs if len(run) > 2]
+    if len(runs) > 1:  # a box or landmarks beside the embedding
+        runs = [run for run in runs if len(run) > 10] or runs
+    has_extras = not sheet.titles and runs and any(0 < len(runs[0]) - usual <= 15 for usual in _USUAL_DIMENSIONS)
+    if len(runs) != 1 or has_extras:
+        example = f"{runs[0][0] + 1}:{runs[0][-1] + 1}" if runs else "FIRST:LAST"
+        raise InputError(
+            f"{sheet.input}: it is not clear which columns are the embedding, of {columns.listing()}. "
+            f"Give their range, as in --columns embs={example}"
+        )
+    columns.record("embs", runs[0])
+    return runs[0]
+
+
+def _numbered_runs(sheet: Sheet, numeric: list[int]) -> list[list[int]]:
+    """Returns the runs of columns with titles such as e0, e1, e2."""
+    titles = [plain_title(title) for title in sheet.titles or ()]
+    numbered = [at for at in numeric if at < len(titles) and titles[at][-1:].isdecimal()]
+    runs = [list(run) for _, run in itertools.groupby(numbered, lambda at: titles[at].rstrip("0123456789"))]
+    # pandas numbers every column of a frame that was made from rows, whatever it holds.
+    return [next(iter(_real_runs(sheet, run)), run) for run in runs]
+
+
+def _real_runs(sheet: Sheet, numeric: list[int]) -> list[list[int]]:
+    """Whole numbers at either end are labels or row numbers, but a dimension that is always 0 is not."""
+    runs = []
+    for _, places in itertools.groupby(enumerate(numeric), lambda entry: entry[1] - entry[0]):
+        run = [at for _, at in places]
+        real = [at for at in run if are_reals(sheet.samples[at]) or set(sheet.samples[at]) in ({"0"}, {"0.0"})]
+        runs += [list(range(real[0], real[-1] + 1))] if real else []
+    return runs
+
+
+def _matrix(sheet: Sheet, dimensions: list[int]) -> NumpyArray:
+    """A row without any value is an image without an embedding."""
+    filled = [
+        at
+        for at, row in enumerate(sheet.rows)
+        if not all(column >= len(row) or is_missing(row[column]) for column in dimensions)
+    ]
+    values = np.zeros((len(sheet.rows), len(dimensions)))
+    values[filled] = sheet.numbers(dimensions, filled)
+    return values
+
+
+def _lists(sheet: Sheet, column: int) -> list[NumpyArray | None]:
+    rows: list[NumpyArray | None] = []
+    for at, cell in enumerate(sheet.cells(column)):
+        inside = re.sub(r"np\.float\d+\(|[()]", "", cell.rpartition("[")[2].partition("]")[0])
+        try:
+            rows.append(None if is_missing(inside) else np.array(inside.replace(",", " ").split(), np.float64))
+        except ValueError:
+            cause = "was shortened with '...' when it was saved" if "..." in cell else "is not a list of numbers"
+            raise InputError(f"{sheet.place(at)}: the embedding {cause}") from None
+    return rows

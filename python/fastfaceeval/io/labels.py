@@ -1,0 +1,69 @@
+"""The one normaliser of labels: of people and of groups, from files, arrays and folder names alike."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, to_numpy
+from ..errors import InputError
+from .cells import is_missing
+
+_NOBODY = ("-1", "unknown", "unlabelled", "unlabeled")
+
+
+def tidy(label: str) -> str:
+    """Removes the differences that are surely none. A whole number gains ".0" on its way through floats."""
+    label = (label if label.isascii() else unicodedata.normalize("NFKC", label)).strip()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label) if label.endswith("0") and "." in label else label
+
+
+def folded(label: str) -> str:
+    """Also removes those that are probably none: letter case, leading zeros, doubled blanks and a full stop."""
+    label = " ".join(tidy(label).casefold().split()).rstrip(".")
+    return label.lstrip("0") or "0" if label.isdecimal() else label
+
+
+def is_nobody(label: str) -> bool:
+    """Returns whether the label says that the person is not known."""
+    return is_missing(tidy(label)) or folded(label) in _NOBODY
+
+
+def as_labels(values: Any, source: object) -> NumpyArray:
+    """Returns a vector of integers or of text. What marks a missing value stays such a marker."""
+    labels = to_numpy(values, str(source))
+    labels = labels.reshape(-1) if labels.ndim == 2 and 1 in labels.shape else labels
+    if labels.ndim != 1:
+        raise InputError(f"{source}: expected one label for each row, not the shape {labels.shape}")
+    if labels.dtype.kind == "f" and (labels == np.floor(labels)).all() and np.abs(labels).max(initial=0) < 2**53:
+        return labels.astype(np.int64)
+    if labels.dtype.kind in "SO":
+        return np.array(list(map(as_text, labels.tolist())), str)
+    return labels if labels.dtype.kind in "iu" else labels.astype(str)
+
+
+def as_text(value: Any) -> str:
+    return value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def unify(sets: Sequence[tuple[object, Iterable[str]]]) -> dict[str, str]:
+    """Maps each spelling in some named sets of labels to the first spelling of that label.
+
+    Two sets may spell a label differently, as `007` and `7` do. Within one set those could be two labels.
+    """
+    first: dict[str, str] = {}
+    unified = {}
+    for source, spellings in sets:
+        own: dict[str, str] = {}
+        for spelling in spellings:
+            key = folded(spelling)
+            other = own.setdefault(key, spelling)
+            if other is not spelling and tidy(other) != tidy(spelling) and not is_nobody(spelling):
+                raise InputError(
+                    f"{source}: {other!r} and {spelling!r} may be one group or person; "
+                    "spell them alike, or further apart"
+                )
+            unified[spelling] = first.setdefault(key, spelling)
+    return unified

@@ -1,0 +1,165 @@
+"""The one way in which a protocol gets its embeddings, whether they are stored or come from a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import NumpyArray, Vectors, as_vectors, contiguous, gpu_of, unusable_rows
+from ..context import Context, DeviceChoice, Progress
+from ..errors import InputError, check_choice
+from ..io.columns import Input, Inputs
+from ..io.embeddings import Embeddings, indexable, load_embeddings
+from ..metrics.similarity import check_rows
+from ..result import Result
+from .common import METRICS, MISSING, annotated
+
+if TYPE_CHECKING:
+    from ..io.image_sets import ImageSet
+    from .inference import Inference
+    from .shards import Shard
+
+
+@dataclass(frozen=True)
+class Source(Embeddings):
+    """Embeddings under a run's options. `failed` is None if every row is usable, and `mirrored` if there is no flip."""
+
+    def take(self, rows: NumpyArray) -> "Source":
+        """Returns a copy of these rows, in memory."""
+        plain, *mirrored = (Vectors(indexable(view)[rows], view.name) for view in (self.plain, self.mirrored) if view)
+        failed = None if self.failed is None else self.failed[rows]
+        return replace(
+            self,
+            plain=plain,
+            mirrored=mirrored[0] if mirrored else None,
+            names=self.names and [self.names[row] for row in rows.tolist()],
+            failed=failed if failed is not None and failed.any() else None,
+        )
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Adds the image's name and the way out to a kernel's refusal of a row."""
+        try:
+            yield
+        except InputError as error:
+            views = [
+                view for view in (self.plain, self.mirrored) if view and str(error).startswith(f"{view.name}: row")
+            ]
+            if not views or not (unusable := unusable_rows(indexable(views[0]))).any():
+                raise
+            named = f"That of {self.names[int(unusable.argmax())]!r} is unusable. " if self.names else ""
+            raise InputError(f"{error}. {named}If such rows had no face, use --missing reject or skip") from None
+
+    def fused(self, context: Context, euclidean: bool) -> Vectors:
+        """Returns checked rows: the sum of the views, or for distances their mean. One view stays where it is."""
+        views = [as_vectors(view, "", context) for view in (self.plain, self.mirrored) if view]
+        with self.explaining():
+            for view in views:
+                check_rows(context, view)
+        if len(views) == 1:
+            return views[0]
+        plain, mirrored = (view.values for view in views)
+        if gpu_of(plain) is None:
+            summed = np.add(plain, mirrored, dtype=np.float32)
+        else:
+            summed = contiguous(plain, "float32") + contiguous(mirrored, "float32")
+        if euclidean:
+            summed *= 0.5
+        vectors = Vectors(summed, f"{self.plain.name} plus its mirrored view")
+        check_rows(context, vectors)
+        return vectors
+
+
+class Sources:
+    """Opens a run's sets of embeddings under one set of options. With a model, each input is images instead."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        *,
+        model: Any = None,
+        landmarks: Any = None,
+        flip: bool = True,
+        layout: str = "auto",
+        missing: str | None = None,
+        metric: str = "cosine",
+        shard: "Shard | None" = None,
+        device: str = "auto",
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        check_choice("metric", metric, METRICS)
+        if missing is not None:
+            check_choice("missing", missing, MISSING)
+        self.inputs = inputs
+        self.flip = bool(flip)
+        self.layout = layout if model is None else "single"
+        self.missing = missing
+        self.euclidean = metric == "euclidean"
+        self.inference: Inference | None = None
+        if model is not None:
+            from . import inference  # runs on embeddings load no imaging library
+
+            points = inputs.optional("landmarks", landmarks)
+            self.inference = inference.Inference(model, points, flip, device, threads, progress, shard)
+            device = "cpu" if self.euclidean else self.inference.metrics_device
+        elif landmarks is not None:
+            raise InputError("landmarks need a model")
+        if self.euclidean and DeviceChoice.parse(device).kind == "cuda":
+            raise InputError("the Euclidean metric runs only on the CPU, so the device must be auto or cpu")
+        self.device = "cpu" if self.euclidean else device  # for the kernels
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Holds only what is not the default, so that the parts of a default run stay as 0.1.0 wrote them."""
+        missing = {} if self.missing is None else {"missing": self.missing}
+        return missing | ({"metric": "euclidean", "distance": True} if self.euclidean else {})
+
+    @property
+    def facts(self) -> dict[str, Any] | None:
+        return self.inference.facts if self.inference else None
+
+    def annotate(self, result: Result) -> Result:
+        return annotated(result, self.facts)
+
+    def open(self, given: Input, images: "Callable[[], ImageSet]") -> Source:
+        """Reads the input; or, with a model, embeds the images."""
+        if self.inference is None:
+            return self.checked(load_embeddings(given, self.layout))
+        return self.embedded(self.inference.marked(images()), "images")
+
+    def embedded(self, images: "ImageSet", role: str) -> Source:
+        """Embeds images that already have any landmarks."""
+        assert self.inference
+        self.inputs.check_columns_used()
+        found = load_embeddings(self.inference.embed(images, role), "single")
+        return self.checked(replace(found, names=images.names if images.named else None, model="this run's"))
+
+    def checked(self, found: Embeddings) -> Source:
+        mirrored = found.mirrored if self.flip else None
+        failed = np.zeros(found.rows, bool) if found.failed is None else found.failed
+        for view in (found.plain, mirrored) if self.missing else ():
+            failed = failed if view is None else failed | unusable_rows(indexable(view))
+        if len(failed) and failed.all():
+            raise InputError(f"{found.input}: no image has a usable embedding")
+        return replace(Source(**vars(found)), mirrored=mirrored, failed=failed if failed.any() else None)
+
+
+def check_comparable(sources: Sequence[Source]) -> None:
+    """Refuses sets whose rows cannot be compared with each other."""
+    names = ", ".join(source.input.option for source in sources)
+    if len(set(dims := [source.plain.dim for source in sources])) > 1:
+        raise InputError(f"{names} differ in dimensions: {', '.join(map(str, dims))}")
+    if len({source.mirrored is None for source in sources}) > 1:
+        raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
+
+
+def with_failures(result: Result, failures: int, missing: str | None, note: str = "") -> Result:
+    """Counts the images that have no embedding, and says what became of them."""
+    if not failures:
+        return result
+    fate = "were left out" if missing == "skip" else "match nothing, so their genuine pairs are false rejects"
+    note = note or f"{failures:,} images are failures to acquire, and {fate}."
+    return replace(result, counts=result.counts | {"failures_to_acquire": failures}, notes=(*result.notes, note))
