@@ -49,6 +49,25 @@ def test_one_to_n(release, run):
     assert f"{metrics['published_tpir_at_fpir_1e-1']:g}" in run("-N", "-P", release[1])
 
 
+def test_one_to_n_plots(release, run, monkeypatch):
+    from matplotlib import pyplot
+
+    run("-R", release[1], "-N", "-E")
+    shown = []
+    monkeypatch.setattr(pyplot, "get_backend", lambda: "a window")
+    monkeypatch.setattr(pyplot, "show", lambda: shown.extend(pyplot.gca().lines))
+    run("-N", "-P", release[1])
+    pyplot.close("all")
+    assert shown
+
+
+def test_names_are_used_and_kept(release, run):
+    table, arrays = run("-R", release[1]), dict(np.load(release[1]))
+    arrays["names"] = np.loadtxt(next(release[0].glob("meta/*tid_mid.txt")), str, usecols=0)
+    np.savez(release[1], **{key: values[::-1] for key, values in arrays.items()})
+    assert run("-R", release[1], "-E") == run("-R", release[1]) == table
+
+
 def test_it_needs_a_model_or_embeddings():
     done = subprocess.run([sys.executable, "-m", "fastfaceeval.compat.ijb_evals"], capture_output=True, text=True)
     assert (done.returncode, "-R" in done.stderr) == (2, True)

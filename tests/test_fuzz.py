@@ -147,6 +147,13 @@ def image(path):
 COCO = {"images": [{"id": 1, "file_name": "a.jpg", "width": 9, "height": 9}], "categories": [{"id": 1, "name": "face"}]}
 COCO["annotations"] = [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "iscrowd": 0}]
 PICTURES = [nw.encoded(crop[:2, :2]) for crop in nw.crops()[:4]]
+RECORDS = [
+    {"identity": f"p{at // 2}/{at}.jpg", "embedding": row[:3].round(2).tolist()} for at, row in enumerate(VECTORS[:6])
+]
+VOC = (
+    "<annotation><size><width>9</width><height>9</height></size><object><name>face</name><difficult>0</difficult>"
+    "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>3</xmax><ymax>4</ymax></bndbox></object></annotation>"
+)
 READERS = {
     "ijb": ijb,
     "predictions": predictions,
@@ -184,6 +191,24 @@ READERS = {
     "wider text": single("a.jpg\n2\n1 2 3 4 0 0 0 0 0 0\n5 6 7 8 1 0 0 1 0 0\n", ffe.load_ground_truth),
     "scrfd text": single("# a.jpg 20 30\n1 2 3 4\n# b.jpg 9 9\n5 6 7 8 1\n", ffe.load_ground_truth),
     "coco": single(json.dumps(COCO), ffe.load_ground_truth, "a.json"),
+    "voc": single(VOC, ffe.load_ground_truth, "a.xml"),
+    "box table": single("file,class,x1,y1,x2,y2\na.jpg,face,1,2,30,40\nb.jpg,face,5,6,7,8\n", ffe.load_ground_truth),
+    "detection table": single(
+        "a.jpg 0.9 1 2 30 40\na.jpg 0.5 9 9 30 40\nb.jpg 0.7 5 6 7 8\n",
+        lambda path: ffe.evaluate_wider(path, {"a": [[1, 2, 30, 40]], "b": [[5, 6, 7, 8]]}),
+    ),
+    "utf-16": single(("group,subject_a,subject_b,probe,fold,score\n" + SCORES).encode("utf-16"), scores),
+    "embedding table": single(
+        "file,e0,e1,e2\n" + "".join(f"{one['identity']},{str(one['embedding'])[1:-1]}\n" for one in RECORDS),
+        ffe.evaluate_all_pairs,
+    ),
+    "records": single(pickle.dumps(RECORDS), ffe.evaluate_all_pairs, "a.pkl"),
+    "json records": single(json.dumps(RECORDS), ffe.evaluate_all_pairs, "a.json"),
+    "pickled arrays": single(
+        pickle.dumps({"encodings": list(VECTORS[:4, :3]), "names": np.array(list("aabb"), object)}, 2),
+        ffe.evaluate_all_pairs,
+        "a.pkl",
+    ),
     "jpeg": single(nw.encoded(nw.crops()[0], "JPEG"), image),
     "png": single(PICTURES[0], image),
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +74,19 @@ def test_parts_of_embeddings_merge(inputs):
     fresh = ffe.embed(inputs / "photos", inputs / "model.onnx").embeddings
     assert merged["names"].tolist() == fresh["names"].tolist()
     np.testing.assert_allclose(merged["embs_f"], fresh["embs_f"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["allpairs", "identify"])  # MegaFace's parts depend on their files' times
+def test_a_run_goes_on_from_its_parts(inputs, monkeypatch, tmp_path, name):
+    monkeypatch.chdir(inputs)
+    shutil.copy(min((GOLDEN / f"parts-{name}").iterdir()), tmp_path)
+    resumed = released.flattened(released.run(f"{released.SHARDED[name]} --shard all/2 --parts {tmp_path}"))
+    assert unintended(OUTPUTS[name], resumed | {"settings/shards": 1}, f"{name}: ") == {}
+
+
+def test_results_that_were_drawn_pair_by_pair_still_compare(inputs, monkeypatch):
+    monkeypatch.chdir(inputs)
+    fresh = ffe.Result.from_dict(released.run(released.RUNS["pairs bin"]))
+    (compared,) = ffe.compare([GOLDEN / "bin-result.json", fresh])
+    assert compared.metrics["accuracy_difference_low"] < 0 < compared.metrics["accuracy_difference_high"]
+    assert "pair by pair" in compared.notes[-1]

@@ -8,6 +8,7 @@ import fastfaceeval as ffe
 import oracles
 from conftest import SMALL
 from fastfaceeval import synthetic
+from fastfaceeval.cli import main
 
 
 def meta(root, name):
@@ -218,3 +219,8 @@ def test_damaged_embeddings_files(release, tmp_path, save):
         path.write_bytes(damaged)
         with pytest.raises(ffe.InputError, match="damaged"):
             ffe.evaluate_ijb(release[0], path)
+
+
+def test_a_gate_adds_its_fpir(release):
+    command = ["ijb", str(release[0]), "--embeddings", str(release[1]), "--task", "identify"]
+    assert main([*command, "--require", "tpir_at_fpir_0.25>=0"]) == 0

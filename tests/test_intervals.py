@@ -1,5 +1,7 @@
 """The bootstrap against plain oracles, and its coverage by simulation."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -196,3 +198,19 @@ def test_ap_draws_equal_the_ap_of_resampled_images(scenes, truth):
     true, accepted = (np.cumsum(w[matches.image[order]] * kind)[last_of_ties] for kind in (outcome == 1, outcome >= 0))
     ap = np.diff(true, prepend=0) @ np.maximum.accumulate((true / np.maximum(accepted, 1))[::-1])[::-1] / (w @ faces)
     assert result.draws["ap_hard"][0, 3] == pytest.approx(ap - result.metrics["ap_hard"], abs=1e-6)
+
+
+def test_pairs_that_share_an_image_are_drawn_together(tmp_path):
+    rng = np.random.default_rng(0)
+    embs = np.eye(20).repeat(8, axis=0) + rng.standard_normal((160, 20)) * np.repeat([0.05, 1], 80)[:, None]
+    rows = [
+        (a, other) for a in range(160) for b in range(a + 1, a // 8 * 8 + 8) for other in (b, (b + 8 * a + 8) % 160)
+    ]
+    rows = [(a, b) for a, b in rows if a != b]
+    same = [a // 8 == b // 8 for a, b in rows]
+    (path := tmp_path / "set.bin").write_bytes(pickle.dumps(([b"image %d" % row for row in np.ravel(rows)], same)))
+    widths = [
+        np.ptp(ffe.evaluate_pairs(protocol, embs[np.ravel(rows)], analyse=True).intervals["auc"])
+        for protocol in (path, same)
+    ]
+    assert widths[0] > 3 * widths[1]

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ import pytest
 
 import fastfaceeval as ffe
 import networks as nw
-from fastfaceeval.models import cache
+from fastfaceeval.models import cache, provenance
 
 CROPS = nw.crops(30)
 
@@ -211,3 +212,52 @@ def test_misses_are_reported_and_kept(model, tmp_path, kind):
         assert (result.worst["no_face"], result.counts["images_without_face"]) == ([{"image": "dark.png"}], 1)
     with pytest.raises(ffe.InputError, match="finds no face in 8 of 8"):
         ffe.embed(crops, ffe.Recogniser(model, detector=lambda _: None))
+
+
+def test_a_run_says_that_it_writes_to_the_cache(model, caplog):
+    caplog.set_level("WARNING", "fastfaceeval")
+    ffe.embed(CROPS, ffe.Recogniser(model, cache=False))
+    assert not caplog.text
+    ffe.embed(CROPS, model)
+    assert str(cache.cache_folder()) in caplog.text
+
+
+def test_old_embeddings_leave_the_cache(model, monkeypatch):
+    now = time.time()
+    for days, images in ((0, CROPS[:50]), (20, CROPS[50:]), (31, CROPS[50:51])):
+        monkeypatch.setattr(cache.time, "time", lambda days=days: now + days * 86_400)
+        cached(images, model)
+        for path in cache.cache_files():
+            os.utime(path, (cache.time.time(),) * 2)
+    assert cached(CROPS, model) == 70
+
+
+def test_the_cache_keeps_to_its_size(tmp_path, monkeypatch):
+    monkeypatch.setenv("FASTFACEEVAL_CACHE_MB", "3")
+    models = [nw.write_onnx(tmp_path / f"{at}.onnx", dense=np.tile(nw.DENSE, (40, 1)) * at) for at in range(1, 6)]
+    for model in models:
+        cached(CROPS, model)
+        assert cache.cache_bytes() <= 3_000_000
+    assert (cached(CROPS, models[-1]), cached(CROPS, models[0])) == (120, 0)
+
+
+def test_a_change_to_the_preparation_outdates_the_cache(model, monkeypatch):
+    cached(CROPS, model)
+    provenance.preparation_digest.cache_clear()
+    monkeypatch.setattr(provenance, "_SOURCES", provenance._SOURCES[:1])
+    try:
+        assert cached(CROPS, model) == 0
+    finally:
+        provenance.preparation_digest.cache_clear()
+
+
+def test_parts_are_not_reused_once_the_models_code_has_changed(tmp_path):
+    def embed(forward, index):
+        return ffe.embed(CROPS, ffe.Recogniser(forward, size=16), shard=ffe.Shard(index, 2, tmp_path))
+
+    embed(lambda batch: nw.forward(batch), 0)
+    with pytest.raises(ffe.InputError, match="another model"):
+        embed(lambda batch: np.abs(nw.forward(batch)), None)
+    embed(lambda batch: np.abs(nw.forward(batch)), 1)
+    with pytest.raises(ffe.InputError, match="answers"):
+        ffe.merge_parts(tmp_path)

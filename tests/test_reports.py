@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +283,12 @@ def test_compare_reads_insightfaces_score_files(release, capsys):
         assert "r100 beats r18" in capsys.readouterr().out
     assert main(["compare", "r100.npy", "r18.npy"]) == 2
     assert "--labels" in capsys.readouterr().err
+
+
+def test_a_bound_that_is_zero_but_for_rounding_is_no_verdict():
+    base = ffe.evaluate_scores(write_scores("a.csv"), far=[0.1], analyse=True)
+    name = "tar_at_far_1e-1"
+    other = replace(base, metrics=base.metrics | {name: base.metrics[name] + 0.002})
+    margin = ffe.compare([base, other])[0].metrics[f"{name}_difference_high"] - 0.002
+    other = replace(base, metrics=base.metrics | {name: base.metrics[name] - margin - 1e-11})
+    assert set(ffe.compare([base, other])[0].curves["differences"]["verdict"]) == {"unclear"}

@@ -208,6 +208,13 @@ def test_weights_run_no_code(torch, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_weights_need_a_torch_that_loads_them_safely(torch, tmp_path, monkeypatch):
+    torch.save(nw.torch_module().state_dict(), tmp_path / "w.pth")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.5.1"))
+    with pytest.raises(ffe.InputError, match=r"torch 2\.6"):
+        ffe.Recogniser("networks:blank_module", weights=tmp_path / "w.pth", size=16)
+
+
 @pytest.fixture
 def keras_model(torch, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")

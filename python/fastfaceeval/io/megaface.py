@@ -22,6 +22,7 @@ from .text import read_text
 MOST_MEGABYTES = 1024
 PROBE_LIST = "facescrub_features_list.json"
 _OPENCV_TYPES = {5: "<f4", 6: "<f8"}
+_WAY_OUT = "If such images had no face, use --missing reject or skip"
 _BATCH = 4096
 
 
@@ -102,11 +103,15 @@ def read_features(context: Context, root: PathLike, names: Sequence[str], ending
     features = np.empty((len(present), dim), kind)
     for first in range(0, len(present), _BATCH):
         paths = [os.fsencode(files[at]) for at in present[first : first + _BATCH]]
-        _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
+        try:
+            _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
+        except InputError as error:
+            raise error if all(map(os.path.exists, paths)) else InputError(f"{error}. {_WAY_OUT}") from None
         context.during("Reading features").tick(first / len(present))
     unusable = unusable_rows(features)
     if not may_lack and unusable.any():
-        raise InputError(f"{files[int(unusable.argmax())]}: its feature is all zeros, or holds NaN or infinity")
+        path = files[int(unusable.argmax())]
+        raise InputError(f"{path}: its feature is all zeros, or holds NaN or infinity. {_WAY_OUT}")
     features[unusable] = 0
     if len(present) == len(files):
         return features

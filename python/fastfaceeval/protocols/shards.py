@@ -76,6 +76,13 @@ def _fingerprint(contents: Sequence[Array]) -> str:
     return digest.hexdigest()
 
 
+def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+    """Compares two jobs' descriptions. A later release may fingerprint more lists than an earlier one did."""
+    mine, theirs = first.get("lists", {}), second.get("lists", {})
+    same_lists = all(theirs.get(name, own) == own for name, own in mine.items())
+    return [key for key in first | second if not (same_lists if key == "lists" else first.get(key) == second.get(key))]
+
+
 def _same_answer(first: dict[str, Any], second: dict[str, Any]) -> bool:
     """Compares two parts' records. Other hardware moves an answer a little, and a lower precision more."""
     if "answer" not in first or "answer" not in second:
@@ -114,13 +121,12 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
         if path and path.exists():
             parts.append(read_part(path))
             kept = parts[-1]
-            same_job = (kept.job, kept.index, kept.total, kept.record.get("own")) == (
-                description,
-                index,
-                shard.total,
-                own,
-            )
-            if not same_job or not _same_answer(kept.record, answer | {"inference": job.facts}):
+            same_share = (kept.index, kept.total, kept.record.get("own")) == (index, shard.total, own)
+            if (
+                not same_share
+                or _differing(kept.job, description)
+                or not _same_answer(kept.record, answer | {"inference": job.facts})
+            ):
                 raise InputError(
                     f"{path}: it is from a run with other data or options, or another model or version; "
                     "remove it or use another folder"
@@ -148,7 +154,7 @@ def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Res
     parts = sorted(parts, key=lambda part: part.index)
     job, record, total = parts[0].job, parts[0].record, parts[0].total
     for part in parts:
-        differing = [key for key in job if part.job.get(key) != job[key]] + ["number of shards"] * (part.total != total)
+        differing = _differing(job, part.job) + ["number of shards"] * (part.total != total)
         if not differing and not _same_answer(record, part.record):
             differing = ["the model's answers"]
         if differing:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 MOST_LISTED = 50
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _ERRORS = {
-    "impostor": "Highest impostor scores: the worst false accepts",
-    "genuine": "Lowest genuine scores: the worst false rejects",
+    "impostor": "Most alike impostor pairs: the worst false accepts",
+    "genuine": "Least alike genuine pairs: the worst false rejects",
     "false_positive": "Most confident false positives, which may be unlabelled faces",
     "doubtful_face": "Images whose face the detector was unsure of",
     "no_face": "Images in which no face was found",

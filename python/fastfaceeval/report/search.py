@@ -15,7 +15,7 @@ def search_blocks(result: Result) -> list[str]:
 
 def _all_pairs(result: Result) -> list[str]:
     blocks = threshold_blocks(result)
-    for kind, title in (("impostor", "Highest impostor pairs"), ("genuine", "Lowest genuine pairs")):
+    for kind, title in (("impostor", "Most alike impostor pairs"), ("genuine", "Least alike genuine pairs")):
         pairs = result.worst[kind][:MOST_PAIRS_SHOWN]
         lines = [printable(f"{pair['score']:9.6f}   {pair['first']}   {pair['second']}") for pair in pairs]
         blocks += ["\n".join([title, *lines])] * bool(lines)
