@@ -130,5 +130,6 @@ def test_an_images_size_is_that_of_its_pixels(tmp_path, form, mark, turn):
 
 def test_a_detector_takes_an_rgb_array(tmp_path):
     detector, photo = ffe.Detector(nw.write_detector(tmp_path / "d.onnx", "scrfd")), nw.in_photo(255)[0]
-    assert len(found := detector.detect(photo))
+    found = detector.detect(photo)
+    assert len(found)
     np.testing.assert_array_equal(found, detector.detect(nw.encoded(photo)))

@@ -28,7 +28,8 @@ def test_case(source, tmp_path, monkeypatch, capsys):
     for name in case.get("keeps", ()):
         assert Path(name).read_bytes() == (source / name).read_bytes()
     if status:
-        assert status == 2 and re.search(case["stop"], message, re.IGNORECASE), message
+        assert status == 2
+        assert re.search(case["stop"], message, re.IGNORECASE), message
     else:
         metrics = json.loads(printed)["metrics"]
         assert {key: metrics[key] for key in case["metrics"]} == pytest.approx(case["metrics"], abs=1e-5)

@@ -97,6 +97,7 @@ SAVED = {
     "first column last": lambda columns: text_of(
         {key: columns[key] for key in [*list(columns)[1:], next(iter(columns))]}
     ),
+    "reversed": lambda columns: text_of(dict(reversed(columns.items()))),
     "more columns": lambda columns: text_of(with_more(columns)),
 }
 
@@ -139,6 +140,11 @@ def test_landmarks_after_a_box(tmp_path):
     columns = {"name": NAMES} | columns_of(range(15), np.column_stack([FOUND, POINTS]))
     path = written(tmp_path / "points.txt", text_of(columns, " ", header=False))
     np.testing.assert_allclose(landmarks_for(path, NAMES).reshape(60, 10), POINTS, rtol=1e-6)
+
+
+def test_a_dimension_without_values_is_refused(tmp_path):
+    with pytest.raises(ffe.InputError, match="line 2: expected a number in column 17"):
+        ffe.evaluate_all_pairs(written(tmp_path / "e.csv", text_of(TABLES["embeddings"][0] | {"e15": [""] * 60})))
 
 
 def write_matlab_73(path):

@@ -53,15 +53,15 @@ def test_a_new_set_replaces_the_last_and_nothing_else():
 @pytest.mark.parametrize("failing_move", range(4))
 def test_a_failed_write_leaves_the_last_set_whole(monkeypatch, failing_move):
     write_set({"a": b"1", "b": b"1"})
-    replace, moves = os.replace, iter(range(9))
+    replace, moves = os.replace, iter(range(99))
 
     def failing(source, target):
         if next(moves) == failing_move:
             raise OSError("no space")
         replace(source, target)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="no space"):
-        patch.setattr(outputs.os, "replace", failing)
+    monkeypatch.setattr(outputs.os, "replace", failing)
+    with pytest.raises(OSError, match="no space"):
         write_set({"a": b"2", "c": b"2"})
     assert visible() == {"a": b"1", "b": b"1"}
     write_set({"c": b"3"})

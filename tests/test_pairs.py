@@ -85,8 +85,8 @@ def test_bad_lists(tmp_path, source, text, cause):
 def test_bad_embeddings(tmp_path, source):
     with pytest.raises(ffe.InputError, match="no 'names'"):
         evaluate(tmp_path, CLEAN, source["embs"])
+    rows = {key: np.concatenate([values, values[1:2]]) for key, values in source.items()}
     with pytest.raises(ffe.InputError, match="several embeddings are named 'P0_0/P0_0_0001"):
-        rows = {key: np.concatenate([values, values[1:2]]) for key, values in source.items()}
         evaluate(tmp_path, CLEAN, rows | {"names": [*source["names"], source["names"][0]]})
     source["embs_f"][17] = 0
     with pytest.raises(ffe.InputError, match=r"embs_f\): row 17"):

@@ -1,6 +1,5 @@
 """COCO's JSON files: annotations, and detection results."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from ..arrays import NumpyArray
 from ..errors import InputError
 from .faces import Category, GroundTruth, choose_category, offsets_of, to_corners
 from .files import PathLike
-from .text import read_text
+from .text import read_json
 
 MOST_MEGABYTES = 2048
 
@@ -19,11 +18,9 @@ MOST_MEGABYTES = 2048
 @contextmanager
 def _document(path: PathLike, expected: str) -> Iterator[Any]:
     try:
-        yield json.loads(read_text(path, MOST_MEGABYTES))
+        yield read_json(path, MOST_MEGABYTES)
     except InputError:
         raise
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: expected {expected} ({error!r})") from None
 

@@ -13,7 +13,7 @@ from .cells import plain_title
 from .files import open_input
 from .labels import as_text
 from .numpy_files import is_numpy_file, read_arrays
-from .text import read_text
+from .text import read_json
 
 MOST_JSON_MEGABYTES = 2048
 _SAFETENSOR_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": "<u2", "I64": "<i8", "I32": "<i4", "BOOL": "?"}
@@ -35,7 +35,11 @@ def _reader_of(path: Path) -> Callable[[Path], Any] | None:
         from .mat_files import read_hdf5
 
         return read_hdf5
-    by_suffix = {".safetensors": _read_safetensors, ".bin": _read_bin, ".json": _read_json}
+    by_suffix: dict[str, Callable[[Path], Any]] = {
+        ".safetensors": _read_safetensors,
+        ".bin": _read_bin,
+        ".json": lambda path: read_json(path, MOST_JSON_MEGABYTES),
+    }
     is_pickle = head.startswith(b"\x80") or suffix in (".pkl", ".pickle")
     return by_suffix.get(suffix, _read_pickle if is_pickle else None)
 
@@ -101,14 +105,6 @@ def _read_pickle(path: Path) -> Any:
             raise InputError(
                 f"{path}: it is damaged, or holds more than lists, dicts, text, numbers and arrays ({error!r:.200})"
             ) from None
-
-
-def _read_json(path: Path) -> Any:
-    text = read_text(path, MOST_JSON_MEGABYTES)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid JSON ({error})") from None
 
 
 def _read_bin(path: Path) -> Any:

@@ -46,7 +46,7 @@ def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
     if lists:
         return [columns.require("embs", [at for at in columns.with_title(VECTOR_TITLES) if at in lists], lists)]
     numeric = [at for at in columns.free if mostly(is_number, sheet.samples[at][:20])]
-    runs = _numbered_runs(sheet, numeric) if sheet.titles else _real_runs(sheet, numeric)
+    runs = _numbered_runs(sheet, set(columns.free), set(numeric)) if sheet.titles else _real_runs(sheet, numeric)
     runs = [run for run in runs if len(run) > 2]
     if len(runs) > 1:  # a box or landmarks beside the embedding
         runs = [run for run in runs if len(run) > 10] or runs
@@ -61,13 +61,16 @@ def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
     return runs[0]
 
 
-def _numbered_runs(sheet: Sheet, numeric: list[int]) -> list[list[int]]:
-    """Returns the runs of columns with titles such as e0, e1, e2."""
-    titles = [plain_title(title) for title in sheet.titles or ()]
-    numbered = [at for at in numeric if at < len(titles) and titles[at][-1:].isdecimal()]
-    runs = [list(run) for _, run in itertools.groupby(numbered, lambda at: titles[at].rstrip("0123456789"))]
+def _numbered_runs(sheet: Sheet, free: set[int], numeric: set[int]) -> list[list[int]]:
+    """Returns the columns with titles such as e0, e1, e2, in the order of their numbers."""
+    numbered: dict[str, list[tuple[int, int]]] = {}
+    for at, title in enumerate(map(plain_title, sheet.titles or ())):
+        if at in free and (parts := re.fullmatch(r"(.*?)(\d{1,9})", title[:100], re.ASCII)):
+            numbered.setdefault(parts[1], []).append((int(parts[2]), at))
     # pandas numbers every column of a frame that was made from rows, whatever it holds.
-    return [next(iter(_real_runs(sheet, run)), run) for run in runs]
+    bare = [at for _, at in numbered.pop("", ()) if at in numeric]
+    runs = [[at for _, at in sorted(run)] for run in numbered.values() if any(at in numeric for _, at in run)]
+    return runs + (_real_runs(sheet, bare) or [bare])
 
 
 def _real_runs(sheet: Sheet, numeric: list[int]) -> list[list[int]]:

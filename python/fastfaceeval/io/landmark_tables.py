@@ -68,8 +68,7 @@ def _point_columns(sheet: Sheet, columns: Chooser) -> list[int]:
             f"{sheet.input}: its lines have {len(numeric)} numbers{guess}. Alignment needs x and y of five points: "
             "the eyes, the nose and the mouth's corners. If it has those, name them as in --columns points=2:11"
         )
-    runs = [numeric[first : first + 10] for first in range(len(numeric) - 9)]
-    runs += [run for run in _titled_runs(sheet, numeric) if run not in runs]
+    runs = _titled_runs(sheet, numeric) or [numeric[first : first + 10] for first in range(len(numeric) - 9)]
     if len(runs) > 1:
         values = sheet.numbers(numeric, range(0, len(sheet.rows), len(sheet.rows) // _SAMPLED_ROWS + 1))
         faces = (values[:, [numeric.index(at) for at in run]].reshape(-1, 5, 2) for run in runs)
@@ -95,11 +94,13 @@ def _titled_runs(sheet: Sheet, numeric: list[int]) -> list[list[int]]:
         start, x, end = title.rpartition("x")
         if x and f"{start}y{end}" in titles:
             pairs[start, end] = at, titles[f"{start}y{end}"]
-    orders = [list(pairs.values()), [pairs[key] for key in sorted(pairs)]]
     parts = [[at for key, at in sorted(pairs.items()) if word in "".join(key)] for word in ("eye", "nose", "mouth")]
-    # "Left" may be the image's or the person's, so both readings are tried.
-    orders += [[at for part in parts for at in part[::step]] for step in (1, -1)]
-    runs = [
+    if list(map(len, parts)) == [2, 1, 2]:
+        # "Left" may be the image's or the person's, so both readings are tried.
+        orders = [[at for part in parts for at in part[::step]] for step in (1, -1)]
+    else:
+        numbered = [pairs[key] for key in sorted(pairs) if re.search(r"\d", "".join(key))]
+        orders = [numbered if len(numbered) >= 5 else list(pairs.values())]
+    return [
         [at for pair in order[first : first + 5] for at in pair] for order in orders for first in range(len(order) - 4)
     ]
-    return [run for at, run in enumerate(runs) if run not in runs[:at]]

@@ -1,6 +1,5 @@
 """MegaFace's lists and feature files."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -17,7 +16,7 @@ from .columns import Input
 from .fields import IMAGE_TITLES
 from .files import PathLike
 from .sheets import filled_lines, sheet_of
-from .text import read_text
+from .text import read_json, read_text
 
 MOST_MEGABYTES = 1024
 PROBE_LIST = "facescrub_features_list.json"
@@ -27,10 +26,10 @@ _BATCH = 4096
 
 
 def read_list(path: PathLike, *keys: str) -> list[list[str]]:
+    document = read_json(path, MOST_MEGABYTES)
     try:
-        document = json.loads(read_text(path, MOST_MEGABYTES))
         columns = [[str(entry) for entry in document[key]] for key in keys]
-    except (json.JSONDecodeError, LookupError, TypeError, RecursionError):
+    except (LookupError, TypeError, RecursionError):
         raise InputError(f"{path}: expected JSON with the lists {' and '.join(keys)}") from None
     if len(set(map(len, columns))) > 1 or not columns[0]:
         raise InputError(f"{path}: its lists are empty or of different lengths")

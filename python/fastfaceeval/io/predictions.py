@@ -111,8 +111,11 @@ def _from_file(source: Input, truth: GroundTruth, reading: Reading) -> Detection
     from .label_files import has_blocks, read_blocks, read_lines
 
     path = source.path
-    lines = [] if path.suffix.lower() == ".json" else read_lines(path)
-    if not lines or lines[0][1].startswith(("[", "{")):
+    is_json = path.suffix.lower() == ".json"
+    lines = [] if is_json else read_lines(path)
+    if not is_json and not lines:
+        raise InputError(f"{path}: it is empty")
+    if is_json or lines[0][1].startswith(("[", "{")):
         return _from_arrays(str(path), read_coco_results(path, truth, reading.category), truth, reading, sparse=True)
     if not has_blocks(lines):
         tables, box_format = read_detection_table(source, reading.category, reading.score_last)

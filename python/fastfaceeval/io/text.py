@@ -1,11 +1,12 @@
 """Turns a file's bytes into text, and names the formats that are not text."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import webencodings
 
@@ -88,3 +89,13 @@ def open_as_utf8(path: PathLike) -> Iterator[IO[bytes]]:
             copy.writelines(text.encode() for text in texts)
             copy.flush()
             yield copy
+
+
+def read_json(path: PathLike, most_megabytes: int) -> Any:
+    text = read_text(path, most_megabytes)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid JSON ({error})") from None
