@@ -17,6 +17,7 @@ from fastfaceeval.compat import insightface
 from fastfaceeval.compat import sklearn as compat_sklearn
 from fastfaceeval.context import cpu_context
 from fastfaceeval.io.ijb import Release
+from fastfaceeval.protocols.common import FPIRS
 from fastfaceeval.protocols.ijb_search import identify, read_search_lists
 from processes import output, peak_megabytes
 
@@ -130,7 +131,7 @@ def test_ijbc_identification(race, loaded):
     unit, _, lists = loaded("IJBC")
     probes, galleries = unit[lists.probes], [unit[lists.gallery[part]] for part in lists.parts]
     ours, rival = race(
-        lambda: identify(cpu_context(), Vectors(unit, ""), lists)[0],
+        lambda: identify(cpu_context(), Vectors(unit, ""), lists, FPIRS, np.arange(len(unit)))[0],
         lambda: rivals.partitioned_ranks(probes, galleries, lists.mates),
         1.5,
         rest=BLAS_REST,

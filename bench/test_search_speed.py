@@ -102,6 +102,23 @@ def test_all_pairs(race):
     assert 0.999e-5 < result.metrics["achieved_far_at_far_1e-5"] <= 1e-5
 
 
+@pytest.mark.parametrize("dim", [128, 512])
+def test_euclidean_identification(race, dim):
+    faiss = pytest.importorskip("faiss")
+    vectors = faces(102_000, dim) * np.random.default_rng(0).uniform(0.8, 1.2, (102_000, 1)).astype(np.float32)
+    people, asked = np.arange(102_000) // 10, np.arange(102_000) % 51 == 0
+    probes, gallery = vectors[asked], vectors[~asked]
+    labels = {"probe_labels": people[asked], "gallery_labels": people[~asked]}
+    ours, (_, nearest) = race(
+        lambda: ffe.evaluate_identification(probes, gallery, metric="euclidean", rank_by="image", **labels),
+        lambda: faiss.knn(probes, gallery, 50),
+        None,
+        3,
+        BLAS_REST,
+    )
+    assert ours.metrics["rank_1"] == np.mean(people[~asked][nearest[:, 0]] == people[asked])
+
+
 def test_memory_of_half_a_million(tmp_path, record_property):
     np.save(tmp_path / "e.npy", faces(500_000, 512))
     np.save(tmp_path / "labels.npy", np.arange(500_000) // 10)
