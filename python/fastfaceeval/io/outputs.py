@@ -8,7 +8,7 @@ import fcntl
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +94,7 @@ class Outputs:
             if Path(os.path.realpath(folder), name) in self._claimed:
                 raise InputError(f"{path}: two outputs name the same file")
         self._claimed.update(Path(os.path.realpath(folder), name) for name in names)
-        files.refuse_foreign(names, files.known())
+        files.check_room_for(names)
         return files
 
 
@@ -128,7 +128,15 @@ class FileSet:
         self._draft = folder
         self._digests: dict[str, str] = {}
 
-    def known(self) -> set[str]:
+    def check_room_for(self, names: Iterable[str]) -> None:
+        """Waits for any run that is replacing the set. Such a run has made the manifest before any of its files."""
+        if present := [name for name in names if os.path.lexists(self.folder / name)]:
+            with ExitStack() as stack:
+                with suppress(OSError):  # there may be no manifest, or no locks
+                    fcntl.flock(stack.enter_context(open(self.manifest, "rb")), fcntl.LOCK_SH)
+                self._refuse_foreign(present, self._known())
+
+    def _known(self) -> set[str]:
         """Returns the names of the files that an earlier run wrote, and that are still as it left them."""
         listed = self.manifest.read_bytes().splitlines() if self._is_plain(self.manifest.name) else []
         entries = [os.fsdecode(line).partition("  ")[::2] for line in listed]
@@ -156,7 +164,7 @@ class FileSet:
             known |= {"report.html", *(name for name in names if (self.folder / name).stat().st_mtime <= latest)}
         return set(filter(self._is_plain, known))
 
-    def refuse_foreign(self, names: Iterable[str], known: set[str]) -> None:
+    def _refuse_foreign(self, names: Iterable[str], known: set[str]) -> None:
         if foreign := [name for name in names if name not in known and os.path.lexists(self.folder / name)]:
             raise InputError(
                 f"{self.folder} holds {', '.join(foreign[:5])}{', ...' * (len(foreign) > 5)}, which no earlier run is "
@@ -192,11 +200,11 @@ class FileSet:
         with open(os.open(self.manifest, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666), "ab", 0) as file:
             with suppress(OSError):  # some network file systems have no locks
                 fcntl.flock(file, fcntl.LOCK_EX)
-            known = self.known()
+            known = self._known()
             try:
                 for name in self._digests:
                     self._outputs.refuse_input(self.folder / name)
-                self.refuse_foreign(self._digests, known)
+                self._refuse_foreign(self._digests, known)
             except InputError as error:
                 kept = self.folder / f"{self._kind}-{self._draft.name.rpartition('-')[2]}"
                 os.rename(self._draft / "new", kept)
