@@ -223,7 +223,7 @@ def sample_sheet(source: Input, titles: Collection[str]) -> Sheet:
         head = head if size <= _HEAD_BYTES and len(head) <= 10 * _HEAD_LINES else head[:-1][:_HEAD_LINES]
         done = sum(map(len, head))
         rest = []
-        for offset in np.unique(np.linspace(done, max(done, size - 512), _SAMPLED_PLACES).astype(int)).tolist():
+        for offset in sorted(set(map(int, np.linspace(done, max(done, size - 512), _SAMPLED_PLACES)))):
             piece = os.pread(file.fileno(), LONGEST_LARGE_LINE, offset).splitlines(keepends=True)
             rest += [line for line in piece[1 : 1 + _LINES_AT_A_PLACE] if line.endswith((b"\n", b"\r"))]
     if size and not head:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -83,6 +82,8 @@ def open_as_utf8(path: PathLike) -> Iterator[IO[bytes]]:
         if webencodings.decode(file.read(2), webencodings.UTF8)[1] is webencodings.UTF8:
             yield file
             return
+        import tempfile
+
         file.seek(0)
         texts, _ = webencodings.iter_decode(iter(partial(file.read, _CHUNK_BYTES), b""), webencodings.UTF8, "strict")
         with tempfile.TemporaryFile() as copy:

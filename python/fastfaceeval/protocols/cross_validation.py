@@ -96,8 +96,7 @@ def cross_validate(
     if rule.has_fixed_grid or rule.replaces_grid:
         for_val = distances if val_distances is None else val_distances
         assert for_val is not None
-        steps = np.unique(for_val) if isinstance(for_val, np.ndarray) and rule.replaces_grid else kernel.VAL_GRID
-        steps = np.unique(np.append(steps[:: len(steps) // len(kernel.VAL_GRID) or 1], steps[-1]))
+        steps = _steps_among(for_val) if isinstance(for_val, np.ndarray) and rule.replaces_grid else kernel.VAL_GRID
         val = kernel.validation_rate(for_val, genuine, folds, steps, VAL_FAR)
         metrics = {
             f"{name}_at_far_1e-3": value
@@ -123,6 +122,12 @@ def cross_validate(
     correct = np.zeros(len(genuine), bool)
     correct[np.concatenate(folds.tests)] = found.correct
     return Figures(metrics, accuracies, thresholds, {"far": rates[0], "tar": rates[1]}, correct)
+
+
+def _steps_among(distances: NumpyArray) -> NumpyArray:
+    """Returns about as many thresholds as VAL's grid has, spread over the distances' own values."""
+    distinct = np.unique(distances)
+    return np.union1d(distinct[:: len(distinct) // len(kernel.VAL_GRID) or 1], distinct[-1:])
 
 
 def fold_notes(folds: Folds) -> tuple[str, ...]:
