@@ -2,7 +2,7 @@
 
 run      the arguments, typed inside that folder
 metrics  what a run must give; without it, the run must stop
-stop     a pattern; a refusal is right if its message matches
+stop     a pattern; a refusal is right if its message matches, even where there are metrics
 keeps    files that must be unchanged afterwards
 """
 

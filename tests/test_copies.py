@@ -48,6 +48,50 @@ def test_equal_vectors_alone_stop_the_run():
     assert [run(copies="keep") for run in runs.values()] == [305, 750, True]
 
 
+WIDE = people.make(30, dim=64, noise=2)
+
+
+@pytest.mark.parametrize("stored", [np.float16, lambda embs: embs.round(3)], ids=["float16", "decimals"])
+def test_a_copy_in_another_precision_is_a_copy(stored):
+    copy = WIDE | {"embs": stored(WIDE["embs"]), "settings": '{"model": {"sha256": "1"}}'}
+    assert ffe.evaluate_identification(copy | {"embs": WIDE["embs"]}, copy).counts["self_pairs"] == 150
+    with pytest.raises(ffe.InputError, match="150 equal embeddings"):
+        ffe.evaluate_identification(WIDE, people.rows_of(copy, slice(None), "embs", "labels"))
+
+
+def test_namesakes_without_other_photos_stop_the_run():
+    first, second = (people.rows_of(WIDE, slice(start, None, 5)) for start in (0, 1))
+    with pytest.raises(ffe.InputError, match="may be the same photos"):
+        ffe.evaluate_identification(first, second | {"names": first["names"]})
+
+
+def test_a_blank_frame_excuses_no_copies():
+    repeated = people.rows_of(UNNAMED, [*range(150), *range(30)])
+    repeated["embs"][40:150:3] = 1 + np.arange(16)
+    with pytest.raises(ffe.InputError, match="repeat an equal embedding"):
+        ffe.evaluate_all_pairs(repeated)
+
+
+def test_an_image_without_a_label_does_not_find_itself():
+    faces = FACES | {"labels": np.where(FACES["labels"] < 20, FACES["labels"], -1)}
+    result = ffe.evaluate_identification(people.rows_of(faces, slice(0, None, 2)), faces, fpir=[0])
+    assert result.counts["self_pairs"] == 75
+    assert result.metrics["threshold_at_fpir_0"] < 0.99
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["probes", "gallery"])
+def test_copies_among_the_distractors(start):
+    sets = [people.rows_of(FACES, slice(first, None, 2)) for first in (0, 1)]
+    strangers = people.make(seed=5)["embs"]
+    embs = np.vstack([sets[start]["embs"], strangers])
+    names = [*(f"/data/{name}" for name in sets[start]["names"]), *map(str, range(60))]
+    right = ffe.evaluate_identification(*sets, distractors=strangers).metrics
+    assert ffe.evaluate_identification(*sets, distractors={"embs": embs, "names": names}).metrics == right
+    assert ffe.evaluate_identification(*sets, distractors=embs, copies="skip").metrics == right
+    with pytest.raises(ffe.InputError, match="75 equal embeddings"):
+        ffe.evaluate_identification(*sets, distractors=embs)
+
+
 def test_repeated_rows_with_names_are_left_out():
     repeated = people.rows_of(FACES, [*range(150), *range(40)])
     assert ffe.evaluate_all_pairs(repeated).metrics == ffe.evaluate_all_pairs(FACES).metrics

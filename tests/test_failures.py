@@ -114,6 +114,55 @@ def test_megaface(tmp_path):
     assert results[0].metrics["rank_1"] * 45 == pytest.approx(results[1].metrics["rank_1"] * 40)
 
 
+def test_a_shard_of_megaface_may_lack_every_file(tmp_path):
+    megafaces.write(tmp_path)
+    for name in megafaces.DISTRACTORS[:2]:
+        (tmp_path / "megaface" / f"{name}_model.bin").unlink()
+    whole, sharded = (
+        ffe.evaluate_megaface(
+            *megafaces.arguments(tmp_path), ending="_model.bin", missing="reject", shard=shard
+        ).metrics
+        for shard in (None, ffe.Shard(None, 10))
+    )
+    assert whole == sharded
+
+
+@pytest.fixture
+def listed(tmp_path, faces):
+    rows = zip(faces["names"], faces["labels"], strict=True)
+    (tmp_path / "labels.csv").write_text("".join(f"{name},{label}\n" for name, label in rows))
+    return tmp_path / "labels.csv"
+
+
+def test_an_image_of_another_set_is_not_absent(listed):
+    probes, gallery = (people.rows_of(people.make(), slice(start, None, 2)) for start in (0, 1))
+    result = ffe.evaluate_identification(probes, gallery, probe_labels=listed, missing="reject")
+    assert result.metrics == ffe.evaluate_identification(probes, gallery).metrics
+    with pytest.raises(ffe.InputError, match="which of them lacks"):
+        ffe.evaluate_identification(
+            people.rows_of(probes, slice(3, None)), gallery, probe_labels=listed, missing="reject"
+        )
+
+
+def test_models_that_lack_different_images_compare(faces, listed):
+    models = people.make(), people.rows_of(faces, KEPT)
+    results = [ffe.evaluate_all_pairs(one, listed, missing="reject", analyse=True) for one in models]
+    assert ffe.compare(results)[0].metrics["auc_difference"] < 0
+    assert ffe.evaluate_all_pairs(models[1], listed).counts["labels_without_embedding"] == 4
+
+
+@pytest.mark.parametrize("rule", [None, "exact", "facexzoo"])
+def test_no_threshold_accepts_a_failure(rule):
+    """Most pairs are genuine and have failed, so accepting everything would score best."""
+    genuine = np.arange(200) % 5 > 0
+    failed = np.arange(200) % 2 == 0
+    embs = 1 + 0.01 * np.random.default_rng(0).standard_normal((200, 2, 16))
+    embs[genuine, 1] = embs[genuine, 0]
+    embs[failed] = 0
+    result = ffe.evaluate_pairs(genuine, embs.reshape(400, 16), rule=rule, missing="reject")
+    assert result.metrics["accuracy"] == pytest.approx(np.mean(~failed | ~genuine), abs=0.02)
+
+
 def test_photos_without_a_face(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     photos = [nw.in_photo(crop)[0] for crop in nw.crops(low=120)]

@@ -179,6 +179,7 @@ def test_identification():
         "gallery": vectors[:300:5],
         "probe_labels": labels[1::5],
         "gallery_labels": labels[:300:5],
+        "copies": "keep",
     }
     result = covers_its_figures(ffe.evaluate_identification(**sets, distractors=vectors[6:7], analyse=True))
     assert result.worst["impostor"][0] == {"first": "row 1", "second": "row 0", "score": pytest.approx(1)}

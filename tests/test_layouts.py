@@ -118,7 +118,7 @@ def test_tables_as_programs_save_them(tmp_path, table, form):
 
 def test_columns_settle_a_doubt_and_are_recorded(tmp_path):
     path = written(tmp_path / "s.csv", text_of({"arcface": SCORES, "facenet": SCORES[::-1], "label": SAME}))
-    with pytest.raises(ffe.InputError, match="--columns score=facenet"):
+    with pytest.raises(ffe.InputError, match="--columns score=arcface or score=facenet"):
         ffe.evaluate_scores(path)
     for columns in ("score=arcface", "scores.score=1", {"score": 1}):
         result = ffe.evaluate_scores(path, columns=columns)
@@ -212,3 +212,74 @@ def test_embeddings_files_run_no_code(tmp_path, monkeypatch, name):
 def test_pair_labels_as_an_array():
     rows = EMBS[np.column_stack([LEFT, RIGHT]).ravel()]
     assert ffe.evaluate_pairs(np.array(SAME, bool), rows).metrics == ffe.evaluate_pairs(LISTED, FACES).metrics
+
+
+@pytest.mark.parametrize("form", ["%.18e", "%.0e", "%.1f"])
+def test_whole_numbers_as_floats_are_the_same_labels(tmp_path, form):
+    labels = np.where(FACES["labels"] < 9, FACES["labels"] * 100_000, -1)
+    np.savetxt(path := tmp_path / "labels.txt", labels[::2], form)
+    gallery = {"embs": EMBS[1::2], "labels": labels[1::2]}
+    from_text, from_array = (
+        ffe.evaluate_identification(EMBS[::2], gallery, probe_labels=given) for given in (path, labels[::2])
+    )
+    assert (from_text.metrics, from_text.counts) == (from_array.metrics, from_array.counts)
+
+
+@pytest.mark.parametrize("kind", ["pairs", "landmarks", "embeddings"])
+def test_a_tab_among_blanks(tmp_path, kind):
+    columns, read = TABLES[kind]
+    mixed = "".join(line.replace(" ", "\t", 1) for line in text_of(columns, " ", header=False).splitlines(True))
+    assert read(written(tmp_path / "mixed.txt", mixed)) == read(written(tmp_path / "plain.csv", text_of(columns)))
+
+
+def test_arrays_that_pandas_has_wrapped_over_lines(tmp_path):
+    path = written(tmp_path / "e.csv", text_of({"path": NAMES, "embedding": list(map(str, EMBS))}, quoted=True))
+    assert ffe.evaluate_all_pairs(path).metrics == pytest.approx(ffe.evaluate_all_pairs(FACES).metrics, abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_a_column_of_failures(tmp_path, kind):
+    failed = [kind(at == 3) for at in range(60)]
+    path = written(tmp_path / "e.csv", text_of(TABLES["embeddings"][0] | {"failed": failed}))
+    assert ffe.evaluate_all_pairs(path).counts["failures_to_acquire"] == 1
+
+
+def test_other_keys_beside_embs(tmp_path):
+    order = np.random.default_rng(0).permutation(60)
+    np.savez(path := tmp_path / "e.npz", embs=EMBS[order], fnames=np.array(FLAT, object)[order], failed=["lost.jpg"])
+    labels = written(tmp_path / "labels.csv", text_of(TABLES["labels"][0]))
+    assert ffe.evaluate_all_pairs(path, labels).metrics == ffe.evaluate_all_pairs(FACES).metrics
+
+
+def test_data_frames(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    right = ffe.evaluate_all_pairs(FACES).metrics
+    assert ffe.evaluate_all_pairs(pandas.DataFrame(EMBS).assign(label=FACES["labels"])).metrics == right
+    assert ffe.evaluate_pairs(pandas.DataFrame(LISTED), FACES).metrics == ffe.evaluate_pairs(LISTED, FACES).metrics
+    pandas.DataFrame({"path": NAMES, "embedding": EMBS.tolist()}).to_json(path := tmp_path / "e.json")
+    assert ffe.evaluate_all_pairs(path).metrics == pytest.approx(right, abs=1e-6)
+
+
+DETECTIONS = {
+    "landmarks": lambda: text_of(
+        TABLES["detections"][0] | columns_of([f"{axis}{at}" for at in range(1, 6) for axis in "xy"], POINTS)
+    ),
+    "a class before the score": lambda: text_of(
+        {"name": FLAT} | columns_of(range(6), np.insert(FOUND, 4, 1, axis=1)), " ", header=False
+    ),
+    "numbered rows": lambda: text_of(numbered(TABLES["detections"][0]), header=False),
+}
+
+
+@pytest.mark.parametrize("form", DETECTIONS)
+def test_other_numbers_beside_a_detection(tmp_path, form):
+    columns, read = TABLES["detections"]
+    assert read(written(tmp_path / "d.txt", DETECTIONS[form]())) == read(written(tmp_path / "d.csv", text_of(columns)))
+
+
+def test_shares_of_the_image_with_scores_in_percent(tmp_path):
+    for name, row in zip(FLAT, FOUND / [200, 200, 200, 200, 0.01], strict=True):
+        np.savetxt(tmp_path / f"{name}.txt", row[None])
+    truth = {name: np.divide(boxes, 200) for name, boxes in FACES_OF.items()}
+    right = ffe.evaluate_wider(dict(zip(FLAT, FOUND[:, None], strict=True)), FACES_OF).metrics["ap"]
+    assert ffe.evaluate_wider(tmp_path, truth, relative=True).metrics["ap"] == pytest.approx(right)

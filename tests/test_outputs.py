@@ -96,8 +96,14 @@ def test_a_report_of_the_first_release_is_replaced():
     Path("r/report.html").write_text(f'<!doctype html><meta name="files" content="{names}">')
     Path("r/notes.txt").write_text("mine")
     assert "groups.csv" in visible("r")
+    os.utime("r/result.json", (0, 0))
+    Path("r/table.tex").write_text("edited")
+    os.utime("r/table.tex", (later := os.path.getmtime("r/report.html") + 0.01, later))
+    assert main(["scores", "plain.csv", "--out", "r"]) == 2
+    os.utime("r/table.tex", (0, 0))  # as if an older file had been moved here
     assert main(["scores", "plain.csv", "--out", "r"]) == 0
     assert {"groups.csv", "notes.txt"} & set(visible("r")) == {"notes.txt"}
+    assert Path("r/.fastfaceeval-replaced/table.tex").read_text() == "edited"
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])
@@ -125,6 +131,10 @@ def test_predictions_never_replace_labels():
     for _ in range(2):
         saved = ffe.evaluate_wider(detector, "labels", images="images", save_predictions="new")
     assert ffe.evaluate_wider("new", "labels", images="images").metrics == saved.metrics
+    of_both = contents("new")
+    for name in names:
+        ffe.evaluate_wider(detector, {name: [[1, 1, 9, 9]]}, images="images", save_predictions="new")
+    assert visible("new") == {name: content for name, content in of_both.items() if not name.startswith(".")}
 
 
 def test_curves_never_replace_baselines(scenes, truth):

@@ -9,7 +9,18 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .box_files import MOST_MEGABYTES
-from .cells import is_image_or_path, is_missing, is_number, is_whole, mostly, number
+from .cells import (
+    are_numbers,
+    are_reals,
+    count_up,
+    is_image_or_path,
+    is_missing,
+    is_number,
+    is_whole,
+    mostly,
+    number,
+    pair_label,
+)
 from .columns import Chooser, Input
 from .faces import Category, GroundTruth, choose_category, offsets_of, to_corners
 from .fields import IMAGE_TITLES
@@ -28,7 +39,7 @@ _COORDINATES = {
     "cx": ("cx", "xc", "xcenter", "xcentre", "centerx", "centrex"),
     "cy": ("cy", "yc", "ycenter", "ycentre", "centery", "centrey"),
 }
-_SIZES = {
+_SIZES: dict[str, tuple[tuple[str, ...], ...]] = {
     "w": (("bboxw", "bboxwidth", "boxw", "boxwidth", "facewidth"), ("w",), ("width",)),
     "h": (("bboxh", "bboxheight", "boxh", "boxheight", "faceheight"), ("h",), ("height",)),
 }
@@ -36,7 +47,14 @@ _SCORE_TITLES = ("score", "scores", "confidence", "conf", "prob", "probability")
 _CLASS_TITLES = (("class", "classname", "category"), ("label", "labelname", "classid", "categoryid", "cls"))
 _IGNORE_TITLES = ("ignore", "difficult", "iscrowd", "invalid")
 _TITLES = (*IMAGE_TITLES, *_SCORE_TITLES, "name", *(title for titles in _COORDINATES.values() for title in titles))
-_ROLES = ("name", "score", "class", "x1", "y1", "x2", "y2", "x", "y", "w", "h")
+_FORMS = (
+    (("x1", "y1", "x2", "y2"), "xyxy"),
+    (("x1", "y1", "w", "h"), "xywh"),
+    (("cx", "cy", "w", "h"), "cxcywh"),
+    (("x", "y", "w", "h"), None),
+)
+_BOX_ROLES = ("x1", "y1", "x2", "y2", "x", "y", "w", "h")
+_ROLES = ("name", "score", "class", *_BOX_ROLES)
 _SAMPLED_FILES = 8
 
 
@@ -51,35 +69,31 @@ class Layout:
 
 
 def _titled_box(sheet: Sheet, columns: Chooser) -> Layout | None:
+    """The user's columns win. Where the titles go on to x3, those from x0 to y2 are landmarks."""
+    if columns.with_title(["x3"]):
+        columns.set_aside(columns.with_title(("x0", "y0", "x1", "y1", "x2", "y2")))
     zeros = [columns.with_title([title]) for title in ("x0", "y0", "x1", "y1")]
-    if all(zeros) and not columns.is_named("x1"):
+    if all(zeros) and not any(map(columns.is_named, _BOX_ROLES)):
         return Layout([at[0] for at in zeros], "xyxy")
-    found = {role: columns.titled(role, titles) for role, titles in _COORDINATES.items()}
-    if found["x2"] is None:
-        found |= {role: columns.titled(role, *tiers) for role, tiers in _SIZES.items()}
-    for roles, box_format in (
-        ("x1 y1 x2 y2", "xyxy"),
-        ("x1 y1 w h", "xywh"),
-        ("cx cy w h", "cxcywh"),
-        ("x y w h", None),
-    ):
-        box = [at for role in roles.split() if (at := found.get(role)) is not None]
-        if len(box) == 4:
-            return Layout(box, box_format)
-    if any(at is not None for at in found.values()):
-        raise _box_refusal(sheet, sheet.chooser())
-    return None
+    tiers = {role: (titles,) for role, titles in _COORDINATES.items()} | _SIZES
+    present = {role for role in tiers if columns.is_named(role) or any(map(columns.with_title, tiers[role]))}
+    named = set(filter(columns.is_named, tiers))
+    forms = [(roles, box_format) for roles, box_format in _FORMS if named <= set(roles) <= present]
+    # A width beside two corners may be the image's, but a second point of reference is a second box.
+    if len({roles[0] for roles, _ in forms}) != 1:
+        if present - set(_SIZES):
+            raise _box_refusal(sheet)
+        return None
+    roles, box_format = forms[0]
+    return Layout([columns.require(role, *map(columns.with_title, tiers[role])) for role in roles], box_format)
 
 
-def _box_refusal(sheet: Sheet, columns: Chooser) -> InputError:
+def _box_refusal(sheet: Sheet) -> InputError:
+    corners, sizes = (",".join(f"{sheet.input.option}.{role}=NAME" for role in _FORMS[at][0]) for at in (0, -1))
     return InputError(
-        f"{sheet.input}: it is not clear which columns are the box, of {columns.listing()}. "
-        "Name them, as in --columns x1=2,y1=3,x2=4,y2=5 or --columns x=2,y=3,w=4,h=5"
+        f"{sheet.input}: it is not clear which four columns are the box, of {sheet.chooser().listing()}. "
+        f"Name them by title or number with --columns {corners}, or {sizes}"
     )
-
-
-def _are_numbers(cells: list[str]) -> bool:
-    return mostly(is_number, list(filter(None, cells)))
 
 
 def _are_shares(cells: list[str]) -> bool:
@@ -99,29 +113,42 @@ def _name_column(sheet: Sheet, columns: Chooser) -> int:
 
 
 def _class_column(sheet: Sheet, columns: Chooser) -> int | None:
-    words = [] if sheet.titles else sheet.where(lambda cells: any(cells) and not _are_numbers(cells))
+    words = [] if sheet.titles else sheet.where(lambda cells: any(cells) and not are_numbers(cells))
     return columns.choose("class", *map(columns.with_title, _CLASS_TITLES), words)
 
 
+def _are_pixels(columns: list[list[str]]) -> bool:
+    return any(abs(number(cell)) > 2 for cells in columns for cell in cells if is_number(cell))
+
+
+def _score_candidates(sheet: Sheet, numeric: list[int]) -> list[list[int]]:
+    """Returns tiers of the columns before and after a box. Beside a box in pixels, a score is from 0 to 1."""
+    if not _are_pixels([sheet.samples[at] for at in numeric[:4]]):
+        return [[numeric[0], numeric[4]]]
+    shares = [at for at in (numeric[0], *numeric[4:]) if _are_shares(sheet.samples[at])]
+    return [[at for at in shares if are_reals(sheet.samples[at])], shares]
+
+
 def _detection_layout(sheet: Sheet, columns: Chooser, score_last: bool) -> Layout:
-    """Without titles, four numbers in a row are the box, and the score is the number from 0 to 1 beside them."""
+    """Without titles, four numbers in a row are the box, and the score and any class are beside them."""
     layout = _titled_box(sheet, columns)
     category = _class_column(sheet, columns)
     score = columns.titled("score", _SCORE_TITLES)
-    numeric = [at for at in sheet.where(_are_numbers) if at in columns.free]
+    numeric = [at for at in sheet.where(are_numbers) if at in columns.free]
+    if len(numeric) > 4 + (score is None) and len(sheet.rows) > 3 and count_up(sheet.cells(numeric[0])):
+        numeric.pop(0)  # the rows' numbers
     has_one_more = layout is None and category is None and len(numeric) == 6 - (score is not None)
     if has_one_more and _are_classes(sheet.samples[numeric[0]]):
         category = columns.choose("class", [numeric.pop(0)])
     if score is None and layout is None and len(numeric) >= 5:
-        ends = (
-            [numeric[-1]] if score_last else [at for at in (numeric[0], numeric[4]) if _are_shares(sheet.samples[at])]
-        )
-        score = columns.require("score", ends)
+        score = columns.require("score", *([numeric[-1:]] if score_last else _score_candidates(sheet, numeric)))
     elif score is None:
         score = columns.require("score", numeric)
     numeric = [at for at in numeric if at != score]
     if layout is None and len(numeric) < 4:
-        raise _box_refusal(sheet, columns)
+        raise _box_refusal(sheet)
+    if has_one_more and category is None and _are_classes(sheet.samples[numeric[4]]):
+        category = columns.choose("class", [numeric[4]])
     return replace(layout or Layout(numeric[:4], None), score=score, category=category)
 
 
@@ -164,7 +191,7 @@ def read_truth_table(source: Input, category: Category | None) -> GroundTruth:
     sheet, columns, names = _read_table(source)
     layout = _titled_box(sheet, columns)
     if layout is None:  # corners and sizes look alike
-        raise _box_refusal(sheet, columns)
+        raise _box_refusal(sheet)
     classes = _classes(sheet, _class_column(sheet, columns))
     rows = _filled_rows(sheet, layout.box)
     present = {classes[at] for at in rows}
@@ -182,9 +209,7 @@ def read_truth_table(source: Input, category: Category | None) -> GroundTruth:
         names=list(places),
         offsets=offsets_of(list(map(len, places.values()))),
         boxes=boxes,
-        membership=np.array(
-            [not any(tidy(one[at]).lower() in ("1", "true") for one in flags) for at in rows], np.uint8
-        ),
+        membership=np.array([not any(pair_label(one[at]) for one in flags) for at in rows], np.uint8),
         plus_one=False,
         relative=bool(boxes.max(initial=0) <= 2),
     )
@@ -223,11 +248,12 @@ def sample_of_folder(source: Input, files: Sequence[str]) -> Sheet | None:
         return sheet if sheet.width >= 5 else None
     if sheet.titles:
         return sheet if any(map(sheet.chooser().with_title, _COORDINATES.values())) else None
-    score_first = not _are_shares(sheet.samples[4]) and any(
-        _are_shares(cells) and not any(map(is_whole, cells)) for cells in sheet.samples[:2]
-    )
-    named_class = sheet.width > 5 and not any(map(is_number, sheet.samples[0])) and _are_numbers(sheet.samples[1])
-    return sheet if score_first or named_class else None
+    fractions = [_are_shares(cells) and not any(map(is_whole, cells)) for cells in sheet.samples]
+    in_pixels = _are_pixels(sheet.samples[:4])
+    score_first = in_pixels and not _are_shares(sheet.samples[4]) and any(fractions[:2])
+    class_then_score = in_pixels and sheet.width == 6 and set(sheet.samples[4]) <= {"0", "1"} and fractions[5]
+    named_class = sheet.width > 5 and not any(map(is_number, sheet.samples[0])) and are_numbers(sheet.samples[1])
+    return sheet if score_first or class_then_score or named_class else None
 
 
 def read_detection_folder(

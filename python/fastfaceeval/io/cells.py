@@ -50,6 +50,11 @@ def is_image_or_path(cell: str) -> bool:
     return is_image(cell) or (("/" in cell or "\\" in cell) and not is_missing(cell))
 
 
+def is_value(cell: str) -> bool:
+    """Returns whether the cell is data, and could be neither a title nor prose."""
+    return is_number(cell) or is_image(cell) or (cell != "" and is_missing(cell))
+
+
 def mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
     """A column keeps its kind despite a few bad cells, which are then refused by their lines."""
     return 4 * sum(map(test, cells)) >= 3 * len(cells) > 0
@@ -71,3 +76,8 @@ def count_up(cells: Sequence[str]) -> bool:
     """Returns whether they are 0, 1, 2 and so on, or the same from 1."""
     first = int(list(cells[:1]) == ["1"])
     return all(cell == str(expected) for expected, cell in enumerate(cells, first))
+
+
+def are_numbers(cells: Sequence[str]) -> bool:
+    """Returns whether some are numbers, and most of the rest are missing."""
+    return any(map(is_number, cells)) and mostly(lambda cell: is_number(cell) or is_missing(cell), cells)

@@ -110,7 +110,7 @@ def _parsed(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
 
 
 class Chooser:
-    """Gives out the columns of one input, each once. Arrays are like columns, but have no numbers."""
+    """Gives out the columns of one input, each once. Arrays are like columns, but are not `numbered`."""
 
     def __init__(
         self,
@@ -120,12 +120,14 @@ class Chooser:
         examples: Sequence[str],
         ignored: Collection[int] = (),
         noun: str = "column",
+        numbered: bool = True,
     ) -> None:
         self._input = source
         self._titles = titles
         self._plain = list(map(plain_title, titles))
         self._examples = examples
         self._noun = noun
+        self._numbered = numbered
         self._named: dict[str, list[int]] = {}
         for role in roles:
             if role in source.wanted and (columns := self._look_up(source.wanted[role])) is not None:
@@ -137,7 +139,7 @@ class Chooser:
     def _find(self, name: str) -> int | None:
         if name in self._titles:
             return self._titles.index(name)
-        if name.isdecimal() and self._noun == "column":
+        if name.isdecimal() and self._numbered:
             return int(name) - 1 if len(name) < 9 and 1 <= int(name) <= len(self._titles) else None
         plain = plain_title(name)
         return self._plain.index(plain) if plain and self._plain.count(plain) == 1 else None
@@ -191,14 +193,18 @@ class Chooser:
             raise self.refusal(role, [], advice)
         return at
 
-    def record(self, role: str, columns: Sequence[int]) -> None:
+    def set_aside(self, columns: Sequence[int]) -> None:
         self.free = [at for at in self.free if at not in columns]
+
+    def record(self, role: str, columns: Sequence[int]) -> None:
+        self.set_aside(columns)
         if columns and (len(columns) > 1 or self._plain[columns[0]] not in (plain_title(role), f"{role}s")):
             ends = [self._show(at) for at in (columns if len(columns) < 3 else (columns[0], columns[-1]))]
             self._input.taken[role] = (" and " if len(columns) < 3 else " to ").join(ends)
 
     def _show(self, at: int) -> str:
-        return f"{self._noun} {repr(self._titles[at][:40]) if self._titles[at] else at + 1}"
+        title = self._titles[at][:40]
+        return f"{self._noun} {repr(title) if title else at + 1}"
 
     def listing(self, columns: Sequence[int] | None = None) -> str:
         columns = range(len(self._titles)) if columns is None else columns
@@ -210,8 +216,13 @@ class Chooser:
             cause = f"the {role} could be any of these: {self.listing(candidates)}"
         else:
             cause = f"it has no {role} {self._noun}, only {self.listing()}"
-        example = "NAME"
-        if candidates:
-            title = self._titles[candidates[-1]]
-            example = title if title.isidentifier() and self._titles.count(title) == 1 else str(candidates[-1] + 1)
-        return InputError(f"{self._input}: {cause}. Choose with --columns {role}={example}{advice}")
+        # An example would be typed in unread, so it shows every candidate or none.
+        names = [self.name_of(at) for at in candidates] if 0 < len(candidates) <= 3 else ["NAME"]
+        options = " or ".join(f"{role}={name}" for name in names)
+        return InputError(f"{self._input}: {cause}. Choose with --columns {options}{advice}")
+
+    def name_of(self, at: int) -> str:
+        """Returns what --columns calls this column."""
+        title = self._titles[at]
+        is_typable = title.isidentifier() or title.isdecimal()
+        return title if not self._numbered or (is_typable and self._titles.count(title) == 1) else str(at + 1)

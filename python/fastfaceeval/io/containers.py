@@ -49,7 +49,7 @@ def is_container(path: Path) -> bool:
 
 
 def read_container(path: Path, titles: Collection[str]) -> dict[str, Array]:
-    """Returns its arrays by key. An .npz with `embs` is of the standard form, so only `titles` are unpacked of it."""
+    """Returns its arrays by key. Of an .npz with `embs`, only the vectors and the `titles` are unpacked."""
     reader = _reader_of(path)
     assert reader
     if reader is not read_arrays:
@@ -58,13 +58,15 @@ def read_container(path: Path, titles: Collection[str]) -> dict[str, Array]:
     def needed(keys: list[str]) -> list[str]:
         return [key for key in keys if "embs" not in keys or plain_title(key) in titles]
 
-    arrays = read_arrays(path, needed)
+    arrays = read_arrays(path, needed, vectors_too=True)
     return as_arrays(arrays[""], path) if "" in arrays else arrays
 
 
 def as_arrays(content: Any, source: object) -> dict[str, Array]:
     """Turns records into columns. A lone array gets the key "", and those of a tuple are numbered from 1."""
     if isinstance(content, Mapping):
+        if content and all(_is_numbered(value) for value in content.values()):  # as pandas writes JSON
+            return {as_text(key): list(column.values()) for key, column in content.items()}
         return {as_text(key): value for key, value in content.items()}
     if isinstance(content, np.ndarray) and content.dtype.names:
         return {key: content[key] for key in content.dtype.names}
@@ -81,6 +83,10 @@ def as_arrays(content: Any, source: object) -> dict[str, Array]:
     if len(content) <= 4 and len(set(map(_depth, content))) > 1:  # such as the vectors and their labels
         return {str(at): array for at, array in enumerate(content, 1)}
     return {"": content}
+
+
+def _is_numbered(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(str(key).isdecimal() for key in value)
 
 
 def _is_scalar(value: Any) -> bool:

@@ -15,6 +15,7 @@ from .sheets import Sheet, read_sheet
 
 MOST_MEGABYTES = 1024
 _USUAL_DIMENSIONS = (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
+_MOST_EXTRAS = 15
 
 
 def read_embedding_table(source: Input) -> dict[str, Array]:
@@ -50,15 +51,26 @@ def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
     runs = [run for run in runs if len(run) > 2]
     if len(runs) > 1:  # a box or landmarks beside the embedding
         runs = [run for run in runs if len(run) > 10] or runs
-    has_extras = not sheet.titles and runs and any(0 < len(runs[0]) - usual <= 15 for usual in _USUAL_DIMENSIONS)
-    if len(runs) != 1 or has_extras:
-        example = f"{runs[0][0] + 1}:{runs[0][-1] + 1}" if runs else "FIRST:LAST"
+    if len(runs) != 1:
         raise InputError(
             f"{sheet.input}: it is not clear which columns are the embedding, of {columns.listing()}. "
-            f"Give their range, as in --columns embs={example}"
+            "Give their range with --columns embs=FIRST:LAST"
         )
+    _refuse_extras(sheet, columns, runs[0])
     columns.record("embs", runs[0])
     return runs[0]
+
+
+def _refuse_extras(sheet: Sheet, columns: Chooser, run: list[int]) -> None:
+    """Without titles of their own, a few more numbers than a usual embedding has may be a box, an age or a quality."""
+    names = [columns.name_of(at) for at in run]
+    for usual in _USUAL_DIMENSIONS:
+        if 0 < len(run) - usual <= _MOST_EXTRAS and all(map(str.isdecimal, names)):
+            raise InputError(
+                f"{sheet.input}: it has {len(run)} columns of numbers, so not all may be the embedding. Choose with "
+                f"--columns embs={names[0]}:{names[usual - 1]} for the first {usual}, "
+                f"embs={names[-usual]}:{names[-1]} for the last, or embs={names[0]}:{names[-1]} for all"
+            )
 
 
 def _numbered_runs(sheet: Sheet, free: set[int], numeric: set[int]) -> list[list[int]]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray, to_numpy
 from ..errors import InputError
-from .cells import is_image, is_image_or_path, mostly
-from .columns import Chooser, Input
-from .labels import as_text
+from .cells import is_image, is_image_or_path, mostly, pair_label
+from .columns import NO_COLUMN, Chooser, Input
+from .labels import are_the_same_people, as_text
 
 # All titles are plain, as cells.plain_title makes them.
 IMAGE_TITLES = tuple(
@@ -19,11 +19,14 @@ IMAGE_TITLES = tuple(
     for plural in ("", "s")
     if thing or part == "path"
 )
-LABEL_TITLES = (
-    *(f"{who}{part}" for who in ("person", "subject", "class", "identity") for part in ("", "id", "ids", "name")),
-    *("label", "labels", "persons", "people", "subjects", "classes", "identities", "pid", "pids", "target", "targets"),
+PERSON_TITLES = (
+    *(f"{who}{part}" for who in ("person", "subject", "identity") for part in ("", "id", "ids", "name")),
+    *("label", "labels", "persons", "people", "subjects", "identities", "pid", "pids"),
 )
-GROUP_TITLES = ("group", "groups", "race", "ethnicity", "gender", "sex", "age", "category", "skintone")
+# A class may be a person, or an attribute such as a gender.
+CLASS_TITLES = ("class", "classid", "classids", "classname", "classes", "target", "targets")
+LABEL_TITLES = (*PERSON_TITLES, *CLASS_TITLES)
+GROUP_TITLES = ("group", "groups", "race", "ethnicity", "gender", "sex", "age", "category", "skintone", "cohort")
 VECTOR_TITLES = tuple(
     f"{prefix}{word}{plural}"
     for prefix in ("", "face", "img", "image")
@@ -32,12 +35,15 @@ VECTOR_TITLES = tuple(
 )
 MIRRORED_TITLES = tuple(f"{title}{mark}" for title in VECTOR_TITLES for mark in ("f", "flip", "flipped"))
 # What describes an image without saying who it shows.
-_OTHER_TITLES = (*GROUP_TITLES, "fold", "split", "site", "camera", "cam", "pose", "quality", "hash", "scores", "score")
-_OTHER_PREFIXES = ("target", "source", "noface", "doubtful", "failed", "template", "media", "box", "bbox", "landmark")
+_OTHER_TITLES = (*GROUP_TITLES, "fold", "split", "site", "camera", "cam", "cams", "pose", "quality", "hash")
+_OTHER_PREFIXES = (
+    *("target", "source", "noface", "doubtful", "failed", "score"),
+    *("template", "media", "box", "bbox", "landmark"),
+)
 _SAMPLED = 2000
 
 
-def shape_of(value: Any) -> tuple[int, ...]:
+def plain_shape(value: Any) -> tuple[int, ...]:
     """Returns the shape without the axes of length 1 after the first. Of a list, the first filled item decides."""
     shape: list[int] = []
     while isinstance(value, list | tuple) and len(shape) < 8:
@@ -51,7 +57,7 @@ def shape_of(value: Any) -> tuple[int, ...]:
 
 def first_filled(items: Sequence[Any]) -> Any:
     """Returns the first item that is neither None nor empty."""
-    return next((item for item in items if item is not None and shape_of(item)[:1] != (0,)), None)
+    return next((item for item in items if item is not None and plain_shape(item)[:1] != (0,)), None)
 
 
 class Fields:
@@ -61,15 +67,16 @@ class Fields:
         self, source: Input, arrays: Mapping[str, Array], rows: int | None, chooser: Chooser | None = None
     ) -> None:
         self._source = source
+        self._is_standard = "embs" in arrays and "names" in arrays
         self._values = list(arrays.values())
-        self._shapes = list(map(shape_of, self._values))
+        self._shapes = list(map(plain_shape, self._values))
         self.chooser = chooser or self.chooser_of(source, arrays)
         self._rows = rows
 
     @staticmethod
-    def chooser_of(source: Input, arrays: Mapping[str, Array], *roles: str) -> Chooser:
-        shapes = [" x ".join(map(str, shape_of(value))) or "one value" for value in arrays.values()]
-        return Chooser(source, ("name", "label", *roles), list(arrays), shapes, noun="array")
+    def chooser_of(source: Input, arrays: Mapping[str, Array], *roles: str, noun: str = "array") -> Chooser:
+        shapes = [" x ".join(map(str, plain_shape(value))) or "one value" for value in arrays.values()]
+        return Chooser(source, ("name", "label", *roles), list(arrays), shapes, noun=noun, numbered=False)
 
     def _vectors(self, columns: Sequence[int]) -> list[int]:
         return [at for at in columns if len(self._shapes[at]) == 1 and self._rows in (None, self._shapes[at][0])]
@@ -117,19 +124,32 @@ class Fields:
             # ijb_evals keeps its scores beside the embeddings, and `names` are then those of the scores.
             return not self.chooser.with_title(["scores"])
         others = self._vectors(self.chooser.with_title(IMAGE_TITLES))
-        return mostly(is_image_or_path, self._texts(at)) or not (others or self._are_people(at))
+        are_people = not self._is_standard and self._are_people(at)
+        return mostly(is_image_or_path, self._texts(at)) or not (others or are_people)
 
-    def labels(self, may_guess: bool) -> Array:
-        """Returns None if there are none. With `may_guess`, an array of another key is taken if it is the only one."""
+    def labels(self, folders: Sequence[str] | None = None) -> Array:
+        """Returns None if there are none. Beside the images' `folders`, only an array titled as people is taken."""
         chooser = self.chooser
         vectors = self._vectors(chooser.free)
+        at = chooser.choose(
+            "label", chooser.with_title(["labels"]), (at for at in chooser.with_title(PERSON_TITLES) if at in vectors)
+        )
+        if at is not None or chooser.is_named("label"):
+            return None if at is None else self._entries(at)
+        classes = [at for at in chooser.with_title(CLASS_TITLES) if at in vectors]
+        if folders:
+            if rivals := [at for at in classes if not are_the_same_people(self._entries(at).tolist(), folders)]:
+                raise InputError(
+                    f"{self._source}: {chooser.listing(rivals)} and the folders in the names show different people. "
+                    f"Choose with --columns label={chooser.name_of(rivals[0])}, or label={NO_COLUMN} for the folders"
+                )
+            return None
+        named = [at for at in chooser.with_title(["names", "name"]) if at in vectors]
+        if classes and named and are_the_same_people(*(self._entries(at).tolist() for at in (classes[0], named[0]))):
+            classes = []
         others = {*chooser.with_title(_OTHER_TITLES), *chooser.starting_with(_OTHER_PREFIXES)}
         at = chooser.choose(
-            "label",
-            chooser.with_title(["labels"]),
-            (at for at in chooser.with_title(LABEL_TITLES) if at in vectors),
-            (at for at in chooser.with_title(["names", "name"]) if may_guess and at in vectors),
-            (at for at in vectors if may_guess and at not in others and self._could_be_labels(at)),
+            "label", classes + named, (at for at in vectors if at not in others and self._could_be_labels(at))
         )
         return None if at is None else self._entries(at)
 
@@ -141,10 +161,18 @@ class Fields:
 
     def failed(self) -> NumpyArray | None:
         """Returns the mask of the images in which no face was found. 0.1.0 wrote only `no_face`."""
-        at = self.chooser.titled("failed", ["failed"], ["noface"])
+        tiers = (filter(self._is_mask, self.chooser.with_title([title])) for title in ("failed", "noface"))
+        at = self.chooser.choose("failed", *tiers)
         self._source.taken.pop("failed", None)
         if at is None:
             return None
-        if at not in self._vectors([at]):
-            raise InputError(f"{self._source}: its mask of failures does not have an entry for each row")
-        return self._entries(at).astype(bool)
+        if at not in self._vectors([at]) or not self._is_mask(at):
+            raise InputError(f"{self._source}: its mask of failures does not have 1 or 0 for each row")
+        entries = self._entries(at)
+        return entries if entries.dtype.kind == "b" else np.array([pair_label(str(one)) for one in entries], bool)
+
+    def _is_mask(self, at: int) -> bool:
+        """A user's own `failed` may instead list the images that were left out."""
+        if str(getattr(self._values[at], "dtype", "")).endswith("bool"):
+            return True
+        return at in self._vectors([at]) and None not in map(pair_label, map(str, set(self._entries(at).tolist())))

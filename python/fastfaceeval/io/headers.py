@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .cells import is_image, is_missing, is_number, is_whole, mostly, plain_title
+from .cells import is_image, is_number, is_value, is_whole, mostly, plain_title
 
 MOST_LINES_ABOVE = 20
 # What pandas and R call a column that has no name of its own.
@@ -27,10 +27,6 @@ def is_index_title(title: str) -> bool:
     return _INDEX_TITLES.fullmatch(title) is not None
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_image(cell) or (cell != "" and is_missing(cell))
-
-
 class _Table:
     def __init__(self, rows: Sequence[Row], known: Collection[str], by_blanks: bool) -> None:
         body = rows[max(len(rows) // 2, min(1, len(rows) - 1)) :]
@@ -45,7 +41,7 @@ class _Table:
         return [row[at] for row in self._body if at < len(row) and row[at]]
 
     def _has_values(self) -> bool:
-        return any(mostly(_is_value, self._column(at)) for at in (*range(min(self.width, 12)), self.width - 1))
+        return any(mostly(is_value, self._column(at)) for at in (*range(min(self.width, 12)), self.width - 1))
 
     def _lacks_first_title(self, row: Row) -> bool:
         """R's write.table and CelebA give the column of row names no title at all."""
@@ -64,7 +60,7 @@ class _Table:
 
     def _numbers_its_columns(self, row: Row) -> bool:
         """pandas titles columns 0, 1, 2 and so on, perhaps beside some that have names."""
-        numbers = [cell for cell in row if _is_value(cell)]
+        numbers = [cell for cell in row if is_value(cell)]
         first = int(numbers[0]) if numbers[:1] in (["0"], ["1"]) and len(numbers) < len(row) else 0
         return numbers == list(map(str, range(first, first + len(numbers))))
 
@@ -75,7 +71,7 @@ class _Table:
             return False
         titles = self.aligned(row)
         below = [self._column(column) for column in range(len(titles))]
-        numbered = [cells for title, cells in zip(titles, below, strict=True) if _is_value(title)]
+        numbered = [cells for title, cells in zip(titles, below, strict=True) if is_value(title)]
         if is_index_title(row[0]) and len(row) > 1 and len(below[0]) == len(self._body) and row[0] not in below[0]:
             return True
         if len(numbered) not in (0, len(row)):  # a row such as "alice,0" is data
@@ -109,11 +105,13 @@ class _Table:
             return False
         if len(filled) <= 2 and len(filled) < self.width and all(map(is_whole, filled)):
             return not all(map(is_number, self._body[-1]))
-        if _is_value(filled[0]) or _is_value(filled[-1]):
+        if 2 < len(row) != self.width and not any(map(is_value, filled[:-1])):  # such as "Landmarks version 2"
+            return sum(map(is_value, self._body[-1])) > 2 or not is_value(filled[-1])
+        if is_value(filled[0]) or is_value(filled[-1]):
             return False
         if len(row) != self.width:
-            return len(filled) == 1 or self._by_blanks or not any(map(_is_value, filled))
-        return not any(map(_is_value, filled)) and self._has_values()
+            return len(filled) == 1 or self._by_blanks or not any(map(is_value, filled))
+        return not any(map(is_value, filled)) and self._has_values()
 
 
 def find_header(rows: Sequence[Row], known: Collection[str], by_blanks: bool, remark: Row | None) -> Header:
@@ -129,7 +127,7 @@ def find_header(rows: Sequence[Row], known: Collection[str], by_blanks: bool, re
         if not verdict and not table.is_prose(rows[at]):
             break
         at += 1
-    if at and table.fits(above := rows[at - 1]) and not any(map(_is_value, above)):
+    if at and table.fits(above := rows[at - 1]) and not any(map(is_value, above)):
         titled_by_blanks = by_blanks and table.width > 1 and len(above) != table.width
         if (len(above) > 1 and not titled_by_blanks) or table.width == 1:
             return Header(table.aligned(above), at)

@@ -1,14 +1,15 @@
 """Who each row of a set of embeddings shows."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .columns import Input
-from .embeddings import Embeddings
+from .embeddings import KEYS, Embeddings
 from .label_lists import read_labels
 from .labels import as_labels, is_nobody, unify
 
@@ -22,19 +23,23 @@ class Identities:
     absent: list[str] = field(default_factory=list)
     lines: NumpyArray | None = None
     from_tinyface: bool = False
+    parent_folder: str | None = None  # the one that holds the people's folders, if those gave the labels
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {row}" if self.lines is None else f"{self.source}, line {self.lines[row]}"
 
+    def without_absent(self) -> "Identities":
+        return replace(self, labels=self.labels[: len(self.labels) - len(self.absent)], absent=[])
 
-def identities(embeddings: Embeddings, given: Input | None, counts_absent: bool = False) -> Identities:
+
+def identities(embeddings: Embeddings, given: Input | None) -> Identities:
     """Takes them from `given`, or else from the embeddings' own labels or the folders in their names."""
     if given is None:
-        found = Identities(str(embeddings.input), _own_labels(embeddings))
+        found = _own_identities(embeddings)
     elif given.is_file:
         listed = read_labels(given, embeddings.names)
         rows = listed.rows_of(embeddings.names)
-        spare = listed.others(rows) if counts_absent and embeddings.names else {}
+        spare = listed.others(rows) if embeddings.names else {}
         rows = np.concatenate([rows, np.array(list(spare.values()), int)])
         lines = None if listed.lines is None else np.array(listed.lines)[rows]
         found = Identities(str(given), listed.labels[rows], list(spare), lines, listed.from_tinyface)
@@ -49,41 +54,65 @@ def identities(embeddings: Embeddings, given: Input | None, counts_absent: bool 
     return found
 
 
-def _own_labels(embeddings: Embeddings) -> NumpyArray:
+def _own_identities(embeddings: Embeddings) -> Identities:
     source = embeddings.input
     folders = [name.replace("\\", "/").rpartition("/")[0] for name in embeddings.names or [""]]
-    labels = None if "folder" in source.wanted else embeddings.find_labels(not all(folders))
+    distinct = list(dict.fromkeys(folders))
+    has_people = all(distinct) and len(distinct) > 1
+    labels = None if "folder" in source.wanted else embeddings.find_labels(folders if has_people else None)
     if labels is not None:
-        return as_labels(labels, source)
-    if not all(folders):
-        loose = f" ({embeddings.names[folders.index('')]!r} is in none)" if embeddings.names else ""
-        raise InputError(f"{source}: it has no labels, nor names inside a folder for each person{loose}; give labels")
-    person_of = _people_of_folders(source, list(dict.fromkeys(folders)))
-    return np.array([person_of[folder] for folder in folders])
+        return Identities(str(source), as_labels(labels, source))
+    if not all(distinct):
+        loose = advice = ""
+        if embeddings.names:
+            loose = f" ({embeddings.names[folders.index('')]!r} is in none)"
+            advice = f". If the names are people's, use --columns {source.option}.label=names, or ={KEYS} for a dict"
+        raise InputError(
+            f"{source}: it has no labels, nor names inside a folder for each person{loose}; give labels{advice}"
+        )
+    paths = [[part for part in folder.split("/") if part not in ("", ".")] or [folder] for folder in distinct]
+    levels = _levels_of_people(source, paths)
+    if shallow := [folder for folder, path in zip(distinct, paths, strict=True) if len(path) <= levels[-1]]:
+        raise InputError(f"{source}: the images in {shallow[0]!r} are in no person's folder; give labels")
+    person_of = {folder: "/".join(path[at] for at in levels) for folder, path in zip(distinct, paths, strict=True)}
+    parent = paths[0][levels[0] - 1] if levels[0] and has_people and "folder" not in source.wanted else None
+    return Identities(str(source), np.array([person_of[folder] for folder in folders]), parent_folder=parent)
 
 
-def _people_of_folders(source: Input, folders: list[str]) -> dict[str, str]:
+def _levels_of_people(source: Input, paths: list[list[str]]) -> list[int]:
     """A person is the one level of folders that varies. `person/video` and `group/person` look alike."""
-    paths = [[part for part in folder.split("/") if part not in ("", ".")] or [folder] for folder in folders]
     depths = range(max(map(len, paths)))
     levels = [depth for depth in depths if len({tuple(path[depth : depth + 1]) for path in paths}) > 1] or [depths[-1]]
+    choices = {str(number): [level] for number, level in enumerate(levels, 1)}
+    choices |= {"+".join(list(choices)[:count]): levels[:count] for count in range(2, len(levels) + 1)}
     chosen = source.wanted.get("folder", "1" if len(levels) == 1 else "")
-    if chosen not in [str(number) for number in range(1, len(levels) + 1)]:
+    if chosen not in choices:
         example = max(paths, key=len)
-        options = [f"folder={number} for {example[depth]!r}" for number, depth in enumerate(levels, 1)]
+        options = [
+            f"folder={name} if every {'/'.join(example[at] for at in some)!r} is one person"
+            for name, some in choices.items()
+        ]
         raise InputError(
             f"{source}: in names such as {'/'.join(example)!r} it is not clear which folder is the person. "
             f"Give labels, or --columns {', or '.join(options)}"
         )
     source.used.add("folder")
-    level = levels[int(chosen) - 1]
-    if shallow := [folder for folder, path in zip(folders, paths, strict=True) if len(path) <= level]:
-        raise InputError(f"{source}: the images in {shallow[0]!r} are in no person's folder; give labels")
-    return {folder: path[level] for folder, path in zip(folders, paths, strict=True)}
+    return choices[chosen]
+
+
+def _refuse_folders_of_one_person(sets: Sequence[Identities]) -> None:
+    """In a set of one person's videos, the only level of folders that varies is not the person."""
+    for one, other in itertools.permutations(sets, 2):
+        if one.parent_folder is not None and one.parent_folder in other.labels.astype(str):
+            raise InputError(
+                f"{one.source}: all its folders are inside {one.parent_folder!r}, which is a person in "
+                f"{other.source}, so they may not be people; give labels"
+            )
 
 
 def number_people(sets: Sequence[Identities]) -> list[NumpyArray]:
     """Numbers the people of several sets together, as int32. A row without a label gets -1."""
+    _refuse_folders_of_one_person(sets)
     if all(_are_small_integers(one.labels) for one in sets):
         return [one.labels.astype(np.int32) for one in sets]
     distinct = [np.unique(one.labels.astype(str), return_inverse=True) for one in sets]

@@ -1,5 +1,6 @@
 """Files that give a label to each row, image or subject."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,8 +11,8 @@ from ..errors import InputError
 from .cells import count_up, is_image, is_image_or_path, is_whole, mostly, plain_title
 from .columns import NO_COLUMN, Chooser, Input
 from .containers import is_container, read_container
-from .fields import IMAGE_TITLES, LABEL_TITLES, Fields
-from .labels import as_labels, tidy
+from .fields import CLASS_TITLES, IMAGE_TITLES, LABEL_TITLES, PERSON_TITLES, Fields
+from .labels import are_the_same_people, as_labels, tidy
 from .names import NameIndex
 from .sheets import Sheet, read_sheet
 
@@ -32,6 +33,8 @@ class LabelList:
     def rows_of(self, images: Sequence[str] | None) -> NumpyArray:
         """Returns each image's row in the list: by name if both sides have names, and otherwise by row."""
         if self.names is None or images is None:
+            if self.names is not None:
+                self.source.taken["order"] = "its rows, since the embeddings have no names"
             return np.arange(len(self.labels))
         first: dict[str, object] = {}
         for name, label in zip(self.names, self.labels.tolist(), strict=True):
@@ -45,7 +48,9 @@ class LabelList:
     def others(self, rows: NumpyArray) -> dict[str, int]:
         """Returns the row of each name that none of these rows has."""
         names = self.names or []
-        taken = {names[row] for row in rows.tolist()} if names else set()
+        if np.count_nonzero(np.bincount(rows)) >= len(names):
+            return {}
+        taken = {names[row] for row in rows.tolist()}
         return {name: row for row, name in enumerate(names) if name not in taken}
 
 
@@ -74,7 +79,7 @@ def _has_columns(source: Input, line: str) -> bool:
     """A person's name may hold blanks, so they separate columns only beside a file name, quotes or titles."""
     words = line.split()
     titles = all(plain_title(word) in TITLES for word in words) and plain_title(line) not in TITLES
-    file_names = any(is_image_or_path(word) for word in words) or "." in words[0].rstrip(".")
+    file_names = any(map(is_image_or_path, words)) or re.match(r"\s*\S*\.\w\w+\s", line) is not None
     return len(words) > 1 and (titles or file_names or line.startswith('"') or "name" in source.wanted)
 
 
@@ -86,7 +91,7 @@ def _choose(sheet: Sheet, columns: Chooser, images: Sequence[str] | None) -> tup
     if columns.is_named("label") and (several := columns.named("label")):
         label: int | None = several[0]
     else:
-        label = columns.titled("label", ["label"], LABEL_TITLES)
+        label = columns.choose("label", *map(columns.with_title, (["label"], PERSON_TITLES)), _classes(sheet, columns))
         several = []
     if names is None and not columns.is_named("name") and len(columns.free) > (label is None):
         names = columns.choose("name", _possible_names(sheet, columns, images, label is not None))
@@ -96,6 +101,19 @@ def _choose(sheet: Sheet, columns: Chooser, images: Sequence[str] | None) -> tup
             raise columns.refusal("label", columns.free, advice)
         label = columns.require("label", columns.with_title(EITHER_TITLES), columns.free, advice=advice)
     return names, several or [label]
+
+
+def _classes(sheet: Sheet, columns: Chooser) -> list[int]:
+    """Returns the columns titled as classes, and their rivals: repeated names or ids that show other people."""
+    classes = columns.with_title(CLASS_TITLES)
+    rivals = [
+        at
+        for at in columns.with_title(EITHER_TITLES)
+        if classes
+        and len(set(cells := sheet.cells(at))) < len(cells)
+        and not are_the_same_people(cells, sheet.cells(classes[0]))
+    ]
+    return classes + rivals
 
 
 def _are_distinct_paths(cells: list[str]) -> bool:
@@ -144,10 +162,10 @@ def _from_arrays(source: Input) -> LabelList:
         if {f"{kind}_set", f"{kind}_ids"} <= arrays.keys():
             own = {"names": arrays[f"{kind}_set"], "labels": arrays[f"{kind}_ids"]}
             listed = Fields(Input(source.option, source.value), own, None)
-            return LabelList(source, listed.names(), as_labels(listed.labels(True), source), from_tinyface=True)
+            return LabelList(source, listed.names(), as_labels(listed.labels(), source), from_tinyface=True)
     fields = Fields(source, arrays, None)
     names = fields.names()
-    labels = fields.labels(True)
+    labels = fields.labels()
     if labels is None:
         raise fields.chooser.refusal("label", [])
     found = LabelList(source, names, as_labels(labels, source))

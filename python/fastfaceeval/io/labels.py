@@ -12,23 +12,37 @@ from ..errors import InputError
 from .cells import is_missing
 
 _NOBODY = ("-1", "unknown", "unlabelled", "unlabeled")
+_PLAIN = re.compile(r"[A-Za-z1-9][A-Za-z0-9_-]*").fullmatch
+# A whole number on its way through floats: pandas' 7.0, R's 1e+05 and numpy.savetxt's 7.000e+00.
+_AS_FLOAT = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+(0\d|1[0-4])", re.ASCII).fullmatch
 
 
 def tidy(label: str) -> str:
-    """Removes the differences that are surely none. A whole number gains ".0" on its way through floats."""
+    """Removes the differences that are surely none."""
     label = (label if label.isascii() else unicodedata.normalize("NFKC", label)).strip()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label) if label.endswith("0") and "." in label else label
+    if not _AS_FLOAT(label):
+        return label
+    if "+" not in label:
+        return label.partition(".")[0]
+    return str(int(float(label))) if float(label).is_integer() else label
 
 
 def folded(label: str) -> str:
     """Also removes those that are probably none: letter case, leading zeros, doubled blanks and a full stop."""
+    if _PLAIN(label):
+        return label.lower()
     label = " ".join(tidy(label).casefold().split()).rstrip(".")
     return label.lstrip("0") or "0" if label.isdecimal() else label
 
 
 def is_nobody(label: str) -> bool:
     """Returns whether the label says that the person is not known."""
-    return is_missing(tidy(label)) or folded(label) in _NOBODY
+    return is_missing(label if _PLAIN(label) else tidy(label)) or folded(label) in _NOBODY
+
+
+def are_the_same_people(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Returns whether two lists of labels group their rows alike."""
+    return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))
 
 
 def as_labels(values: Any, source: object) -> NumpyArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .cells import is_image_or_path, is_missing, is_number, mostly, plain_title
+from .cells import are_numbers, is_image_or_path, is_missing, is_number, mostly, plain_title
 from .columns import Chooser, Input
 from .face_shape import likeness
 from .fields import IMAGE_TITLES
@@ -27,17 +27,13 @@ def read_landmark_table(source: Input) -> tuple[list[str], NumpyArray]:
     sheet.check_widths()
     columns = sheet.chooser("name", "points")
     files = sheet.where(lambda cells: mostly(is_image_or_path, cells))
-    text = sheet.where(lambda cells: not _are_numbers(cells))
+    text = sheet.where(lambda cells: not are_numbers(cells))
     names = columns.require("name", columns.with_title((*IMAGE_TITLES, "name")), files, text, columns.free[:1])
     points = columns.named("points") if columns.is_named("points") else _point_columns(sheet, columns)
     if len(points) != 10:
         raise InputError(f"{source}: --columns points takes ten columns, as in points=2:11")
     with np.errstate(over="ignore"):
         return sheet.filled_cells(names, "a name"), sheet.numbers(points).astype(np.float32)
-
-
-def _are_numbers(cells: list[str]) -> bool:
-    return any(cells) and mostly(lambda cell: is_number(cell) or is_missing(cell), cells)
 
 
 def _with_whole_names(sheet: Sheet) -> Sheet:
@@ -60,7 +56,7 @@ def _name_joined(row: list[str]) -> list[str]:
 
 def _point_columns(sheet: Sheet, columns: Chooser) -> list[int]:
     """Takes the ten columns that the titles name, or else the ten in a row that form faces."""
-    numeric = [at for at in sheet.where(_are_numbers) if at in columns.free]
+    numeric = [at for at in sheet.where(are_numbers) if at in columns.free]
     if not 10 <= len(numeric) <= 10 + _MOST_OTHER_NUMBERS:
         counts = [count for count in (21, 68, 81, 98, 106, 468, 478) if 0 <= len(numeric) - 2 * count <= 6]
         guess = f", which may be {counts[0]} points" if counts else ""

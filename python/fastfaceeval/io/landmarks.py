@@ -9,7 +9,7 @@ from ..arrays import Array, NumpyArray, numeric, to_numpy
 from ..errors import InputError
 from .columns import Input
 from .containers import is_container, read_container
-from .fields import IMAGE_TITLES, Fields, shape_of
+from .fields import IMAGE_TITLES, Fields, plain_shape
 from .landmark_tables import read_landmark_table
 from .names import NameIndex
 
@@ -61,8 +61,8 @@ def checked_landmarks(points: NumpyArray, names: Sequence[str], origin: str) -> 
 def _from_arrays(source: Input) -> tuple[list[str] | None, Array]:
     arrays = read_container(source.path, (*_TITLES, *IMAGE_TITLES, "names"))
     columns = Fields.chooser_of(source, arrays, "points")
-    shaped = [at for at, values in enumerate(arrays.values()) if shape_of(values)[1:] in ((5, 2), (10,))]
-    if "" not in arrays and set(map(shape_of, arrays.values())) <= {(5, 2), (10,)}:
+    shaped = [at for at, values in enumerate(arrays.values()) if plain_shape(values)[1:] in ((5, 2), (10,))]
+    if "" not in arrays and set(map(plain_shape, arrays.values())) <= {(5, 2), (10,)}:
         return list(arrays), list(arrays.values())
     lone = [0] if len(arrays) == 1 else []
     points = list(arrays.values())[columns.require("points", columns.with_title(_TITLES), shaped, lone)]

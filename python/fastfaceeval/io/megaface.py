@@ -95,8 +95,10 @@ def read_features(context: Context, root: PathLike, names: Sequence[str], ending
     """With `may_lack`, a file that is absent or holds no usable feature gives a row of zeros."""
     files = feature_paths(root, names, ending)
     present = [at for at, path in enumerate(files) if os.path.exists(path)] if may_lack else range(len(files))
+    if may_lack and not present:  # a shard's few files may all be absent
+        return np.zeros((len(files), 1), np.float32)
     try:
-        header, dim, kind = _layout(files[present[0] if present else 0])
+        header, dim, kind = _layout(files[present[0]])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder and the ending") from None
     features = np.empty((len(present), dim), kind)

@@ -39,10 +39,10 @@ def _ends_with(path: str, ending: str) -> bool:
     return f"/{path}".endswith(f"/{ending}")
 
 
-def are_one_name(first: str, second: str) -> bool:
-    """Returns whether one is an ending of the other."""
-    paths = path_of(first), path_of(second)
-    return _ends_with(*paths) or _ends_with(*paths[::-1])
+def endings(path: str) -> list[str]:
+    """Returns the path, and then each shorter ending of it in whole parts."""
+    parts = path.split("/")
+    return ["/".join(parts[first:]) for first in range(len(parts))]
 
 
 def below_root(paths: Sequence[str]) -> list[str]:

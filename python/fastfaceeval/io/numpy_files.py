@@ -5,7 +5,8 @@ import os
 import struct
 import zlib
 from collections.abc import Callable, Collection
-from typing import IO, BinaryIO
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from ..errors import InputError
 from ..stored import Checksum, StoredMatrix
 from .files import PathLike, open_input
 
+if TYPE_CHECKING:
+    import zipfile
+
 MOST_UNPACKED_BYTES = 64 << 30
+_NOT_COMPRESSED = 0
 
 
 def is_numpy_file(path: PathLike) -> bool:
@@ -27,11 +32,12 @@ def is_numpy_file(path: PathLike) -> bool:
 
 
 def read_arrays(
-    path: PathLike, keys: Collection[str] | Callable[[list[str]], Collection[str]] = list
+    path: PathLike, keys: Collection[str] | Callable[[list[str]], Collection[str]] = list, vectors_too: bool = False
 ) -> dict[str, Array]:
     """Returns the arrays of an .npz that have these keys, or the keys that a function picks from all.
 
     A .npy file gives its array under the key "". An array of Python objects becomes lists and dicts.
+    With `vectors_too`, any other array of one axis is added if it can be read.
     """
     import zipfile
 
@@ -49,17 +55,12 @@ def read_arrays(
                 wanted = set(keys(list(members)) if callable(keys) else keys)
                 arrays = {}
                 for key, member in members.items():
-                    if key not in wanted:
-                        continue
-                    start, length = None, member.file_size
-                    if member.compress_type == zipfile.ZIP_STORED:
-                        lengths = struct.unpack("<HH", os.pread(file.fileno(), 4, member.header_offset + 26))
-                        start = member.header_offset + 30 + sum(lengths)
-                        length = min(length, size - start)
-                    elif length > MOST_UNPACKED_BYTES:
-                        raise ValueError(f"{key} unpacks to more than 64 GiB; save it with numpy.savez, uncompressed")
-                    with archive.open(member) as stream:
-                        arrays[key] = _read_array(stream, length, file, start, Checksum(f"{path} ({key})", member.CRC))
+                    if key in wanted:
+                        arrays[key] = _read_member(archive, member, file, f"{path} ({key})")
+                    elif vectors_too:
+                        with suppress(ValueError), archive.open(member) as stream:
+                            if len(_read_header(stream)[0]) == 1:
+                                arrays[key] = _read_member(archive, member, file, f"{path} ({key})")
                 return arrays
         except (zipfile.BadZipFile, OSError) as error:  # a damaged offset makes a seek fail
             raise InputError(f"{path}: the archive is damaged or cut short ({error})") from None
@@ -67,16 +68,33 @@ def read_arrays(
             raise InputError(f"{path}: {error}") from None
 
 
-def _read_array(stream: IO[bytes], length: int, file: BinaryIO, start: int | None, checksum: Checksum | None) -> Array:
-    """`stream` holds `length` bytes of .npy, which lie in `file` from `start` unless they are compressed."""
+def _read_member(archive: "zipfile.ZipFile", member: "zipfile.ZipInfo", file: BinaryIO, name: str) -> Array:
+    start, length = None, member.file_size
+    if member.compress_type == _NOT_COMPRESSED:
+        lengths = struct.unpack("<HH", os.pread(file.fileno(), 4, member.header_offset + 26))
+        start = member.header_offset + 30 + sum(lengths)
+        length = min(length, os.fstat(file.fileno()).st_size - start)
+    elif length > MOST_UNPACKED_BYTES:
+        raise ValueError(f"{member.filename} unpacks to more than 64 GiB; save it with numpy.savez, uncompressed")
+    with archive.open(member) as stream:
+        return _read_array(stream, length, file, start, Checksum(name, member.CRC))
+
+
+def _read_header(stream: IO[bytes]) -> "tuple[tuple[int, ...], bool, np.dtype[Any]]":
+    """Returns the shape, whether the order is Fortran's, and the type."""
     import tokenize
 
     version = np.lib.format.read_magic(stream)
     read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
     try:
-        shape, fortran_order, dtype = read_header(stream)
+        return read_header(stream)
     except (tokenize.TokenError, SyntaxError, TypeError):
         raise ValueError("an array's header is damaged") from None
+
+
+def _read_array(stream: IO[bytes], length: int, file: BinaryIO, start: int | None, checksum: Checksum | None) -> Array:
+    """`stream` holds `length` bytes of .npy, which lie in `file` from `start` unless they are compressed."""
+    shape, fortran_order, dtype = _read_header(stream)
     if dtype.hasobject:
         return _read_objects(stream.read())
     header_bytes = stream.tell()

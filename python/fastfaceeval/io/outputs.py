@@ -17,6 +17,8 @@ from .files import PathLike, is_path, opened_files
 
 _RESULT_START = re.compile(rb'\[?\{"schema": \d')
 _COPYING_SECONDS = 2
+_DRAWING_SECONDS = 0.05  # at the least, between the result and the page of 0.1.0
+_SET_ASIDE = ".fastfaceeval-replaced"
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:
@@ -82,11 +84,12 @@ class Outputs:
                 and _links_to(folder, {own, *above})
             )
             if _identity(folder) in above or linked:
-                raise InputError(f"{path}: outputs are never written into the data folder {folder}")
+                shown = path if may_be_data else path.parent
+                raise InputError(f"{shown}: outputs are never written into the data folder {folder}")
 
-    def file_set(self, folder: PathLike, kind: str, names: Iterable[str]) -> "FileSet":
+    def file_set(self, folder: PathLike, kind: str, names: Iterable[str], adds: bool = False) -> "FileSet":
         """Checks a set of files that is to hold at least these names."""
-        files, names = FileSet(Path(folder), kind, self), list(names)
+        files, names = FileSet(Path(folder), kind, self, adds), list(names)
         self._refuse_data_folder(files.manifest, may_be_data=False)
         _check_writable(files.manifest, files.folder)
         for name in names:
@@ -118,9 +121,13 @@ def _digest(content: bytes) -> str:
 
 
 class FileSet:
-    """The files of one `kind` in a folder, such as a report. A new set replaces the last one whole, or not at all."""
+    """The files of one `kind` in a folder, such as a report. A new set replaces the last one whole, or not at all.
 
-    def __init__(self, folder: Path, kind: str, outputs: Outputs) -> None:
+    A set that `adds` leaves the earlier files of other names, as one split's detections leave another's.
+    """
+
+    def __init__(self, folder: Path, kind: str, outputs: Outputs, adds: bool) -> None:
+        self._adds = adds
         self.folder = folder
         self.manifest = folder / f".fastfaceeval-{kind}"
         self._kind = kind
@@ -134,18 +141,17 @@ class FileSet:
             with ExitStack() as stack:
                 with suppress(OSError):  # there may be no manifest, or no locks
                     fcntl.flock(stack.enter_context(open(self.manifest, "rb")), fcntl.LOCK_SH)
-                self._refuse_foreign(present, self._known())
+                self._refuse_foreign(present, self._listed().keys() | self._known_without_manifest())
 
-    def _known(self) -> set[str]:
-        """Returns the names of the files that an earlier run wrote, and that are still as it left them."""
-        listed = self.manifest.read_bytes().splitlines() if self._is_plain(self.manifest.name) else []
-        entries = [os.fsdecode(line).partition("  ")[::2] for line in listed]
-        known = {
-            name
+    def _listed(self) -> dict[str, str]:
+        """Returns the digests of the files that an earlier run wrote, and that are still as it left them."""
+        lines = self.manifest.read_bytes().splitlines() if self._is_plain(self.manifest.name) else []
+        entries = [os.fsdecode(line).partition("  ")[::2] for line in lines]
+        return {
+            name: digest
             for digest, name in entries
             if self._is_plain(name) and _digest((self.folder / name).read_bytes()) == digest
         }
-        return known | self._known_without_manifest() if self._kind == "report" else known
 
     def _is_plain(self, name: str) -> bool:
         """A link, or a name that leads out of the folder, is never one of the set."""
@@ -156,10 +162,15 @@ class FileSet:
 
     def _known_without_manifest(self) -> set[str]:
         """A result shows what it is. The page of 0.1.0 lists the files that were written just before it."""
-        known = {"result.json"} if _RESULT_START.match(_head(self.folder / "result.json")) else set()
+        if self._kind != "report":
+            return set()
+        result = self.folder / "result.json"
         page = self.folder / "report.html"
+        known = {result.name} if _RESULT_START.match(_head(result)) else set()
         if listed := re.search(rb'<meta name="files" content="(result\.json [\w. ]*)">', _head(page)):
-            latest = page.stat().st_mtime + _COPYING_SECONDS
+            latest = page.stat().st_mtime
+            if known and latest - result.stat().st_mtime < _DRAWING_SECONDS:  # a copy has its files in any order
+                latest += _COPYING_SECONDS
             names = filter(self._is_plain, listed[1].decode().split())
             known |= {"report.html", *(name for name in names if (self.folder / name).stat().st_mtime <= latest)}
         return set(filter(self._is_plain, known))
@@ -196,11 +207,11 @@ class FileSet:
             shutil.rmtree(self._draft, ignore_errors=True)
 
     def _commit(self) -> None:
-        listing = b"".join(os.fsencode(f"{digest}  {name}\n") for name, digest in self._digests.items())
         with open(os.open(self.manifest, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666), "ab", 0) as file:
             with suppress(OSError):  # some network file systems have no locks
                 fcntl.flock(file, fcntl.LOCK_EX)
-            known = self._known()
+            listed = self._listed()
+            known = listed.keys() | self._known_without_manifest()
             try:
                 for name in self._digests:
                     self._outputs.refuse_input(self.folder / name)
@@ -210,13 +221,21 @@ class FileSet:
                 os.rename(self._draft / "new", kept)
                 raise InputError(f"{error}. This run's files are in {kept}") from None
             in_use = opened_files.get() or set()
+            others = known - self._digests.keys()
+            staying = {name for name in others if self._adds or _identity(self.folder / name) in in_use}
+            digests = {name: listed[name] for name in sorted(staying & listed.keys())} | self._digests
+            listing = b"".join(os.fsencode(f"{digest}  {name}\n") for name, digest in digests.items())
             file.write(b"\n" + listing)  # a run that is killed from here on leaves only files that are known
-            self._swap([name for name in known if name in self._digests or _identity(self.folder / name) not in in_use])
+            self._swap(known - staying, listed)
             file.truncate(0)
             file.write(listing)
 
-    def _swap(self, old: list[str]) -> None:
-        moves = [(self.folder / name, self._draft / f"old-{at}") for at, name in enumerate(old)]
+    def _swap(self, old: set[str], listed: dict[str, str]) -> None:
+        """An old file without a digest may have been edited, so it is set aside and not deleted."""
+        moves = [
+            (self.folder / name, self._draft / f"old-{at}" if name in listed else self.folder / _SET_ASIDE / name)
+            for at, name in enumerate(old)
+        ]
         moves += [(self._draft / "new" / name, self.folder / name) for name in self._digests]
         done = []
         try:

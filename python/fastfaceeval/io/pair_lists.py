@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .names import NameIndex
+from .names import NameIndex, path_of
 
 
 def marks_of(images: Any) -> list[str]:
@@ -21,6 +21,18 @@ def numbered_in_order(items: Sequence[Hashable]) -> NumpyArray:
     """Returns a number for each item, from 0, which is equal for equal items."""
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(item, len(numbers)) for item in items])
+
+
+def _refuse_second_spellings(missing: list[str], index: NameIndex, names: list[str]) -> None:
+    """A list may have `root/a/1.jpg` beside `a/1.jpg`. Those are not absent if no known name is under that root."""
+    if not missing or (row := index.find(missing[0])) is None:
+        return
+    root = path_of(missing[0]).removesuffix(path_of(names[row]))
+    if root and not any(path_of(name).startswith(root) for name in names):
+        raise InputError(
+            f"{missing[0]!r} may be another image than {names[row]!r}, which is listed too. If they are one, "
+            f"remove {root!r} from the list"
+        )
 
 
 @dataclass(frozen=True)
@@ -66,10 +78,12 @@ class PairList:
             )
         wanted = list(dict.fromkeys(self.images))
         try:
-            found = dict(zip(wanted, NameIndex(names).find_all(wanted), strict=True))
+            index = NameIndex(names)
+            found = dict(zip(wanted, index.find_all(wanted), strict=True))
+            missing = [image for image, row in found.items() if row is None]
+            _refuse_second_spellings(missing, index, names)
         except InputError as error:
             raise InputError(f"{self.source} and {source}: {error}") from None
-        missing = [image for image, row in found.items() if row is None]
         if missing and (not may_lack or len(missing) == len(wanted)):
             pair = self.images.index(missing[0]) // 2
             kind = "videos" if self.videos else "images"

@@ -14,7 +14,7 @@ from .files import open_input
 from .labels import as_text
 from .numpy_files import is_numpy_file
 from .pair_lists import PairList, marks_of, numbered_in_order
-from .pair_text import LABEL_TITLES, MOST_MEGABYTES, read_pair_text
+from .pair_text import MOST_MEGABYTES, PAIR_LABEL_TITLES, read_pair_text
 from .sheets import read_sheet
 
 
@@ -48,18 +48,18 @@ def _read_bin(path: Path) -> PairList:
 
 
 def _read_numpy(source: Input) -> PairList:
-    from .fields import Fields, shape_of
+    from .fields import Fields, plain_shape
 
-    arrays = read_container(source.path, (*LABEL_TITLES, "issamelist"))
+    arrays = read_container(source.path, (*PAIR_LABEL_TITLES, "issamelist"))
     columns = Fields.chooser_of(source, arrays)
-    vectors = [at for at, values in enumerate(arrays.values()) if len(shape_of(values)) == 1 or len(arrays) == 1]
-    at = columns.require("label", columns.with_title((*LABEL_TITLES, "issamelist")), vectors)
+    vectors = [at for at, values in enumerate(arrays.values()) if len(plain_shape(values)) == 1 or len(arrays) == 1]
+    at = columns.require("label", columns.with_title((*PAIR_LABEL_TITLES, "issamelist")), vectors)
     return _from_array(source, list(arrays.values())[at])
 
 
 def _from_array(source: Input, values: Any) -> PairList:
     """Labels alone are for embeddings in which rows 2k and 2k + 1 are pair k."""
-    rows = values.tolist() if isinstance(values, np.ndarray) and values.shape[1:] == (3,) else values
+    rows = np.asarray(values).tolist() if getattr(values, "shape", ())[1:] == (3,) else values
     images = None
     if isinstance(rows, list | tuple) and rows and all(isinstance(row, list | tuple) and len(row) == 3 for row in rows):
         images = [as_text(name) for row in rows for name in row[:2]]

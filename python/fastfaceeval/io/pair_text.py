@@ -21,6 +21,7 @@ from .cells import (
     pair_label,
 )
 from .columns import Chooser, Input
+from .fields import GROUP_TITLES
 from .labels import folded, is_nobody, unify
 from .names import path_of
 from .pair_lists import PairList
@@ -46,17 +47,19 @@ SUBJECT_TITLES = {
     "subject_a": ("biorefsubjectid", *side_titles(_PEOPLE, 0)),
     "subject_b": ("probesubjectid", *side_titles(_PEOPLE, 1)),
 }
-LABEL_TITLES = (
-    *("label", "labels", "issame", "same", "sameperson", "actualissame", "genuine", "isgenuine"),
-    *("target", "ytrue", "truth", "groundtruth", "gt", "mated", "ismated"),
+_TRUTH_TITLES = ("ytrue", "truth", "groundtruth", "gt", "truelabel", "actual", "actualissame", "expected")
+PAIR_LABEL_TITLES = (
+    *("label", "labels", "issame", "same", "sameperson", "genuine", "isgenuine", "target", "mated", "ismated"),
+    *_TRUTH_TITLES,
 )
 FOLD_TITLES = ("fold", "foldid", "splitnumber")
 TITLES = (
     *(title for titles in (SIDE_TITLES | SUBJECT_TITLES).values() for title in titles),
-    *(*LABEL_TITLES, *FOLD_TITLES, "split", "name"),
+    *(*PAIR_LABEL_TITLES, *FOLD_TITLES, "split", "name"),
 )
 # A model's own decisions look like labels.
 _DECISION_PREFIXES = ("pred", "ypred", "verified", "accept", "correct")
+_ATTRIBUTE_TITLES = tuple(f"{start}{title}" for start in ("", "same", "issame") for title in GROUP_TITLES)
 
 Row = list[str]
 
@@ -138,7 +141,7 @@ def read_pair_text(source: Input) -> PairList:
 
 def label_candidates(sheet: Sheet, columns: Chooser) -> list[int]:
     """Returns the columns that could hold the pairs' labels. In a sample, one class may be all that shows."""
-    decisions = columns.starting_with(_DECISION_PREFIXES)
+    decisions = columns.starting_with(_DECISION_PREFIXES) + columns.with_title(_ATTRIBUTE_TITLES)
     found = [at for at in sheet.where(are_pair_labels) if at not in decisions]
     if not found:  # a stray value is then refused by its line
         nearly = sheet.where(lambda cells: mostly(lambda cell: pair_label(cell) is not None, cells))
@@ -146,6 +149,20 @@ def label_candidates(sheet: Sheet, columns: Chooser) -> list[int]:
     if sheet.is_whole_file:
         return [at for at in found if len(set(map(pair_label, set(sheet.cells(at)))) - {None}) == 2] or found
     return found
+
+
+def titled_label(sheet: Sheet, columns: Chooser) -> int | None:
+    """Beside a column that is titled as the truth and disagrees, `label` may be a model's decision."""
+    images = sheet.where(lambda cells: mostly(is_image_or_path, cells))
+    titled = [at for at in columns.with_title(PAIR_LABEL_TITLES) if at not in images]
+    plain = columns.with_title(["label"])
+
+    def labels(at: int) -> list[bool | None]:
+        return list(map(pair_label, sheet.samples[at]))
+
+    truths = [at for at in columns.with_title(_TRUTH_TITLES) if are_pair_labels(sheet.samples[at])]
+    rivals = [at for at in truths if plain and labels(at) != labels(plain[0])]
+    return columns.choose("label", plain + rivals, titled)
 
 
 def fold_column(sheet: Sheet, columns: Chooser) -> int | None:
@@ -159,7 +176,7 @@ def _from_table(sheet: Sheet) -> PairList:
     columns = sheet.chooser("first", "second", "label", "fold", *SUBJECT_TITLES)
     sides = [columns.titled(role, titles) for role, titles in SIDE_TITLES.items()]
     fold = fold_column(sheet, columns)
-    label = columns.titled("label", ["label"], LABEL_TITLES)
+    label = titled_label(sheet, columns)
     people = [at for role, titles in SUBJECT_TITLES.items() if (at := columns.titled(role, titles)) is not None]
     if label is None and len(people) < 2:
         label = columns.require("label", label_candidates(sheet, columns), advice=", or write 'a.jpg b.jpg 1'")

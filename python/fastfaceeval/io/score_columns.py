@@ -4,11 +4,10 @@ import re
 
 from ..errors import InputError
 from .cells import (
+    are_numbers,
     are_pair_labels,
     are_reals,
     count_up,
-    is_missing,
-    is_number,
     is_whole,
     mostly,
     pair_label,
@@ -16,7 +15,7 @@ from .cells import (
 )
 from .columns import Chooser, Input
 from .labels import folded
-from .pair_text import LABEL_TITLES, SUBJECT_TITLES, TITLES, fold_column, label_candidates
+from .pair_text import SUBJECT_TITLES, TITLES, fold_column, label_candidates, titled_label
 from .sheets import Sheet, sample_sheet
 from .table import Column, Kind, Table
 
@@ -36,7 +35,7 @@ def score_titles(distance: bool) -> tuple[tuple[str, ...], ...]:
 
 def _sample(source: Input) -> Sheet:
     sheet = sample_sheet(source, _TITLES)
-    if not sheet.rows or not (sheet.titles or sheet.where(_are_numbers) or sheet.where(are_pair_labels)):
+    if not sheet.rows or not (sheet.titles or sheet.where(are_numbers) or sheet.where(are_pair_labels)):
         raise InputError(f"{source}: it has no scores")
     return sheet
 
@@ -49,16 +48,12 @@ def _table(sheet: Sheet, roles: dict[str, int | None]) -> Table:
     return Table.of(sheet, columns | {at: (role, kind(role, at)) for role, at in roles.items() if at is not None})
 
 
-def _are_numbers(cells: list[str]) -> bool:
-    return any(map(is_number, cells)) and 2 * sum(is_number(cell) or is_missing(cell) for cell in cells) >= len(cells)
-
-
 def _require_score(sheet: Sheet, columns: Chooser) -> int:
     """Whole numbers are scores only where no column has fractions."""
-    numbers = [at for at in sheet.where(_are_numbers) if len(sheet.rows) < 4 or not count_up(sheet.cells(at)[:20])]
+    numbers = [at for at in sheet.where(are_numbers) if len(sheet.rows) < 4 or not count_up(sheet.cells(at)[:20])]
     advice = ", or with --score-column"
     try:
-        return columns.require("score", sheet.where(are_reals), numbers, sheet.where(_are_numbers))
+        return columns.require("score", sheet.where(are_reals), numbers, sheet.where(are_numbers))
     except InputError as error:
         raise InputError(f"{error}{advice}") from None
 
@@ -80,7 +75,7 @@ def score_table(source: Input, distance: bool) -> tuple[str, Table]:
     roles |= {"fold": fold_column(sheet, columns), "group": columns.titled("group", ["group"])}
     roles["probe"] = columns.titled("probe", *_PROBE_TITLES)
     roles["score"] = columns.titled("score", *score_titles(distance))
-    roles["label"] = columns.titled("label", ["label"], LABEL_TITLES)
+    roles["label"] = titled_label(sheet, columns)
     if roles["label"] is None and not has_subjects:
         advice = ", or give subject_a and subject_b columns, or a file of labels with --labels"
         roles["label"] = columns.require("label", label_candidates(sheet, columns), advice=advice)
@@ -105,7 +100,7 @@ def _is_from_bob(sheet: Sheet) -> bool:
     first, second = (sheet.samples[layout.index(role)] for role in SUBJECT_TITLES)
     same = [folded(a) == folded(b) for a, b in zip(first, second, strict=True)]
     labels = [at for at in sheet.where(are_pair_labels) if len(set(map(pair_label, sheet.samples[at]))) > 1]
-    if not _are_numbers(sheet.samples[-1]) or (labels and not any(same)):
+    if not are_numbers(sheet.samples[-1]) or (labels and not any(same)):
         return False
     if are_pair_labels(sheet.samples[-1]) and sheet.where(are_reals):
         return False
@@ -132,14 +127,16 @@ def one_column_table(source: Input, role: str, distance: bool) -> Table:
     columns = sheet.chooser(role)
     only = columns.free if len(columns.free) == 1 else []
     if role == "label":
-        titled = columns.with_title(["label"]), columns.with_title(LABEL_TITLES)
-        at: int | None = columns.require(role, *titled, only, label_candidates(sheet, columns))
+        at = titled_label(sheet, columns)
+        at = columns.require(role, only, label_candidates(sheet, columns)) if at is None else at
     else:
+        if not sheet.titles and role not in source.wanted and len(sheet.where(are_reals)) == sheet.width > 1:
+            raise columns.refusal(role, columns.free, ", or write one score on each line")
         last = [sheet.width - 1] if not sheet.titles and are_reals(sheet.samples[-1]) else []
         if not sheet.titles and not sheet.where(are_reals) and not are_pair_labels(sheet.samples[-1]):
             last = [sheet.width - 1]
         at = columns.choose(role, *map(columns.with_title, score_titles(distance)), only, last)
         at = _require_score(sheet, columns) if at is None else at
-    if sheet.width == 1:
+    if sheet.width == 1 and not sheet.titles:
         source.taken.clear()
     return _table(sheet, {role: at})

@@ -10,9 +10,9 @@ from ..context import Context
 from ..errors import InputError
 from .columns import Chooser, Input
 from .containers import is_container, read_container
-from .fields import Fields, shape_of
-from .labels import is_nobody, unify
-from .pair_text import LABEL_TITLES
+from .fields import Fields, plain_shape
+from .labels import folded, is_nobody, unify
+from .pair_text import PAIR_LABEL_TITLES
 from .score_columns import BOB, one_column_table, score_table, score_titles
 from .table import Table
 
@@ -63,7 +63,9 @@ def read_score_file(context: Context, source: Input, distance: bool, group: str 
         return _read_arrays(source, distance)
     form, table = score_table(source, distance)
     columns = table.read(context)
-    spellings = {key: text for one in table.spellings.values() for key, text in one.items()}
+    spellings: dict[int, str] = {}
+    for of_column in table.spellings.values():
+        spellings |= of_column
     failed = np.isnan(columns["score"])
     if failed.any() and not form.startswith(BOB):
         raise InputError(f"{table.place(int(failed.argmax()))}: the score is NaN")
@@ -94,14 +96,20 @@ def read_score_file(context: Context, source: Input, distance: bool, group: str 
     )
 
 
+def _unknown(spellings: dict[int, str]) -> list[int]:
+    return [key for key, text in spellings.items() if is_nobody(text)]
+
+
 def _unify_subjects(table: Table, columns: dict[str, NumpyArray], decide_labels: bool) -> None:
     """Gives all spellings of a subject one hash. Two unknown people are not known to be one, or to be two."""
     spellings = [table.spellings[role] for role in _SUBJECTS]
-    unknown = [[key for key, text in side.items() if is_nobody(text)] for side in spellings]
-    if decide_labels and all(unknown):
-        both = np.isin(columns["subject_a"], unknown[0]) & np.isin(columns["subject_b"], unknown[1])
+    if decide_labels and (unknown := _unknown(spellings[0])):
+        both = np.isin(columns["subject_a"], unknown) & np.isin(columns["subject_b"], _unknown(spellings[1]))
         if both.any():
             raise InputError(f"{table.place(int(both.argmax()))}: both subjects are missing, so the pair has no label")
+    every_spelling = (spellings[0] | spellings[1]).values()
+    if len(set(map(folded, every_spelling))) == len(every_spelling):
+        return
     unified = unify([(table.path, sorted(side.values())) for side in spellings])
     hash_of = {text: key for side in spellings for key, text in side.items()}
     for role, side in zip(_SUBJECTS, spellings, strict=True):
@@ -123,10 +131,10 @@ def _members_of(group: str, table: Table, columns: dict[str, NumpyArray]) -> Num
 def _arrays(source: Input, distance: bool) -> tuple[list[NumpyArray], Chooser]:
     """A matrix of two columns counts as two arrays."""
     titles = [title for tier in score_titles(distance) for title in tier]
-    arrays = read_container(source.path, (*titles, *LABEL_TITLES))
-    if list(arrays) == [""] and shape_of(arrays[""])[1:] == (2,):
+    arrays = read_container(source.path, (*titles, *PAIR_LABEL_TITLES))
+    if list(arrays) == [""] and plain_shape(arrays[""])[1:] == (2,):
         arrays = dict(zip("12", to_numpy(arrays[""], str(source)).T, strict=True))
-    vectors = {key: values for key, values in arrays.items() if len(shape_of(values)) == 1}
+    vectors = {key: values for key, values in arrays.items() if len(plain_shape(values)) == 1}
     values = [to_numpy(one, str(source)).reshape(-1) for one in vectors.values()]
     return values, Fields.chooser_of(source, vectors, "score")
 
@@ -139,7 +147,7 @@ def _read_arrays(source: Input, distance: bool) -> ScoreSet:
     values, columns = _arrays(source, distance)
     score = columns.titled("score", *score_titles(distance))
     labelled = [at for at, one in enumerate(values) if _are_labels(one)]
-    titled = columns.with_title(["labels"]), columns.with_title(LABEL_TITLES)
+    titled = columns.with_title(["labels"]), columns.with_title(PAIR_LABEL_TITLES)
     label = columns.require("label", *titled, labelled, advice=", or for scores alone use --labels")
     if score is None:
         score = columns.require("score", [at for at, one in enumerate(values) if one.dtype.kind in "fiu"])
@@ -150,7 +158,7 @@ def read_column(context: Context, source: Input, role: str, distance: bool = Fal
     """Reads the scores or the labels from a file that need not hold both."""
     if is_container(source.path):
         values, columns = _arrays(source, distance)
-        tiers = score_titles(distance) if role == "score" else (LABEL_TITLES,)
+        tiers = score_titles(distance) if role == "score" else (PAIR_LABEL_TITLES,)
         fitting = [at for at, one in enumerate(values) if role == "score" or _are_labels(one)]
         return values[columns.require(role, *map(columns.with_title, tiers), fitting, columns.free)]
     table = one_column_table(source, role, distance)

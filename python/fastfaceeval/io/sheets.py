@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .cells import is_number, is_whole, number, plain_title
+from .cells import are_reals, is_number, is_value, is_whole, number, plain_title
 from .columns import Chooser, Input
 from .headers import Header, Row, find_header, is_index_title
 from .text import open_as_utf8, read_text, refuse_binary, with_newlines
@@ -55,10 +55,13 @@ class Sheet:
     def index_columns(self) -> list[int]:
         """The leading columns in which pandas or R has numbered the rows."""
 
-        def is_index(at: int) -> bool:
-            return is_index_title(self.titles[at] if self.titles else "?") and all(map(is_whole, self.samples[at]))
+        titles = self.titles or []
 
-        return list(itertools.takewhile(is_index, range(len(self.titles or ()) - 1)))
+        def is_index(at: int) -> bool:
+            is_coordinate = titles[at] == "X" and "Y" in titles
+            return is_index_title(titles[at]) and not is_coordinate and all(map(is_whole, self.samples[at]))
+
+        return list(itertools.takewhile(is_index, range(len(titles) - 1)))
 
     def chooser(self, *roles: str) -> Chooser:
         titles = [*(self.titles or ()), *[""] * self.width][: self.width]
@@ -119,12 +122,29 @@ def filled_lines(text: str) -> list[Line]:
     return [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip(" \t,;")]
 
 
+def _starts_of_records(lines: Sequence[Line]) -> Sequence[Line]:
+    """Leaves out the lines that go on with a quoted cell."""
+    if not any(line.count('"') % 2 for _, line in lines[:_HEAD_LINES]):
+        return lines
+    quotes_before = itertools.accumulate((line.count('"') for _, line in lines), initial=0)
+    return [line for line, quotes in zip(lines, quotes_before, strict=False) if quotes % 2 == 0]
+
+
+def _splits(line: str, mark: str) -> bool:
+    """A tab may be one more blank, and a bar may be part of a name between blanks."""
+    cells = [cell.split() for cell in (line.strip("\t") if mark == "\t" else line).split(mark)]
+    if mark == "\t" and any(len(words) > 1 and all(map(is_value, words)) for words in cells[:50]):
+        return False
+    return len(cells) > 1 and not (mark == "|" and len(cells[-1]) > 1 and are_reals(cells[-1][-1:]))
+
+
 def _separator_of(lines: Sequence[Line], blanks_separate: Callable[[str], bool]) -> str:
-    """Returns the first mark that most lines have outside their quotes. A mark that no line has splits nothing."""
-    body = lines[len(lines) // 2 :]
-    some = [re.sub(r'"[^"]*"', "q", line[:10_000]).strip(" ") for _, line in body[:: len(body) // 20 + 1]]
+    """Returns the first mark that splits most lines outside their quotes. A mark that no line has splits nothing."""
+    starts = _starts_of_records(lines)
+    body = starts[len(starts) // 2 :]
+    some = [re.sub(r'"[^"]*("|$)', "q", line[:10_000]).strip(" ") for _, line in body[:: len(body) // 20 + 1]]
     for mark in _SEPARATORS:
-        if 2 * sum(mark in (line.strip("\t") if mark == "\t" else line) for line in some) > len(some):
+        if 2 * sum(_splits(line, mark) for line in some) > len(some):
             return mark
     return BLANKS if not lines or blanks_separate(lines[0][1]) or blanks_separate(lines[-1][1]) else "\t"
 
@@ -179,6 +199,8 @@ def sheet_of(
 ) -> Sheet:
     remarks = [line for line in lines[:20] if _is_remark(line[1])]
     lines = [line for line in lines if line[1][0] != "#" or not _is_remark(line[1])]
+    if lines and lines[0][1].lstrip("[").startswith('{"'):
+        raise InputError(f"{source}: this is JSON; save the table as CSV")
     separator = separator or _separator_of(lines, blanks_separate)
     numbers, rows = split_lines(source, lines, separator)
     if not rows:
@@ -189,7 +211,8 @@ def sheet_of(
     header = find_header(rows, {*titles, *wanted}, separator == BLANKS, remark[0] if remark else None)
     header = _as_the_user_says(source, header, rows, numbers)
     first = header.first_row
-    if header.titles and rows[first - 1] in rows[first:]:  # files that were joined repeat their header
+    # Files that were joined repeat their header. A row that equals titles such as 0 is data.
+    if header.titles and not all(map(is_number, rows[first - 1])) and rows[first - 1] in rows[first:]:
         kept = [at for at, row in enumerate(rows) if at < first or row != rows[first - 1]]
         numbers, rows = [numbers[at] for at in kept], [rows[at] for at in kept]
     return Sheet(source, separator, header.titles, rows[first:], numbers[first:], rows[:first])

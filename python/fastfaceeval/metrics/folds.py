@@ -121,10 +121,13 @@ def grid_rule(
     return _collect(outcomes), rates / np.maximum(present, 1)
 
 
-def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds) -> Accuracies:
-    """Tries every cut between training distances, takes the lowest that does best, and puts it midway."""
+def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, *, ceiling: float = np.inf) -> Accuracies:
+    """Tries every cut between training distances, takes the lowest that does best, and puts it midway.
+
+    The pairs from `ceiling` on have failed to acquire, and no cut accepts them.
+    """
     outcomes = []
-    for fold in each_fold(distances, genuine, folds, np.append(np.unique(distances), np.inf)):
+    for fold in each_fold(distances, genuine, folds, np.append(np.unique(distances[distances < ceiling]), ceiling)):
         best, below = np.argmax(fold.training_correct()), fold.train.sum(axis=0)[:-1]
         rejected = np.searchsorted(below, below[best], "right") - 1  # the nearest training distance above the cut
         if below[best] == 0:
@@ -139,14 +142,17 @@ def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds) -> Accu
     return _collect(outcomes)
 
 
-def facexzoo_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, steps: int = 1000) -> Accuracies:
+def facexzoo_rule(
+    distances: NumpyArray, genuine: NumpyArray, folds: Folds, steps: int = 1000, *, ceiling: float = np.inf
+) -> Accuracies:
     """For negated float32 scores: the loosest of 1,000 thresholds with the best TAR less FAR.
 
-    A score exactly at the threshold is wrong for either class.
+    A score exactly at the threshold is wrong for either class. The pairs from `ceiling` on stretch no step.
     """
 
     def grid(training: NumpyArray) -> NumpyArray:
-        low, high = np.float32(-training.max()), np.float32(-training.min())
+        farthest = training.max(initial=distances.min(), where=training < ceiling)
+        low, high = np.float32(-farthest), np.float32(-min(training.min(), farthest))
         return np.asarray(-(low + (high - low) / np.float32(steps) * np.arange(steps, 0, -1)))
 
     outcomes = []

@@ -108,8 +108,11 @@ def evaluate_all_pairs(
     pairs = _pairs(sizes) - left_out.get("self_pairs", 0)
     counts = {"genuine": genuine, "impostor": pairs - genuine, "images": sum(sizes)}
     if min(counts.values()) == 0:
-        raise InputError(f"the labels give {genuine} genuine and {counts['impostor']} impostor pairs; both are needed")
-    counts |= left_out | ({"failures_to_acquire": opened.failures} if opened.failures else {})
+        cause = ", once each image's pair with itself is left out" if "self_pairs" in left_out else ""
+        raise InputError(
+            f"the labels give {genuine} genuine and {counts['impostor']} impostor pairs{cause}; both are needed"
+        )
+    counts |= left_out | opened.counts
     if listed and (group_far := shared_far(group_far, threshold is not None, counts["impostor"])) is not None:
         fars = list(dict.fromkeys([*fars, group_far]))
     if shard is not None and shard.total > 1 and max(_ranks(fars, counts)) >= MOST_KEPT_BY_SHARDS:
@@ -129,8 +132,9 @@ def evaluate_all_pairs(
     settings |= options.settings | ({"groups": listed.groups.names, "group_far": group_far} if listed else {})
     failed = failed_score([one.vectors for one in sets], options.euclidean, threshold)
     labelled = LabelledSets(sets, len(listed.groups.names) if listed else 0, failed)
-    data = fingerprints(people=sets[0].labels, images=sets[0].names, against=sets[1].labels if len(sets) > 1 else [])
-    data |= fingerprints(against_images=sets[1].names if len(sets) > 1 else None)
+    people, images = opened.listing(sets[0])
+    against_people, against_images = opened.listing(sets[1]) if len(sets) > 1 else (np.zeros(0), None)
+    data = fingerprints(people=people, images=images, against=against_people, against_images=against_images)
     level = prepared_level(analyse, pairs, shard)
     work = _Work(context.during("Comparing all pairs"), labelled, mated, settings, counts, level)
     contents = [*(one.vectors.values for one in sets), *(one.people for one in sets)]

@@ -176,8 +176,10 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
     figures = [name for name in baseline.headline if all(name in one.metrics for one in results)]
     if not figures:
         raise InputError("the results have no figure in common")
-    if all(f"{OWN}probes" in one.data for one in results) and len({one.data[f"{OWN}probes"] for one in results}) > 1:
-        notes.append("The distractors have no names, so only their number is known to be the same.")
+    telling = "distractor_images", f"{OWN}probes"
+    are_checked = any(len({one.data.get(part, at) for at, one in enumerate(results)}) == 1 for part in telling)
+    if baseline.protocol == "identify" and baseline.counts.get("distractors") and not are_checked:
+        notes.append("Not every result names its distractors, so only their number is known to be the same.")
     methods = {one.interval_method for one in results}
     method = baseline.interval_method if len(methods) == 1 else None
     draws = [one.draws for one in results]

@@ -90,8 +90,9 @@ def cross_validate(
     folds: Folds,
     distances: Distances | None,
     val_distances: Distances | None = None,
+    usable: NumpyArray | None = None,
 ) -> Figures:
-    """Rules with a fixed grid work on `distances`, the others on `scores`."""
+    """Rules with a fixed grid work on `distances`, the others on `scores`. Only `usable` pairs are accepted."""
     metrics = {}
     if rule.has_fixed_grid or rule.replaces_grid:
         for_val = distances if val_distances is None else val_distances
@@ -108,8 +109,11 @@ def cross_validate(
         thresholds = found.threshold
     else:
         negated = -np.asarray(scores, np.float32 if rule.name == "facexzoo" else np.float64).astype(np.float64)
-        found = (kernel.facexzoo_rule if rule.name == "facexzoo" else kernel.exact_rule)(negated, genuine, folds)
-        grid = np.linspace(negated.min(), np.nextafter(negated.max(), np.inf), len(kernel.ACCURACY_GRID))
+        beyond = np.nextafter(negated.max() if usable is None else negated[usable].max(), np.inf)
+        ceiling = np.inf if usable is None or usable.all() else beyond
+        find = kernel.facexzoo_rule if rule.name == "facexzoo" else kernel.exact_rule
+        found = find(negated, genuine, folds, ceiling=ceiling)
+        grid = np.linspace(negated.min(), beyond, len(kernel.ACCURACY_GRID))
         rates, thresholds = kernel.grid_rule(negated, genuine, folds, grid)[1], -found.threshold
 
     accuracies = found.accuracy

@@ -40,7 +40,7 @@ def detect_faces(
     saved = None
     if save_to is not None:
         text_files = [f"{bare(name)}.txt" for name in images.names]
-        saved = Outputs([folder, truth.source]).file_set(save_to, "predictions", text_files)
+        saved = Outputs([folder, truth.source]).file_set(save_to, "predictions", text_files, adds=True)
 
     def detect(row: int) -> NumpyArray:
         pixels = decode(images.read(row), name := images.place(row))

@@ -16,8 +16,8 @@ from ..metrics.rates import checked_rates, rate_name, unresolved
 from ..metrics.search import FARTHEST, nearest
 from ..result import Result
 from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, OWN, as_distances, fingerprints, is_at_chance
-from .copies import COPIES, copy_notes, probes_among, repeated_rows, self_pairs
-from .labelled import Faces, impostors_between, open_sets, score_listed
+from .copies import COPIES, copies_among, copy_notes, repeated_rows, self_pairs
+from .labelled import Faces, OpenSets, impostors_between, open_sets, score_listed
 from .shards import Arrays, Job, Shard, prepared_level, run_job, share
 from .source import Sources, with_failures
 
@@ -84,7 +84,7 @@ def evaluate_identification(
     if counts["mated_probes"] == 0:
         cause = "each would only find itself" if len(own_images[0]) else "their labels have nothing in common"
         raise InputError(f"no probe has a mate in the gallery: {cause}")
-    counts |= left_out | ({"failures_to_acquire": opened.failures} if opened.failures else {})
+    counts |= left_out | opened.counts
     settings = {
         "dataset": "TinyFace" if tinyface else given[0].path.stem if given[0].is_file else "identification",
         "flip": opened.sources[0].mirrored is not None,
@@ -98,7 +98,7 @@ def evaluate_identification(
     work = _Work(context.during("Searching"), sets, own_images, rank_by, names_errors)
     contents = [*(one.vectors.values for one in sets), sets[0].people, sets[1].people]
     contents += [one.slots for one in sets if one.failures]
-    data = _fingerprints(sets)
+    data = _fingerprints(opened, sets)
     job = Job(
         "identify", settings, counts, inputs.described(), data, contents, work.compute, finish, trials, options.facts
     )
@@ -110,14 +110,20 @@ def _without_copies(
 ) -> tuple[list[Faces], tuple[NumpyArray, NumpyArray], dict[str, int]]:
     """Returns the sets, the probes that are in the gallery with their rows there, and the counts of both."""
     repeats = [repeated_rows(one, copies, meets_itself=False) for one in sets[:2]]
-    repeats += [probes_among(one, sets[0], copies) for one in sets[2:]]
+    for distractors in sets[2:]:
+        repeats.append(np.zeros(distractors.rows, bool))
+        for one in sets[:2]:
+            repeats[2][copies_among(one, distractors, copies)[1]] = True
     sets = [one.without(rows) for one, rows in zip(sets, repeats, strict=True)]
     left_out = {"repeated_rows": int(sum(map(np.count_nonzero, repeats)))}
+    left_out["unlabelled_probes"] = int(np.count_nonzero(sets[0].people < 0))
+    left_out["unlabelled_gallery"] = int(np.count_nonzero(sets[1].people < 0))
+    if copies != "keep" and (left_out["unlabelled_probes"] or left_out["unlabelled_gallery"]):
+        sets[:2] = _with_one_person_for_each_copy(sets[0], sets[1])
     # Whoever has no label is a person of their own, with a number that no other row has.
     strangers = 0
-    for at, role in enumerate(("probes", "gallery")):
+    for at in range(2):
         unlabelled = sets[at].people < 0
-        left_out[f"unlabelled_{role}"] = int(unlabelled.sum())
         people = np.where(unlabelled, -1 - strangers - np.cumsum(unlabelled), sets[at].people).astype(np.int32)
         sets[at] = replace(sets[at], people=people)
         strangers += int(unlabelled.sum())
@@ -126,10 +132,23 @@ def _without_copies(
     return sets, own_images, {name: count for name, count in left_out.items() if count}
 
 
-def _fingerprints(sets: list[Faces]) -> dict[str, str]:
+def _with_one_person_for_each_copy(probes: Faces, gallery: Faces) -> list[Faces]:
+    """An image that is in both sets shows one person, even without a label. It is then found like any other copy."""
+    rows, columns = copies_among(probes, gallery, "skip")
+    mine, theirs = probes.people.copy(), gallery.people.copy()
+    unlabelled = np.minimum(mine[rows], theirs[columns]) < 0
+    rows, columns = rows[unlabelled], columns[unlabelled]
+    known = np.maximum(mine[rows], theirs[columns])
+    mine[rows] = theirs[columns] = np.where(known < 0, max(mine.max(), theirs.max()) + 1 + rows, known)
+    return [replace(probes, people=mine), replace(gallery, people=theirs)]
+
+
+def _fingerprints(opened: OpenSets, sets: list[Faces]) -> dict[str, str]:
     probes, gallery, *distractors = sets
-    data = fingerprints(probes=probes.labels, gallery=gallery.labels, images=probes.names)
-    data |= fingerprints(distractors=[str(sum(one.rows for one in distractors))], gallery_images=gallery.names)
+    probe_labels, probe_names = opened.listing(probes)
+    gallery_labels, gallery_names = opened.listing(gallery)
+    data = fingerprints(probes=probe_labels, gallery=gallery_labels, images=probe_names)
+    data |= fingerprints(distractors=[str(sum(one.rows for one in distractors))], gallery_images=gallery_names)
     if distractors and distractors[0].names:
         return data | fingerprints(distractor_images=distractors[0].names)
     # Without names only the vectors tell two sets of distractors apart, and only under one model.

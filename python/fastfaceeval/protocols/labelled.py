@@ -14,6 +14,7 @@ from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
 from ..io.identities import Identities, identities, number_people
+from ..io.names import NameIndex, path_of
 from ..metrics.genuine import GenuinePairs
 from ..metrics.search import Comparison
 from .source import Source, Sources, check_comparable
@@ -120,11 +121,23 @@ class OpenSets:
     sources: list[Source]
     identities: list[Identities]
     groups: GroupList | None
+    uncounted: int  # images that have a label but no embedding, and are not failures
 
     @property
-    def failures(self) -> int:
-        marked = sum(int(source.failed.sum()) for source in self.sources if source.failed is not None)
-        return marked + sum(len(one.absent) for one in self.identities)
+    def counts(self) -> dict[str, int]:
+        """Holds only those that are not zero."""
+        failures = sum(int(source.failed.sum()) for source in self.sources if source.failed is not None)
+        failures += sum(len(one.absent) for one in self.identities)
+        counts = {"failures_to_acquire": failures, "labels_without_embedding": self.uncounted}
+        return {name: count for name, count in counts.items() if count}
+
+    def listing(self, faces: Faces) -> tuple[NumpyArray, list[str] | None]:
+        """Returns the labels and names that identify a set. Absent images come last, so they are sorted in."""
+        if self.options.missing != "reject" or faces.names is None:
+            return faces.labels, faces.names
+        files = np.array([path_of(name).rpartition("/")[2] for name in faces.names])
+        order = np.lexsort((files, faces.people))
+        return faces.labels[order], files[order].tolist()
 
     def faces(self, context: Context) -> list[Faces]:
         people = number_people(self.identities)
@@ -169,10 +182,8 @@ def open_sets(
             Embeddings(one, Vectors(np.empty((len(images.names), 0)), ""), None, images.names if images.named else None)
             for one, images in zip(given, photos, strict=True)
         ]
-    # A file that labels several sets cannot say which of them an absent image belongs to.
-    shared = len({str(one) for one in labels if one}) < len([one for one in labels if one])
-    counts_absent = options.missing == "reject" and not shared
-    known = [identities(found, listed, counts_absent) for found, listed in zip(stored, labels, strict=False)]
+    known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
+    known, uncounted = _settle_absent(known, stored, options.missing)
     if needs_every_label and options.missing != "skip":
         _refuse_unlabelled(known)
     options.inputs.check_columns_used()
@@ -186,7 +197,29 @@ def open_sets(
             replace(options.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
-    return OpenSets(options, sources, known, groups)
+    return OpenSets(options, sources, known, groups, uncounted)
+
+
+def _settle_absent(
+    known: list[Identities], sets: Sequence[Embeddings], missing: str | None
+) -> tuple[list[Identities], int]:
+    """Returns the identities with only the absent images that are failures, and the number of the others."""
+    settled = []
+    uncounted: set[str] = set()
+    for at, one in enumerate(known):
+        index = NameIndex(one.absent)
+        others = [*sets[:at], *sets[at + 1 :]] if one.absent else []
+        elsewhere = {place for other in others for place in index.find_all(other.names or [])} - {None}
+        absent = [name for place, name in enumerate(one.absent) if place not in elsewhere]
+        if missing == "reject" and elsewhere and absent:
+            raise InputError(
+                f"{one.source}: it labels several sets, so it is not clear which of them lacks {absent[0]!r}. "
+                "Give each set a label file of its own"
+            )
+        if missing != "reject":
+            uncounted.update(absent)
+        settled.append(one if missing == "reject" and not elsewhere else one.without_absent())
+    return settled, len(uncounted)
 
 
 def _refuse_unlabelled(known: Sequence[Identities]) -> None:

@@ -95,6 +95,8 @@ def evaluate_megaface(
         return read_features(context, root, listed, ending or "", missing is not None)
 
     features = features_of("probes", names)
+    if not features.any():
+        raise InputError(f"{probes}: no probe has a feature; check the folder and the ending")
     if probe_noise is not None:
         noise = read_noise(inputs.add("probe_noise", probe_noise))
         is_noisy = np.isin(names, list(_among(noise, names)))
@@ -233,6 +235,8 @@ class _Work:
 def finish(result: Result, parts: list[Arrays]) -> Result:
     settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
     failed = {size: sum(int(part.get(f"failed_{size}", 0)) for part in parts) for size in settings["sizes"]}
+    if failed[max(failed)] == counts[f"distractors_{max(failed)}"]:
+        raise InputError("no distractor has a feature; check the folder and the ending")
     if settings.get("missing") == "skip":
         counts = counts | {f"distractors_{size}": counts[f"distractors_{size}"] - lost for size, lost in failed.items()}
         counts["impostor"] = counts["probes"] * counts[f"distractors_{max(failed)}"]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors, as_vectors
+from ..arrays import NumpyArray, Vectors, as_vectors, to_numpy
 from ..context import Context
 from ..errors import InputError
+from ..io.embeddings import indexable
 from ..io.pair_lists import PairList
 from ..io.videos import Videos
 from ..metrics.distances import FusedPairs
@@ -15,6 +16,9 @@ from .source import Source
 
 FUSIONS = ("sum", "concat")
 VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
+_SAMPLED_REPEATS = 200
+_FEWEST_REPEATS = 5
+_FARTHEST_REPEAT = 0.5  # of an embedding's length; another crop of one photo moves it less
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str
     elif source.rows == slots and len(lists) == 1:
         failed = np.zeros(slots, bool) if source.failed is None else source.failed
         rows = np.where(failed, -1, np.arange(slots)).reshape(-1, 2)
+        _check_order(source, lists[0], failed)
         images = lists[0].image_numbers
         failures = int(failed.sum()) if images is None else len(np.unique(images[failed]))
     else:
@@ -70,6 +75,28 @@ def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str
     usable = _usable(rows, source.input)
     images_used = int(np.count_nonzero(np.bincount(rows[rows >= 0]))) + failures
     return Compared(images_used, failures, len(views) > 1, usable, FusedPairs(views, rows[usable], kind))
+
+
+def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
+    """Rows without names must follow the list, so an image that it repeats must have one embedding."""
+    if pairs.images is None:
+        return
+    last_rows = {name: row for row, name in enumerate(pairs.images)}
+    repeats = np.array([(row, last_rows[name]) for row, name in enumerate(pairs.images) if last_rows[name] != row], int)
+    if len(repeats):
+        some = repeats[~failed[repeats].any(axis=1)][:_SAMPLED_REPEATS]
+        first, second = (to_numpy(indexable(source.plain)[side], "embeddings").astype(np.float64) for side in some.T)
+        differ = np.linalg.norm(first - second, axis=1) > _FARTHEST_REPEAT * np.linalg.norm(first, axis=1)
+        is_wrong = bool(2 * differ.sum() > len(some) >= _FEWEST_REPEATS)
+    else:  # a list of the rows' own numbers
+        numbers = [int(name) for name in pairs.images if name.isdecimal() and len(name) < 10]
+        in_order = [list(range(start, start + source.rows)) for start in (0, 1)]
+        is_wrong = sorted(numbers) in in_order and numbers not in in_order
+    if is_wrong:
+        raise InputError(
+            f"{source.plain.name}: it has no names, and its rows do not seem to be the two images of each pair of "
+            f"{pairs.source} in turn. Store the images' names, as the list spells them, in an array called names"
+        )
 
 
 def _check_repeated_names(source: Source, rows: NumpyArray) -> None:

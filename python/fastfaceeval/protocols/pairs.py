@@ -140,10 +140,12 @@ def evaluate_pairs(
             else:
                 measures = measure_cosines(context, method, compared)
         if measures.distances is not None:
-            method = method.fitted_to(measures.distances, genuine)
+            method = method.fitted_to(measures.distances[compared.usable], genuine[compared.usable])
         # InsightFace's VAL ignores PCA.
         for_val = measures.distances if method.pca else None
-        figures = cross_validate(context, method, measures.scores, genuine, split, measures.fitted, for_val)
+        figures = cross_validate(
+            context, method, measures.scores, genuine, split, measures.fitted, for_val, compared.usable
+        )
         scores = measures.scores[tested]
         curve = build_roc(context, scores, pairs.genuine)
         thresholds = _in_each_unit(figures.thresholds, method, compared, options.euclidean)
