@@ -94,6 +94,8 @@ def test_rows_that_equal_a_numeric_title_stay(table):
 def test_rows_without_names_must_follow_the_list():
     in_turn = EMBS[np.column_stack([LEFT_ROWS, RIGHT_ROWS]).ravel()]
     assert ffe.evaluate_pairs(LISTED, in_turn).metrics == ffe.evaluate_pairs(LISTED, FACES).metrics
+    blurred = in_turn + np.random.default_rng(0).standard_normal(in_turn.shape)
+    assert ffe.evaluate_pairs(LISTED, blurred).metrics == ffe.evaluate_pairs(SAME, blurred).metrics
     side_after_side = EMBS[np.r_[LEFT_ROWS, RIGHT_ROWS]]
     for listed in (LISTED, np.column_stack([np.arange(200), np.arange(200, 400), SAME])):
         with pytest.raises(ffe.InputError, match="do not seem to be the two images"):
@@ -113,3 +115,11 @@ def test_two_titled_boxes(table):
     with pytest.raises(ffe.InputError, match=r"predictions\.x=NAME"):
         ffe.evaluate_wider(path, faces)
     assert ffe.evaluate_wider(path, faces, columns="predictions.x=x").metrics["ap"] == 1
+
+
+def test_neither_points_nor_totals_are_boxes(table):
+    corners = table([["a.jpg"], *[[10], [50]] * 4, [0.9]], "image,x1,y1,x2,y2,x3,y3,x4,y4,score")
+    with pytest.raises(ffe.InputError, match="which four columns are the box"):
+        ffe.evaluate_wider(corners, {"a.jpg": [[10, 10, 40, 40]]})
+    with pytest.raises(ffe.InputError, match="line 4: expected an image's name"):
+        ffe.load_ground_truth(table([["a.jpg", "b.jpg", "Total"], *[[10, 20, 30]] * 4], "image,x,y,w,h"))

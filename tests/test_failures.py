@@ -144,9 +144,22 @@ def test_an_image_of_another_set_is_not_absent(listed):
         )
 
 
+@pytest.mark.parametrize("roots", [("", ""), ("probes/", "gallery/")])
+def test_sets_with_like_names_and_label_files_of_their_own(tmp_path, roots):
+    twice, names = people.make(each=10), people.make()["names"]
+    sets, files = [], {}
+    for start, (role, root) in enumerate(zip(("probe_labels", "gallery_labels"), roots, strict=True)):
+        sets.append({"embs": twice["embs"][start::2], "names": np.char.add(root, names)})
+        files[role] = tmp_path / role
+        files[role].write_text("".join(f"{root}{name},{name[:3]}\n" for name in names))
+    result = ffe.evaluate_identification(people.rows_of(sets[0], KEPT), sets[1], missing="reject", **files)
+    assert result.counts["failures_to_acquire"] == 4
+
+
 def test_models_that_lack_different_images_compare(faces, listed):
     models = people.make(), people.rows_of(faces, KEPT)
-    results = [ffe.evaluate_all_pairs(one, listed, missing="reject", analyse=True) for one in models]
+    ways = zip(models, (None, "reject"), strict=True)
+    results = [ffe.evaluate_all_pairs(one, listed, missing=way, analyse=True) for one, way in ways]
     assert ffe.compare(results)[0].metrics["auc_difference"] < 0
     assert ffe.evaluate_all_pairs(models[1], listed).counts["labels_without_embedding"] == 4
 

@@ -232,6 +232,14 @@ def test_a_tab_among_blanks(tmp_path, kind):
     assert read(written(tmp_path / "mixed.txt", mixed)) == read(written(tmp_path / "plain.csv", text_of(columns)))
 
 
+def test_blanks_inside_the_cells_between_tabs(tmp_path):
+    names = [f"{at} (1).jpg" for at in range(60)]
+    plain = text_of({"name": names, "label": PEOPLE}, "\t", header=False)
+    for text in (plain, text_of({"name": names, "label": PEOPLE, "bbox": ["1 2 3 4"] * 60}, "\t")):
+        result = ffe.evaluate_all_pairs({"embs": EMBS, "names": names}, written(tmp_path / "labels.txt", text))
+        assert result.metrics == ffe.evaluate_all_pairs(FACES).metrics
+
+
 def test_arrays_that_pandas_has_wrapped_over_lines(tmp_path):
     path = written(tmp_path / "e.csv", text_of({"path": NAMES, "embedding": list(map(str, EMBS))}, quoted=True))
     assert ffe.evaluate_all_pairs(path).metrics == pytest.approx(ffe.evaluate_all_pairs(FACES).metrics, abs=1e-6)
@@ -254,7 +262,7 @@ def test_other_keys_beside_embs(tmp_path):
 def test_data_frames(tmp_path):
     pandas = pytest.importorskip("pandas")
     right = ffe.evaluate_all_pairs(FACES).metrics
-    assert ffe.evaluate_all_pairs(pandas.DataFrame(EMBS).assign(label=FACES["labels"])).metrics == right
+    assert ffe.evaluate_all_pairs(pandas.DataFrame(EMBS).assign(label=FACES["labels"], age=range(60))).metrics == right
     assert ffe.evaluate_pairs(pandas.DataFrame(LISTED), FACES).metrics == ffe.evaluate_pairs(LISTED, FACES).metrics
     pandas.DataFrame({"path": NAMES, "embedding": EMBS.tolist()}).to_json(path := tmp_path / "e.json")
     assert ffe.evaluate_all_pairs(path).metrics == pytest.approx(right, abs=1e-6)

@@ -70,8 +70,8 @@ class Layout:
 
 def _titled_box(sheet: Sheet, columns: Chooser) -> Layout | None:
     """The user's columns win. Where the titles go on to x3, those from x0 to y2 are landmarks."""
-    if columns.with_title(["x3"]):
-        columns.set_aside(columns.with_title(("x0", "y0", "x1", "y1", "x2", "y2")))
+    points = columns.with_title(("x0", "y0", "x1", "y1", "x2", "y2")) if columns.with_title(["x3"]) else []
+    columns.set_aside(points)
     zeros = [columns.with_title([title]) for title in ("x0", "y0", "x1", "y1")]
     if all(zeros) and not any(map(columns.is_named, _BOX_ROLES)):
         return Layout([at[0] for at in zeros], "xyxy")
@@ -81,7 +81,7 @@ def _titled_box(sheet: Sheet, columns: Chooser) -> Layout | None:
     forms = [(roles, box_format) for roles, box_format in _FORMS if named <= set(roles) <= present]
     # A width beside two corners may be the image's, but a second point of reference is a second box.
     if len({roles[0] for roles, _ in forms}) != 1:
-        if present - set(_SIZES):
+        if points or present - set(_SIZES):
             raise _box_refusal(sheet)
         return None
     roles, box_format = forms[0]
@@ -147,7 +147,7 @@ def _detection_layout(sheet: Sheet, columns: Chooser, score_last: bool) -> Layou
     numeric = [at for at in numeric if at != score]
     if layout is None and len(numeric) < 4:
         raise _box_refusal(sheet)
-    if has_one_more and category is None and _are_classes(sheet.samples[numeric[4]]):
+    if has_one_more and category is None and len(numeric) > 4 and _are_classes(sheet.samples[numeric[4]]):
         category = columns.choose("class", [numeric[4]])
     return replace(layout or Layout(numeric[:4], None), score=score, category=category)
 
@@ -184,7 +184,10 @@ def _read_table(source: Input) -> tuple[Sheet, Chooser, list[str]]:
         raise InputError(f"{source}: it has no boxes")
     sheet.check_widths()
     columns = sheet.chooser(*_ROLES)
-    return sheet, columns, sheet.filled_cells(_name_column(sheet, columns), "an image's name")
+    names = sheet.filled_cells(_name_column(sheet, columns), "an image's name")
+    if len(names) > 1 and not is_image_or_path(names[-1]) and all(map(is_image_or_path, names[:-1])):
+        raise sheet.bad_row(-1, "an image's name as on the other lines")  # such as a row of totals
+    return sheet, columns, names
 
 
 def read_truth_table(source: Input, category: Category | None) -> GroundTruth:

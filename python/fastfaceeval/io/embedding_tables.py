@@ -16,6 +16,7 @@ from .sheets import Sheet, read_sheet
 MOST_MEGABYTES = 1024
 _USUAL_DIMENSIONS = (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)
 _MOST_EXTRAS = 15
+_SAMPLED_ROWS = 20
 
 
 def read_embedding_table(source: Input) -> dict[str, Array]:
@@ -40,6 +41,18 @@ def read_embedding_table(source: Input) -> dict[str, Array]:
         if number.isdecimal() and number not in arrays and 0 < int(number[:9]) <= sheet.width:
             arrays[number] = sheet.cells(int(number) - 1)
     return arrays
+
+
+def read_frame(source: Input) -> dict[str, Array]:
+    """As `read_embedding_table`, for a data frame of pandas. Its first rows, as text, show which column is which."""
+    frame = source.value
+    titles = list(map(str, frame.columns))
+    rows = [list(map(str, row)) for row in frame.head(_SAMPLED_ROWS).itertuples(index=False)]
+    sheet = Sheet(source, ",", titles, rows, list(range(len(rows))), [])
+    columns = sheet.chooser("embs")
+    dimensions = columns.named("embs") if columns.is_named("embs") else _dimensions(sheet, columns)
+    vectors = frame.iloc[:, dimensions[0]].tolist() if len(dimensions) == 1 else frame.iloc[:, dimensions].to_numpy()
+    return {titles[at]: frame.iloc[:, at].tolist() for at in columns.free} | {"embs": vectors}
 
 
 def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:

@@ -13,11 +13,11 @@ from ..stored import StoredMatrix
 from .cells import plain_title
 from .columns import Input
 from .containers import as_arrays, is_container, read_container
-from .fields import IMAGE_TITLES, LABEL_TITLES, MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, plain_shape
+from .fields import MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, plain_shape
 
 LAYOUTS = ("auto", "single", "side-by-side")
 KEYS = "keys"  # as the label's column: each key of a mapping is a person
-_TITLES = (*VECTOR_TITLES, *MIRRORED_TITLES, *IMAGE_TITLES, *LABEL_TITLES, "names", "name", "failed", "noface")
+_TITLES = (*VECTOR_TITLES, *MIRRORED_TITLES, "names", "imagenames", "labels", "failed", "noface")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def load_embeddings(given: Any, layout: str = "auto") -> Embeddings:
     """Reads a file, a matrix, a mapping of arrays, or a mapping from image names to vectors."""
     check_choice("layout", layout, LAYOUTS)
     source = Input.of(given, "embeddings")
-    is_table = source.is_file and not is_container(source.path)
+    is_frame = hasattr(source.value, "itertuples")
+    is_table = is_frame or (source.is_file and not is_container(source.path))
     arrays = _arrays_of(source, is_table)
     if source.wanted.get("label") == KEYS and KEYS not in arrays and _is_by_person(arrays):
         source.used.add("label")
@@ -86,21 +87,13 @@ def load_embeddings(given: Any, layout: str = "auto") -> Embeddings:
 
 def _arrays_of(source: Input, is_table: bool) -> dict[str, Array]:
     if is_table:
-        from .embedding_tables import read_embedding_table
+        from .embedding_tables import read_embedding_table, read_frame
 
-        return read_embedding_table(source)
+        return read_embedding_table(source) if source.is_file else read_frame(source)
     if source.is_file:
         return read_container(source.path, {*_TITLES, "scores", "settings", *map(plain_title, source.wanted.values())})
-    arrays = _columns_of(source.value) if hasattr(source.value, "columns") else as_arrays(source.value, source)
+    arrays = as_arrays(source.value, source)
     return {key: value for key, value in arrays.items() if key != "labels" or value is not None}
-
-
-def _columns_of(frame: Any) -> dict[str, Array]:
-    """Of a data frame, the columns that are titled for a role or hold no numbers stand apart from the dimensions."""
-    columns = {str(title): np.asarray(frame[title]) for title in frame.columns}
-    apart = [key for key, values in columns.items() if plain_title(key) in _TITLES or values.dtype.kind not in "fiu"]
-    arrays: dict[str, Array] = {key: columns.pop(key).tolist() for key in apart}
-    return arrays | ({"embs": np.column_stack(list(columns.values()))} if len(columns) > 2 else {})
 
 
 def _is_float(values: Array) -> bool:

@@ -155,6 +155,8 @@ class Fields:
 
     def _could_be_labels(self, at: int) -> bool:
         entries = self._entries(at)
+        if len(self._values) > 1 and len(entries) > 2 == len(set(entries.tolist())):  # an attribute, such as glasses
+            return False
         if entries.dtype.kind == "f":
             return bool(((entries == np.floor(entries)) | np.isnan(entries)).all())
         return entries.dtype.kind != "b" or len(self._values) == 1

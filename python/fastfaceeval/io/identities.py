@@ -10,7 +10,7 @@ from ..arrays import NumpyArray
 from ..errors import InputError
 from .columns import Input
 from .embeddings import KEYS, Embeddings
-from .label_lists import read_labels
+from .label_lists import LabelList, read_labels
 from .labels import as_labels, is_nobody, unify
 
 
@@ -23,6 +23,7 @@ class Identities:
     absent: list[str] = field(default_factory=list)
     lines: NumpyArray | None = None
     from_tinyface: bool = False
+    listed: LabelList | None = None
     parent_folder: str | None = None  # the one that holds the people's folders, if those gave the labels
 
     def place(self, row: int) -> str:
@@ -42,7 +43,7 @@ def identities(embeddings: Embeddings, given: Input | None) -> Identities:
         spare = listed.others(rows) if embeddings.names else {}
         rows = np.concatenate([rows, np.array(list(spare.values()), int)])
         lines = None if listed.lines is None else np.array(listed.lines)[rows]
-        found = Identities(str(given), listed.labels[rows], list(spare), lines, listed.from_tinyface)
+        found = Identities(str(given), listed.labels[rows], list(spare), lines, listed.from_tinyface, listed)
     else:
         found = Identities(str(embeddings.input), as_labels(given.value, given))
     if (count := len(found.labels) - len(found.absent)) != embeddings.rows:
@@ -103,10 +104,12 @@ def _levels_of_people(source: Input, paths: list[list[str]]) -> list[int]:
 def _refuse_folders_of_one_person(sets: Sequence[Identities]) -> None:
     """In a set of one person's videos, the only level of folders that varies is not the person."""
     for one, other in itertools.permutations(sets, 2):
-        if one.parent_folder is not None and one.parent_folder in other.labels.astype(str):
+        if one.parent_folder is None or one.parent_folder not in (theirs := other.labels.astype(str)):
+            continue
+        if len(np.intersect1d(one.labels, theirs)) < len(np.unique(theirs)) / 2:
             raise InputError(
                 f"{one.source}: all its folders are inside {one.parent_folder!r}, which is a person in "
-                f"{other.source}, so they may not be people; give labels"
+                f"{other.source}, so they may not be people. Give labels, or if they are people, --columns folder=1"
             )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .cells import are_reals, is_number, is_value, is_whole, number, plain_title
+from .cells import are_reals, is_image, is_number, is_value, is_whole, number, plain_title
 from .columns import Chooser, Input
 from .headers import Header, Row, find_header, is_index_title
 from .text import open_as_utf8, read_text, refuse_binary, with_newlines
@@ -130,10 +130,15 @@ def _starts_of_records(lines: Sequence[Line]) -> Sequence[Line]:
     return [line for line, quotes in zip(lines, quotes_before, strict=False) if quotes % 2 == 0]
 
 
+def _are_several_values(words: list[str]) -> bool:
+    """A file's name may hold a blank, as `1 (1).jpg` does."""
+    return len(words) > 1 and all(map(is_value, words)) and (is_image(words[0]) or not is_image(words[-1]))
+
+
 def _splits(line: str, mark: str) -> bool:
     """A tab may be one more blank, and a bar may be part of a name between blanks."""
     cells = [cell.split() for cell in (line.strip("\t") if mark == "\t" else line).split(mark)]
-    if mark == "\t" and any(len(words) > 1 and all(map(is_value, words)) for words in cells[:50]):
+    if mark == "\t" and any(map(_are_several_values, cells[:50])):
         return False
     return len(cells) > 1 and not (mark == "|" and len(cells[-1]) > 1 and are_reals(cells[-1][-1:]))
 
@@ -143,6 +148,9 @@ def _separator_of(lines: Sequence[Line], blanks_separate: Callable[[str], bool])
     starts = _starts_of_records(lines)
     body = starts[len(starts) // 2 :]
     some = [re.sub(r'"[^"]*("|$)', "q", line[:10_000]).strip(" ") for _, line in body[:: len(body) // 20 + 1]]
+    top = lines[0][1] if lines else ""
+    if some and top.count("\t") == some[-1].count("\t") > 0 and not any(map(is_value, top.split())):
+        return "\t"  # a header says so
     for mark in _SEPARATORS:
         if 2 * sum(_splits(line, mark) for line in some) > len(some):
             return mark

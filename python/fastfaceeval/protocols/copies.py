@@ -128,7 +128,8 @@ def _are_the_same_photos(context: Context, sets: Sequence[Faces], rows: NumpyArr
             return True
     raise InputError(
         f"{sets[0].vectors.name} and {sets[1].vectors.name} share {len(rows):,} names, such as {example!r}, "
-        f"which may be the same photos, each paired with itself. {_CHOICE}"
+        f"which may be the same photos, each paired with itself. "
+        "If they are, use --copies skip; if they are different photos, use --copies keep"
     )
 
 

@@ -116,14 +116,13 @@ def _without_copies(
             repeats[2][copies_among(one, distractors, copies)[1]] = True
     sets = [one.without(rows) for one, rows in zip(sets, repeats, strict=True)]
     left_out = {"repeated_rows": int(sum(map(np.count_nonzero, repeats)))}
-    left_out["unlabelled_probes"] = int(np.count_nonzero(sets[0].people < 0))
-    left_out["unlabelled_gallery"] = int(np.count_nonzero(sets[1].people < 0))
-    if copies != "keep" and (left_out["unlabelled_probes"] or left_out["unlabelled_gallery"]):
+    if copies != "keep" and any((one.people < 0).any() for one in sets[:2]):
         sets[:2] = _with_one_person_for_each_copy(sets[0], sets[1])
     # Whoever has no label is a person of their own, with a number that no other row has.
     strangers = 0
-    for at in range(2):
+    for at, role in enumerate(("probes", "gallery")):
         unlabelled = sets[at].people < 0
+        left_out[f"unlabelled_{role}"] = int(unlabelled.sum())
         people = np.where(unlabelled, -1 - strangers - np.cumsum(unlabelled), sets[at].people).astype(np.int32)
         sets[at] = replace(sets[at], people=people)
         strangers += int(unlabelled.sum())
@@ -139,14 +138,16 @@ def _with_one_person_for_each_copy(probes: Faces, gallery: Faces) -> list[Faces]
     unlabelled = np.minimum(mine[rows], theirs[columns]) < 0
     rows, columns = rows[unlabelled], columns[unlabelled]
     known = np.maximum(mine[rows], theirs[columns])
-    mine[rows] = theirs[columns] = np.where(known < 0, max(mine.max(), theirs.max()) + 1 + rows, known)
+    mine[rows] = theirs[columns] = np.where(
+        known < 0, max(mine.max(initial=0), theirs.max(initial=0)) + 1 + rows, known
+    )
     return [replace(probes, people=mine), replace(gallery, people=theirs)]
 
 
 def _fingerprints(opened: OpenSets, sets: list[Faces]) -> dict[str, str]:
     probes, gallery, *distractors = sets
-    probe_labels, probe_names = opened.listing(probes)
-    gallery_labels, gallery_names = opened.listing(gallery)
+    probe_labels, probe_names = opened.listing(0, probes)
+    gallery_labels, gallery_names = opened.listing(1, gallery)
     data = fingerprints(probes=probe_labels, gallery=gallery_labels, images=probe_names)
     data |= fingerprints(distractors=[str(sum(one.rows for one in distractors))], gallery_images=gallery_names)
     if distractors and distractors[0].names:

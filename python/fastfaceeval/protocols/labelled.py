@@ -1,6 +1,8 @@
 """Labelled sets of embeddings, as the search protocols take them."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +16,7 @@ from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
 from ..io.identities import Identities, identities, number_people
-from ..io.names import NameIndex, path_of
+from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
 from ..metrics.search import Comparison
 from .source import Source, Sources, check_comparable
@@ -131,13 +133,10 @@ class OpenSets:
         counts = {"failures_to_acquire": failures, "labels_without_embedding": self.uncounted}
         return {name: count for name, count in counts.items() if count}
 
-    def listing(self, faces: Faces) -> tuple[NumpyArray, list[str] | None]:
-        """Returns the labels and names that identify a set. Absent images come last, so they are sorted in."""
-        if self.options.missing != "reject" or faces.names is None:
-            return faces.labels, faces.names
-        files = np.array([path_of(name).rpartition("/")[2] for name in faces.names])
-        order = np.lexsort((files, faces.people))
-        return faces.labels[order], files[order].tolist()
+    def listing(self, at: int, faces: Faces) -> tuple[NumpyArray, list[str] | None]:
+        """Returns the labels and names that identify a set. If a model lacks some images, they are the label file's."""
+        listed = self.identities[at].listed
+        return (listed.labels, listed.names) if listed and self.identities[at].absent else (faces.labels, faces.names)
 
     def faces(self, context: Context) -> list[Faces]:
         people = number_people(self.identities)
@@ -183,7 +182,7 @@ def open_sets(
             for one, images in zip(given, photos, strict=True)
         ]
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
-    known, uncounted = _settle_absent(known, stored, options.missing)
+    known, uncounted = _settle_absent(known, stored, labels, options.missing)
     if needs_every_label and options.missing != "skip":
         _refuse_unlabelled(known)
     options.inputs.check_columns_used()
@@ -200,21 +199,38 @@ def open_sets(
     return OpenSets(options, sources, known, groups, uncounted)
 
 
+def _in_another_set(absent: list[str], own: Input, other: Input | None, images: list[str], overlap: bool) -> set[int]:
+    """Returns the places of the absent names that are the images of another set, whose labels are `other`."""
+    import filecmp
+
+    index = NameIndex(absent)
+    found: Iterable[int | None] = ()
+    if other is None or not other.is_file:
+        with suppress(InputError):
+            found = list(map(index.find, images))
+    elif os.path.samefile(own.path, other.path) or (not overlap and filecmp.cmp(own.path, other.path)):
+        found = index.find_all(images)
+    return {place for place in found if place is not None}
+
+
 def _settle_absent(
-    known: list[Identities], sets: Sequence[Embeddings], missing: str | None
+    known: list[Identities], sets: Sequence[Embeddings], files: Sequence[Input | None], missing: str | None
 ) -> tuple[list[Identities], int]:
     """Returns the identities with only the absent images that are failures, and the number of the others."""
     settled = []
     uncounted: set[str] = set()
-    for at, one in enumerate(known):
-        index = NameIndex(one.absent)
-        others = [*sets[:at], *sets[at + 1 :]] if one.absent else []
-        elsewhere = {place for other in others for place in index.find_all(other.names or [])} - {None}
+    for at, (one, file) in enumerate(zip(known, files, strict=True)):
+        elsewhere: set[int] = set()
+        overlap = False
+        if one.absent and file and len(known) == 2:
+            images = sets[1 - at].names or []
+            overlap = not set(images).isdisjoint(sets[at].names or ())
+            elsewhere = _in_another_set(one.absent, file, files[1 - at], images, overlap)
         absent = [name for place, name in enumerate(one.absent) if place not in elsewhere]
-        if missing == "reject" and elsewhere and absent:
+        if missing == "reject" and elsewhere and (absent or overlap):
             raise InputError(
-                f"{one.source}: it labels several sets, so it is not clear which of them lacks {absent[0]!r}. "
-                "Give each set a label file of its own"
+                f"{one.source}: it labels both sets, so it is not clear which of them lacks "
+                f"{(absent or one.absent)[0]!r}. Give each set a label file of its own"
             )
         if missing != "reject":
             uncounted.update(absent)

@@ -18,7 +18,7 @@ FUSIONS = ("sum", "concat")
 VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
 _SAMPLED_REPEATS = 200
 _FEWEST_REPEATS = 5
-_FARTHEST_REPEAT = 0.5  # of an embedding's length; another crop of one photo moves it less
+_FARTHEST_REPEAT = 0.9  # of the distance between unrelated rows; a masked or blurred copy is nearer
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str
 
 
 def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
-    """Rows without names must follow the list, so an image that it repeats must have one embedding."""
+    """Rows without names must follow the list, so an image that it repeats must have similar embeddings."""
     if pairs.images is None:
         return
     last_rows = {name: row for row, name in enumerate(pairs.images)}
@@ -86,8 +86,8 @@ def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
     if len(repeats):
         some = repeats[~failed[repeats].any(axis=1)][:_SAMPLED_REPEATS]
         first, second = (to_numpy(indexable(source.plain)[side], "embeddings").astype(np.float64) for side in some.T)
-        differ = np.linalg.norm(first - second, axis=1) > _FARTHEST_REPEAT * np.linalg.norm(first, axis=1)
-        is_wrong = bool(2 * differ.sum() > len(some) >= _FEWEST_REPEATS)
+        repeated, unrelated = (np.linalg.norm(first - other, axis=1) for other in (second, second[::-1]))
+        is_wrong = len(some) >= _FEWEST_REPEATS and np.mean(repeated) > _FARTHEST_REPEAT * np.mean(unrelated)
     else:  # a list of the rows' own numbers
         numbers = [int(name) for name in pairs.images if name.isdecimal() and len(name) < 10]
         in_order = [list(range(start, start + source.rows)) for start in (0, 1)]
@@ -96,6 +96,7 @@ def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
         raise InputError(
             f"{source.plain.name}: it has no names, and its rows do not seem to be the two images of each pair of "
             f"{pairs.source} in turn. Store the images' names, as the list spells them, in an array called names"
+            ". If the order is right, give only the pairs' labels as the protocol, in a .npy file"
         )
 
 
