@@ -59,6 +59,20 @@ def test_a_copy_in_another_precision_is_a_copy(stored):
         ffe.evaluate_identification(WIDE, people.rows_of(copy, slice(None), "embs", "labels"))
 
 
+def test_rounded_probes_among_unnamed_distractors():
+    probes, gallery = (people.rows_of(WIDE, slice(start, None, 2)) for start in (0, 1))
+    with pytest.raises(ffe.InputError, match="embeddings of 75 probes"):
+        ffe.evaluate_identification(probes, gallery, distractors=probes["embs"].astype(np.float16))
+
+
+def test_one_person_decides_no_comparison():
+    """A third of the draws leave that person out, and show no difference."""
+    faces = people.make(30, each=4, dim=128)
+    failed = faces | {"failed": np.arange(120) == 0}
+    (compared,) = ffe.compare([ffe.evaluate_all_pairs(one, analyse=True) for one in (faces, failed)])
+    assert compared.metrics["auc_difference"] < compared.metrics["auc_difference_high"] == 0
+
+
 def test_namesakes_without_other_photos_stop_the_run():
     first, second = (people.rows_of(WIDE, slice(start, None, 5)) for start in (0, 1))
     with pytest.raises(ffe.InputError, match="may be the same photos"):

@@ -55,3 +55,9 @@ def test_the_exact_rule_replaces_a_grid_that_is_too_coarse():
     assert (result.settings["rule"], result.metrics["auc"]) == ("exact", 1)
     assert result.metrics["accuracy"] > 0.99
     assert ffe.evaluate_pairs(listed, faces, rule="insightface").metrics["accuracy"] == 0.5
+
+
+def test_a_printed_threshold_is_short(tmp_path, capsys):
+    (path := tmp_path / "s.csv").write_text("score,label\n0.1,0\n0.5243,0\n0.4,1\n0.9,1\n")
+    assert main(["scores", str(path), "--far", "0"]) == 0
+    assert re.search(r"threshold \(score\) +0.524301\n", capsys.readouterr().out)

@@ -56,6 +56,8 @@ class Result:
     interval_method: str | None = None
     draws: dict[str, NumpyArray] = field(default_factory=dict, repr=False)
     compared: tuple["Result", ...] = field(default=(), repr=False)
+    # For printing: a number of fewer digits that accepts the same scores as each threshold.
+    short_thresholds: dict[float, float] = field(default_factory=dict, repr=False)
 
     @property
     def headline(self) -> list[str]:
@@ -66,7 +68,7 @@ class Result:
         return not any(re.search(rf"_at_{re.escape(rate)}(_|$)", metric) for rate in self.unresolved)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the scores, matches, embeddings and compared results, for JSON: None where not finite."""
+        """The figures and their record, for JSON, with None where a value is not finite."""
         from base64 import b64encode
 
         document = {

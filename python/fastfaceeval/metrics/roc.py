@@ -79,6 +79,17 @@ class Roc:
         counts = self._ranking.count(lowest_accepted(threshold, self._dtype).reshape(1))
         return self._point(threshold, counts[1, 0], counts[3, 0])
 
+    def shortened(self, threshold: float) -> float:
+        """The nearby threshold of fewest digits, from six on, that accepts the same scores."""
+        import decimal
+
+        ways = decimal.ROUND_HALF_EVEN, decimal.ROUND_CEILING
+        roundings = (decimal.Context(digits, way) for digits in range(6, 16) for way in ways)
+        candidates = [float(one.create_decimal(repr(threshold))) for one in roundings]
+        counts = self._ranking.count(np.array([lowest_accepted(one, self._dtype) for one in [threshold, *candidates]]))
+        same = (counts[1::2, 1:] == counts[1::2, :1]).all(axis=0)
+        return candidates[int(same.argmax())] if same.any() else threshold
+
     def tar_at_far(self, far: float) -> float:
         """The best TAR whose FAR does not exceed the target."""
         return self.at_far(far).tar

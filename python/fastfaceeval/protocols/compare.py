@@ -22,6 +22,7 @@ from .ijb import evaluate_ijb
 from .scores import evaluate_scores
 
 _DRAW_ROUNDING = 2e-8
+_TAIL = 0.025
 # Under different values of these, one name stands for different figures.
 _DEFINING = ("missing", "rule", "iou", "plus_one", "rank_by")
 
@@ -207,6 +208,9 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
                 # A few trials that change sides give a bootstrap too little to resample.
                 least = _least_margin(baseline, name)
                 below, above = min(below, -least), max(above, least)
+                if np.mean(np.abs(difference + theirs[0] - own[0]) < _DRAW_ROUNDING) >= _TAIL:
+                    # So many draws show no difference at all that no correction of the margins may exclude zero.
+                    below, above = min(below, -difference), max(above, -difference)
             low, high = (_without_rounding_error(difference + margin) for margin in (below, above))
             gain = (low > 0) - (high < 0)
             verdict = (

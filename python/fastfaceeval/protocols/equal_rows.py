@@ -13,8 +13,8 @@ from .labelled import Faces
 TOLERANCE = 1e-5
 # It moves further in another precision, by at most this share of the distance between different photos.
 _ROUNDING = 2e-3
-_LEAST_COSINE_OF_COPIES = 1 - 2e-5
-_FEWEST_TELLING_DIMENSIONS = 32  # coarse vectors of fewer are equal by chance
+LEAST_COSINE_OF_COPIES = 1 - 2e-5
+FEWEST_TELLING_DIMENSIONS = 32  # coarse vectors of fewer are equal by chance
 _UNSHARED_FOR_A_SHARED = 4  # so that one blank frame under many people excuses few copies
 _KEY_DIMENSIONS = 8
 _TOGETHER = 1 << 14
@@ -87,11 +87,11 @@ def equal_mates(context: Context, first: Faces, second: Faces) -> Pairs:
     """Returns the genuine pairs between two sets whose vectors are equal but for length and precision."""
     mine, theirs = first.usable, second.usable
     mates = GenuinePairs.between(mine.people, theirs.people)
-    close = np.flatnonzero(mates.scores(context, mine.vectors, theirs.vectors) > _LEAST_COSINE_OF_COPIES)
+    close = np.flatnonzero(mates.scores(context, mine.vectors, theirs.vectors) > LEAST_COSINE_OF_COPIES)
     slots, other_slots = mates.rows_of(close)
     rows = np.flatnonzero(first.slots >= 0)[slots]
     columns = np.flatnonzero(second.slots >= 0)[other_slots]
-    share = _ROUNDING if first.vectors.dim >= _FEWEST_TELLING_DIMENSIONS else 0
+    share = _ROUNDING if first.vectors.dim >= FEWEST_TELLING_DIMENSIONS else 0
     equal = are_equal(first, rows, second, columns, tolerance_for(first, share))
     return rows[equal], columns[equal]
 
@@ -120,7 +120,7 @@ def identical_rows(first: Faces, second: Faces) -> Pairs:
 def _is_coarse(faces: Faces, row: int) -> bool:
     """Returns whether the row is like a one-hot vector, which many images have."""
     values = np.abs(_unit_rows(faces, np.array([row])))
-    return len(np.unique(values)) < 3 and int(np.count_nonzero(values)) < _FEWEST_TELLING_DIMENSIONS
+    return len(np.unique(values)) < 3 and int(np.count_nonzero(values)) < FEWEST_TELLING_DIMENSIONS
 
 
 def are_coincidences(sets: Sequence[Faces], suspects: NumpyArray) -> bool:

@@ -17,6 +17,7 @@ from ..metrics.search import FARTHEST, nearest
 from ..result import Result
 from .common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, OWN, as_distances, fingerprints, is_at_chance
 from .copies import COPIES, copies_among, copy_notes, repeated_rows, self_pairs
+from .equal_rows import FEWEST_TELLING_DIMENSIONS, LEAST_COSINE_OF_COPIES
 from .labelled import Faces, OpenSets, impostors_between, open_sets, score_listed
 from .shards import Arrays, Job, Shard, prepared_level, run_job, share
 from .source import Sources, with_failures
@@ -24,6 +25,7 @@ from .source import Sources, with_failures
 RANK_BY = ("identity", "image")
 RANKS = (1, 5, 10, 20, 50)
 _TOP_BATCH = 1 << 22
+_COLLAPSED_COSINE = 0.99
 
 
 def evaluate_identification(
@@ -95,7 +97,8 @@ def evaluate_identification(
         settings["tinyface"] = tinyface
     trials = 10 * counts["probes"]
     names_errors = prepared_level(analyse, trials, shard) == "whole"
-    work = _Work(context.during("Searching"), sets, own_images, rank_by, names_errors)
+    guards_copies = copies != "keep" and not options.euclidean and dim >= FEWEST_TELLING_DIMENSIONS
+    work = _Work(context.during("Searching"), sets, own_images, rank_by, names_errors, guards_copies)
     contents = [*(one.vectors.values for one in sets), sets[0].people, sets[1].people]
     contents += [one.slots for one in sets if one.failures]
     data = _fingerprints(opened, sets)
@@ -144,6 +147,16 @@ def _with_one_person_for_each_copy(probes: Faces, gallery: Faces) -> list[Faces]
     return [replace(probes, people=mine), replace(gallery, people=theirs)]
 
 
+def _refuse_near_copies(distractors: Faces, best: NumpyArray, mate_scores: NumpyArray) -> None:
+    """Only the search finds a distractor that is a probe's vector, rounded or scaled. A few are blank frames."""
+    found = np.count_nonzero((best > LEAST_COSINE_OF_COPIES) & (np.abs(mate_scores) < _COLLAPSED_COSINE))
+    if found > max(len(best) / 20, 2):
+        raise InputError(
+            f"{distractors.vectors.name}: it has the embeddings of {found:,} probes, but for rounding or length, so "
+            "they would find themselves. Store the images' names in both sets, or count them with --copies keep"
+        )
+
+
 def _fingerprints(opened: OpenSets, sets: list[Faces]) -> dict[str, str]:
     probes, gallery, *distractors = sets
     probe_labels, probe_names = opened.listing(0, probes)
@@ -166,6 +179,7 @@ class _Work:
     own_images: tuple[NumpyArray, NumpyArray]
     rank_by: str
     names_errors: bool
+    guards_copies: bool
 
     def compute(self, index: int, total: int) -> Arrays:
         """Searches for a share of the probes. A probe or a mate that failed is never found."""
@@ -206,6 +220,8 @@ class _Work:
         for distractors in self.sets[2:]:
             comparison = replace(impostors_between(probes, distractors.usable), row_labels=None)
             more, best = mates.impostors_ahead(self.context, comparison, gallery.rows)
+            if self.guards_copies:
+                _refuse_near_copies(distractors, best, mate_scores)
             ahead += more
             best_impostor = np.maximum(best_impostor, best)
             first_ahead[mated] += more[best_mates]

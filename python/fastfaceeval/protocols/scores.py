@@ -151,6 +151,9 @@ def evaluate_scores(
     if wants_intervals(analyse, len(data.scores)):
         with timed(timings, "analyse"):
             result = _analysed(context, result, data, correct, bool(analyse))
+    sign = -1 if distance else 1
+    thresholds = {value for name, value in result.metrics.items() if name.startswith(("threshold", "group_threshold"))}
+    result = replace(result, short_thresholds={sign * one: sign * curve.shortened(one) for one in thresholds})
     return as_distances(result, given.scores) if distance else result
 
 

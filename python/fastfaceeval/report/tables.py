@@ -37,6 +37,7 @@ def percent(value: float) -> str:
 
 def threshold_text(result: Result, threshold: float) -> str:
     """Returns the fewest digits that, given back as --threshold, accept exactly the same scores."""
+    threshold = result.short_thresholds.get(threshold, threshold)
     digits = 17
     if result.protocol != "wider" and "scores" not in (result.protocol, *result.inputs):
         # Scores are float32 here, so any number that rounds to the same lowest accepted score will do.
