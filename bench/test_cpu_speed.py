@@ -184,9 +184,8 @@ def test_score_csv_of_ten_million(race, tmp_path, share):
 
 
 def test_import(race):
-    script = "import sys, {}; print(*sys.modules)"
-    ours, rival = race(
-        *(functools.partial(output, "-c", script.format(name)) for name in ("fastfaceeval", "numpy")), None, rounds=31
-    )
+    script = "import sys, {0}; {0}.{1}; print(*sys.modules)"
+    uses = ("fastfaceeval", "roc"), ("numpy", "sort")
+    ours, rival = race(*(functools.partial(output, "-c", script.format(*use)) for use in uses), None, rounds=31)
     extra = {name.partition(".")[0] for name in set(ours.split()) - set(rival.split())}
     assert extra - sys.stdlib_module_names == {"fastfaceeval"}

@@ -59,7 +59,9 @@ def test_ctrl_c_stops_a_kernel_that_has_released_the_gil(device, request):
 
 
 def test_import_loads_no_other_library():
-    script = "import sys, numpy; before = set(sys.modules); import fastfaceeval; print(*set(sys.modules) - before)"
+    script = (
+        "import sys, numpy; before = set(sys.modules); from fastfaceeval import roc; print(*set(sys.modules) - before)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"fastfaceeval"}
     assert "fastfaceeval._cuda" not in loaded

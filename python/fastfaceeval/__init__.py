@@ -4,12 +4,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from .errors import DeviceError, DeviceMemoryError, InputError
-from .metrics.boxes import best_boxes, box_iou
-from .metrics.pooling import pool_templates
-from .metrics.rates import OperatingPoint
-from .metrics.roc import Roc, roc
-from .metrics.search import range_search, topk
-from .metrics.similarity import pair_scores
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -17,6 +11,12 @@ if TYPE_CHECKING:
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
     from .io.results import load_results
+    from .metrics.boxes import best_boxes, box_iou
+    from .metrics.pooling import pool_templates
+    from .metrics.rates import OperatingPoint
+    from .metrics.roc import Roc, roc
+    from .metrics.search import range_search, topk
+    from .metrics.similarity import pair_scores
     from .models.cache import clear_cache
     from .models.detector import Detector
     from .models.recogniser import Recogniser
@@ -37,8 +37,17 @@ if TYPE_CHECKING:
     from .report.files import write_report
     from .result import Result
 else:
-    # Loaded on first use, which keeps the import short for callers who want only the kernels.
+    # Loaded on first use, which keeps the import short, and lets the command act before NumPy loads.
     _HOMES = {
+        "best_boxes": "metrics.boxes",
+        "box_iou": "metrics.boxes",
+        "pool_templates": "metrics.pooling",
+        "OperatingPoint": "metrics.rates",
+        "Roc": "metrics.roc",
+        "roc": "metrics.roc",
+        "range_search": "metrics.search",
+        "topk": "metrics.search",
+        "pair_scores": "metrics.similarity",
         "Detector": "models.detector",
         "Recogniser": "models.recogniser",
         "Validator": "protocols.validator",
@@ -69,7 +78,8 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
 
     def __dir__():
         return __all__

@@ -1,5 +1,19 @@
+"""Runs the command as a whole process."""
+
+import gc
+import os
 import sys
 
-from .cli import main
 
-sys.exit(main())
+def program() -> int:
+    # Once NumPy loads, its idle BLAS threads would spin for 2**28 cycles on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    from .cli import main
+
+    status = main()
+    gc.freeze()  # at exit Python would search every module for cycles, which takes a tenth of a small run
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(program())
