@@ -69,7 +69,7 @@ def are_pair_labels(cells: Sequence[str]) -> bool:
 def are_reals(cells: Sequence[str]) -> bool:
     """Returns whether they are numbers, of which some are not whole."""
     fractions = (is_number(cell) and not is_whole(cell) and not is_missing(cell) for cell in cells)
-    return any(fractions) and mostly(lambda cell: is_number(cell) or is_missing(cell), cells)
+    return any(fractions) and are_numbers(cells)
 
 
 def count_up(cells: Sequence[str]) -> bool:
@@ -79,5 +79,5 @@ def count_up(cells: Sequence[str]) -> bool:
 
 
 def are_numbers(cells: Sequence[str]) -> bool:
-    """Returns whether some are numbers, and most of the rest are missing."""
+    """Returns whether some are numbers, and most are numbers or missing."""
     return any(map(is_number, cells)) and mostly(lambda cell: is_number(cell) or is_missing(cell), cells)

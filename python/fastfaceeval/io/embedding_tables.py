@@ -26,7 +26,7 @@ def read_embedding_table(source: Input) -> dict[str, Array]:
         raise InputError(f"{source}: it has no embeddings")
     sheet.check_widths()
     columns = sheet.chooser("embs")
-    dimensions = columns.named("embs") if columns.is_named("embs") else _dimensions(sheet, columns)
+    dimensions = _dimensions(sheet, columns)
     vectors = _lists(sheet, dimensions[0]) if len(dimensions) == 1 else _matrix(sheet, dimensions)
     arrays: dict[str, Array] = {"embs": vectors}
     titles = [*(sheet.titles or ()), *[""] * sheet.width]
@@ -50,12 +50,14 @@ def read_frame(source: Input) -> dict[str, Array]:
     rows = [list(map(str, row)) for row in frame.head(_SAMPLED_ROWS).itertuples(index=False)]
     sheet = Sheet(source, ",", titles, rows, list(range(len(rows))), [])
     columns = sheet.chooser("embs")
-    dimensions = columns.named("embs") if columns.is_named("embs") else _dimensions(sheet, columns)
+    dimensions = _dimensions(sheet, columns)
     vectors = frame.iloc[:, dimensions[0]].tolist() if len(dimensions) == 1 else frame.iloc[:, dimensions].to_numpy()
     return {titles[at]: frame.iloc[:, at].tolist() for at in columns.free} | {"embs": vectors}
 
 
 def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
+    if columns.is_named("embs"):
+        return columns.named("embs")
     lists = sheet.where(lambda cells: mostly(lambda cell: cell.startswith(("[", "array(", "tensor(")), cells[:20]))
     if lists:
         return [columns.require("embs", [at for at in columns.with_title(VECTOR_TITLES) if at in lists], lists)]

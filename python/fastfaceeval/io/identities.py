@@ -22,9 +22,12 @@ class Identities:
     labels: NumpyArray
     absent: list[str] = field(default_factory=list)
     lines: NumpyArray | None = None
-    from_tinyface: bool = False
     listed: LabelList | None = None
     parent_folder: str | None = None  # the one that holds the people's folders, if those gave the labels
+
+    @property
+    def from_tinyface(self) -> bool:
+        return self.listed is not None and self.listed.from_tinyface
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {row}" if self.lines is None else f"{self.source}, line {self.lines[row]}"
@@ -43,7 +46,7 @@ def identities(embeddings: Embeddings, given: Input | None) -> Identities:
         spare = listed.others(rows) if embeddings.names else {}
         rows = np.concatenate([rows, np.array(list(spare.values()), int)])
         lines = None if listed.lines is None else np.array(listed.lines)[rows]
-        found = Identities(str(given), listed.labels[rows], list(spare), lines, listed.from_tinyface, listed)
+        found = Identities(str(given), listed.labels[rows], list(spare), lines, listed)
     else:
         found = Identities(str(embeddings.input), as_labels(given.value, given))
     if (count := len(found.labels) - len(found.absent)) != embeddings.rows:

@@ -37,7 +37,7 @@ def folded(label: str) -> str:
 
 def is_nobody(label: str) -> bool:
     """Returns whether the label says that the person is not known."""
-    return is_missing(label if _PLAIN(label) else tidy(label)) or folded(label) in _NOBODY
+    return is_missing(tidy(label)) or folded(label) in _NOBODY
 
 
 def are_the_same_people(first: Sequence[Any], second: Sequence[Any]) -> bool:

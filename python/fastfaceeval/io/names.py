@@ -76,17 +76,17 @@ class NameIndex:
         found = list(map(self._places.get, names))
         if None not in found:
             return found
-        endings = self._endings()
+        known = self._endings()
         paths = list(map(path_of, names))
         found = [
-            endings.find(name, path) if place is None else place
+            known.find(name, path) if place is None else place
             for name, path, place in zip(names, paths, found, strict=True)
         ]
         if found.count(None) == len(found):
-            endings = _Endings(self._names, below_root(endings.paths))
+            known = _Endings(self._names, below_root(known.paths))
             paths = below_root(paths)
-            found = endings.find_below_roots(names, paths)
-        return endings.settle_claims(names, paths, found)
+            found = known.find_below_roots(names, paths)
+        return known.settle_claims(names, paths, found)
 
 
 class _Endings:
@@ -107,8 +107,7 @@ class _Endings:
         if self._longer is None:
             self._longer = {}
             for path in self._last_with_path:
-                ending = path
-                while ending := ending.partition("/")[2]:
+                for ending in endings(path)[1:]:
                     self._longer[ending] = None if ending in self._longer else path
         return self._longer
 

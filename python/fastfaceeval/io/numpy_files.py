@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import zipfile
 
 MOST_UNPACKED_BYTES = 64 << 30
-_NOT_COMPRESSED = 0
 
 
 def is_numpy_file(path: PathLike) -> bool:
@@ -69,8 +68,10 @@ def read_arrays(
 
 
 def _read_member(archive: "zipfile.ZipFile", member: "zipfile.ZipInfo", file: BinaryIO, name: str) -> Array:
+    import zipfile
+
     start, length = None, member.file_size
-    if member.compress_type == _NOT_COMPRESSED:
+    if member.compress_type == zipfile.ZIP_STORED:
         lengths = struct.unpack("<HH", os.pread(file.fileno(), 4, member.header_offset + 26))
         start = member.header_offset + 30 + sum(lengths)
         length = min(length, os.fstat(file.fileno()).st_size - start)

@@ -11,6 +11,7 @@ from ..arrays import NumpyArray
 from ..context import Context
 
 DRAWS = 1000
+TAIL = 0.025  # the share of the draws beyond each end of an interval
 Z_95 = 1.959964
 MOST_LOGIT_REACH = 2.0
 _DRAWS_AT_ONCE = 128
@@ -63,7 +64,7 @@ def margins(draws: NumpyArray) -> tuple[float, float]:
         return math.nan, math.nan
     variances = draws.var(axis=1)
     shrink = math.sqrt(max(1 - 2 * variances[1] / variances[0], 1 / 3)) if len(draws) > 1 and variances[0] > 0 else 1
-    ordered, tail = np.sort(draws[0]), round(0.025 * (draws.shape[1] + 1)) - 1
+    ordered, tail = np.sort(draws[0]), round(TAIL * (draws.shape[1] + 1)) - 1
     return min(shrink * float(ordered[tail]), 0), max(shrink * float(ordered[-1 - tail]), 0)
 
 

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..io.files import PathLike, describe, is_path
 from ..io.numpy_files import read_arrays
 from ..io.results import load_results
-from ..metrics.bootstrap import margins
+from ..metrics.bootstrap import TAIL, margins
 from ..result import LOWER_IS_BETTER, Result
 from .analysis import BY_LINKED_IMAGES, BY_PAIR, OLD_DRAWS
 from .common import OWN
@@ -22,7 +22,6 @@ from .ijb import evaluate_ijb
 from .scores import evaluate_scores
 
 _DRAW_ROUNDING = 2e-8
-_TAIL = 0.025
 # Under different values of these, one name stands for different figures.
 _DEFINING = ("missing", "rule", "iou", "plus_one", "rank_by")
 
@@ -208,7 +207,7 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
                 # A few trials that change sides give a bootstrap too little to resample.
                 least = _least_margin(baseline, name)
                 below, above = min(below, -least), max(above, least)
-                if np.mean(np.abs(difference + theirs[0] - own[0]) < _DRAW_ROUNDING) >= _TAIL:
+                if np.mean(np.abs(difference + theirs[0] - own[0]) < _DRAW_ROUNDING) >= TAIL:
                     # So many draws show no difference at all that no correction of the margins may exclude zero.
                     below, above = min(below, -difference), max(above, -difference)
             low, high = (_without_rounding_error(difference + margin) for margin in (below, above))

@@ -5,8 +5,7 @@ the run unless `copies` says what to do: "skip" leaves such pairs out too, and "
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -134,15 +133,18 @@ def _are_the_same_photos(context: Context, sets: Sequence[Faces], rows: NumpyArr
 
 
 def _with_unnamed(
-    sets: Sequence[Faces], named: Pairs, equal: Pairs, copies: str | None, by_chance: Callable[[NumpyArray], bool]
+    sets: Sequence[Faces], named: Pairs, equal: Pairs, copies: str | None, labelled: Sequence[Faces]
 ) -> Pairs:
-    """Returns the pairs that names show to be copies and, if `copies` says so, those that are only equal."""
+    """Returns the pairs that names show to be copies and, if `copies` says so, those that are only equal.
+
+    The `labelled` sets show whether such vectors are equal by chance.
+    """
     first, second = sets
     unnamed = ~np.isin(equal[0] * second.rows + equal[1], named[0] * second.rows + named[1])
     rows, columns = equal[0][unnamed], equal[1][unnamed]
     if copies == "skip":
         return np.concatenate([named[0], rows]), np.concatenate([named[1], columns])
-    if len(rows) and not by_chance(rows):
+    if len(rows) and not are_coincidences(labelled, rows):
         a, b = first.names_of(rows[:1])[0], second.names_of(columns[:1])[0]
         raise InputError(
             f"{first.vectors.name} and {second.vectors.name} have {len(rows):,} equal embeddings, such as {a!r} and "
@@ -164,7 +166,7 @@ def self_pairs(context: Context, first: Faces, second: Faces, copies: str | None
         if one_model or not _are_the_same_photos(context, sets, rows, columns):
             rows, columns = rows[equal], columns[equal]
     equal_mates = equal_rows.equal_mates(context, first, second)
-    return _with_unnamed(sets, (rows, columns), equal_mates, copies, partial(are_coincidences, sets))
+    return _with_unnamed(sets, (rows, columns), equal_mates, copies, sets)
 
 
 def copies_among(faces: Faces, others: Faces, copies: str | None) -> Pairs:
@@ -175,7 +177,7 @@ def copies_among(faces: Faces, others: Faces, copies: str | None) -> Pairs:
     equal = _are_equal_namesakes(faces, rows, others, columns)
     named = rows[equal], columns[equal]
     identical = equal_rows.identical_rows(faces, others)
-    return _with_unnamed((faces, others), named, identical, copies, partial(are_coincidences, [faces]))
+    return _with_unnamed((faces, others), named, identical, copies, [faces])
 
 
 def copy_notes(counts: dict[str, int]) -> tuple[str, ...]:

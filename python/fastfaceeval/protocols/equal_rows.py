@@ -40,7 +40,7 @@ def _unit_rows(faces: Faces, rows: NumpyArray, dimensions: int | None = None) ->
 
 def tolerance_for(faces: Faces, share: float) -> float:
     """Returns that share of the usual distance between the set's rows, which is small for a poor model."""
-    rows = np.flatnonzero(faces.slots >= 0)
+    rows = faces.rows_with_vectors
     some = _unit_rows(faces, rows[:: len(rows) // 64 + 1])
     usual = np.median(np.linalg.norm(some - np.roll(some, len(some) // 2, axis=0), axis=1)) if len(some) > 1 else 1
     return max(share * float(usual), TOLERANCE)
@@ -89,8 +89,8 @@ def equal_mates(context: Context, first: Faces, second: Faces) -> Pairs:
     mates = GenuinePairs.between(mine.people, theirs.people)
     close = np.flatnonzero(mates.scores(context, mine.vectors, theirs.vectors) > LEAST_COSINE_OF_COPIES)
     slots, other_slots = mates.rows_of(close)
-    rows = np.flatnonzero(first.slots >= 0)[slots]
-    columns = np.flatnonzero(second.slots >= 0)[other_slots]
+    rows = first.rows_with_vectors[slots]
+    columns = second.rows_with_vectors[other_slots]
     share = _ROUNDING if first.vectors.dim >= FEWEST_TELLING_DIMENSIONS else 0
     equal = are_equal(first, rows, second, columns, tolerance_for(first, share))
     return rows[equal], columns[equal]
@@ -102,7 +102,7 @@ def _first_two_values(faces: Faces) -> NumpyArray:
 
 
 def _contents(faces: Faces, slots: NumpyArray) -> Iterator[tuple[bytes, int]]:
-    rows = np.flatnonzero(faces.slots >= 0)
+    rows = faces.rows_with_vectors
     for start in range(0, len(slots), _TOGETHER):
         some = slots[start : start + _TOGETHER]
         values = to_numpy(faces.vectors.values[some], faces.vectors.name).astype(np.float32)
@@ -127,7 +127,7 @@ def are_coincidences(sets: Sequence[Faces], suspects: NumpyArray) -> bool:
     """Vectors that are often equal by chance are equal across people too. `suspects` are rows of the first set."""
     if _is_coarse(sets[0], suspects[0]):
         return True
-    rows = [np.flatnonzero(one.slots >= 0) for one in sets]
+    rows = [one.rows_with_vectors for one in sets]
     runs = runs_of_equals(sets, rows, False)
     people = np.concatenate([one.people[some] for one, some in zip(sets, rows, strict=True)])
     run_of_each_owner = np.unique(np.column_stack([np.concatenate(runs), people]), axis=0)[:, 0]

@@ -51,6 +51,11 @@ class Faces:
         slots[slice(None) if self.present is None else self.present] = np.arange(self.vectors.rows)
         return slots
 
+    @property
+    def rows_with_vectors(self) -> NumpyArray:
+        """The row of each place in `vectors`."""
+        return np.arange(self.rows) if self.present is None else self.present
+
     @cached_property
     def usable(self) -> "Faces":
         """The set without its failures, which is what a kernel searches."""
@@ -122,6 +127,7 @@ class OpenSets:
     options: Sources
     sources: list[Source]
     identities: list[Identities]
+    people: list[NumpyArray]  # the number of each of their labels
     groups: GroupList | None
     uncounted: int  # images that have a label but no embedding, and are not failures
 
@@ -139,12 +145,11 @@ class OpenSets:
         return (listed.labels, listed.names) if listed and self.identities[at].absent else (faces.labels, faces.names)
 
     def faces(self, context: Context) -> list[Faces]:
-        people = number_people(self.identities)
         sets = []
         for at, source in enumerate(self.sources):
-            known = self.identities[at] if at < len(people) else None
+            known = self.identities[at] if at < len(self.identities) else None
             names = source.names and source.names + (known.absent if known else [])
-            numbers = people[at] if known else np.full(source.rows, -1, np.int32)
+            numbers = self.people[at] if known else np.full(source.rows, -1, np.int32)
             labels = known.labels if known else numbers
             present = np.arange(source.rows) if source.failed is None else np.flatnonzero(~source.failed)
             usable = source if source.failed is None else source.take(present)
@@ -183,8 +188,9 @@ def open_sets(
         ]
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
     known, uncounted = _settle_absent(known, stored, labels, options.missing)
+    people = number_people(known)
     if needs_every_label and options.missing != "skip":
-        _refuse_unlabelled(known)
+        _refuse_unlabelled(known, people)
     options.inputs.check_columns_used()
     if inference is None:
         sources = list(map(options.checked, stored))
@@ -196,7 +202,7 @@ def open_sets(
             replace(options.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
-    return OpenSets(options, sources, known, groups, uncounted)
+    return OpenSets(options, sources, known, people, groups, uncounted)
 
 
 def _in_another_set(absent: list[str], own: Input, other: Input | None, images: list[str], overlap: bool) -> set[int]:
@@ -238,8 +244,8 @@ def _settle_absent(
     return settled, len(uncounted)
 
 
-def _refuse_unlabelled(known: Sequence[Identities]) -> None:
-    for one, people in zip(known, number_people(known), strict=True):
+def _refuse_unlabelled(known: Sequence[Identities], numbers: Sequence[NumpyArray]) -> None:
+    for one, people in zip(known, numbers, strict=True):
         if (unlabelled := people < 0).any():
             row = int(unlabelled.argmax())
             raise InputError(

@@ -212,7 +212,7 @@ class _Work:
                 ahead = sum((column[slots] > beaten for column in top.T), ahead)
                 rank = allowed_errors(self.far, self.probes.rows * len(listed))
                 highest, owners = self._highest(top, distractors, deep_enough(rank) if self.analyse else rank + 1)
-                owners = np.flatnonzero(self.probes.slots >= 0)[owners]
+                owners = self.probes.rows_with_vectors[owners]
             arrays |= {f"ahead_{size}": ahead, f"highest_{size}": highest, f"owners_{size}": owners}
             arrays[f"failed_{size}"] = np.array(np.count_nonzero(~usable))
         return arrays
