@@ -145,7 +145,8 @@ def integers(array: Array, name: str, context: Context | None = None) -> Array:
 
 def as_vectors(array: Array, name: str, context: Context, *, streamed: bool = False) -> Vectors:
     if isinstance(array, Vectors):
-        array, name = array.values, array.name
+        name = array.name
+        array = array.values
     if streamed and isinstance(array, StoredMatrix):
         return Vectors(array, name)
     if isinstance(array, StoredMatrix):

@@ -41,7 +41,9 @@ def write_release(folder: Path, shape: Shape, seed: int = 0, name: str = "IJBC")
 
     meta = folder / name / "meta"
     meta.mkdir(parents=True)
-    embeddings, stem, number = folder / f"{name}.npz", meta / name.lower(), np.arange(shape.images) + 1
+    embeddings = folder / f"{name}.npz"
+    stem = meta / name.lower()
+    number = np.arange(shape.images) + 1
     np.savez(embeddings, embs=embs, embs_f=embs_f)
     _write(f"{stem}_face_tid_mid.txt", "{}.jpg {} {}", number, ids[template], media)
     points = " 38.295 51.696 73.532 51.501 56.025 71.737 41.549 92.365 70.730 92.204"

@@ -52,20 +52,18 @@ def run(arguments: Namespace) -> None:
     ]:
         raise InputError("give either --embeddings, or --model and --images")
     arguments.embeddings = arguments.embeddings or arguments.images
-    inputs, names = (
-        ("embeddings", "labels", "against", "against_labels", "groups"),
-        (
-            "far",
-            "threshold",
-            "worst",
-            "curve",
-            "layout",
-            "metric",
-            "missing",
-            "copies",
-            "columns",
-            "group_far",
-            "analyse",
-        ),
+    inputs = ("embeddings", "labels", "against", "against_labels", "groups")
+    names = (
+        "far",
+        "threshold",
+        "worst",
+        "curve",
+        "layout",
+        "metric",
+        "missing",
+        "copies",
+        "columns",
+        "group_far",
+        "analyse",
     )
     run_sharded(evaluate_all_pairs, arguments, inputs, names, flip=not arguments.no_flip)

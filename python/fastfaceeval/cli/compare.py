@@ -31,7 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    paths, names = arguments.results, arguments.names
+    paths = arguments.results
+    names = arguments.names
     if names and not len(set(names)) == len(names) == len(paths):
         raise InputError(f"--names needs {len(paths)} different names, one for each result")
     check_outputs(arguments, [*(path / "result.json" if path.is_dir() else path for path in paths), arguments.labels])

@@ -68,7 +68,8 @@ def enforce(requirements: Sequence[Requirement], results: Sequence[Result]) -> N
         mean = sum(one.metrics.get("accuracy", 0) for one in results) / len(results)
         checked = [Result("pairs", {"mean_accuracy": mean}, {}, {}, {})] if overall else results
         for result in checked:
-            name, place = requirement.metric, f" in {label(result)}" * (len(checked) > 1)
+            name = requirement.metric
+            place = f" in {label(result)}" * (len(checked) > 1)
             if name not in result.metrics:
                 from difflib import get_close_matches
 

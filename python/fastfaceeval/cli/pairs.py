@@ -75,7 +75,8 @@ def _check_shared_embeddings(runs: list[tuple[Path, Path]], arguments: Namespace
 
 
 def run(arguments: Namespace) -> None:
-    protocols, sources = arguments.protocols, arguments.embeddings or arguments.images or [None]
+    protocols = arguments.protocols
+    sources = arguments.embeddings or arguments.images or [None]
     role = "embeddings" if arguments.model is None else "images"
     if (arguments.embeddings is None) == (arguments.model is None):
         raise InputError("give either --embeddings or --model")

@@ -52,7 +52,8 @@ def torchrun(arguments: Namespace) -> Iterator[Shard]:
 
     # A resumed shard may wait for the whole of another's work.
     distributed.init_process_group("gloo", timeout=timedelta(days=30))
-    rank, size = distributed.get_rank(), distributed.get_world_size()
+    rank = distributed.get_rank()
+    size = distributed.get_world_size()
     if arguments.threads is None:
         arguments.threads = max(1, cpu_context().threads // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     arguments.quiet |= rank > 0

@@ -45,7 +45,8 @@ class LFWEvaluator:
     """Without a `feature_extractor`, `data_loader` is the folder of crops, and the model is run here."""
 
     def __init__(self, data_loader: Any, pairs_parser_factory: Any, feature_extractor: Any = None) -> None:
-        self.data_loader, self.feature_extractor = data_loader, feature_extractor
+        self.data_loader = data_loader
+        self.feature_extractor = feature_extractor
         self.pair_list = pairs_parser_factory.get_parser().parse_pairs()
 
     def test(self, model: Any) -> tuple[float, float]:

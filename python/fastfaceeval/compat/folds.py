@@ -11,7 +11,8 @@ from ..metrics.folds import Distances, Folds, grid_rule, validation_rate
 
 
 def as_sides(first: Array, second: Array) -> tuple[NumpyArray, NumpyArray]:
-    first, second = numeric(first, "embeddings1"), numeric(second, "embeddings2")
+    first = numeric(first, "embeddings1")
+    second = numeric(second, "embeddings2")
     if first.ndim != 2 or first.shape != second.shape:
         raise InputError(f"the two sides must be matrices of one shape, not {first.shape} and {second.shape}")
     return (

@@ -79,7 +79,8 @@ def _plot(results: list[Result], curve: str) -> None:
 
 
 def _plot_only(patterns: list[str], one_to_n: bool) -> None:
-    scores, labels = {}, None
+    scores = {}
+    labels = None
     for pattern in filter(None, (pattern.replace(",", "").strip() for pattern in patterns)):
         for path in sorted(glob.glob(pattern, recursive=True)) or [pattern]:
             if path.endswith(".txt"):
@@ -174,7 +175,8 @@ def _run(arguments: argparse.Namespace) -> None:
         return _plot_only(arguments.plot_only, arguments.is_one_2_N)
     if not (arguments.model_file or arguments.save_result):
         raise InputError("give a model with -m, or saved embs and embs_f with -R")
-    root, path = Path(arguments.data_path, arguments.subset), arguments.save_result
+    root = Path(arguments.data_path, arguments.subset)
+    path = arguments.save_result
     if path is None:
         stem = Path(arguments.model_file.partition(",")[0]).stem
         path = Path("IJB_result", f"{stem}_{arguments.subset}_{'1N' if arguments.is_one_2_N else '11'}.npz")
@@ -195,7 +197,8 @@ def _run(arguments: argparse.Namespace) -> None:
                 "{}_N{normalize:d}D{detector_score:d}F{flip:d}".format(path.stem, **one.settings) for one in results
             ]
         else:
-            results, names = [evaluate_ijb(root, embeddings)], [path.stem]
+            results = [evaluate_ijb(root, embeddings)]
+            names = [path.stem]
         saved = {
             "names": names,
             "scores": np.array([one.scores for one in results], np.float64) if saves else None,

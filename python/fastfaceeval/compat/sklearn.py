@@ -22,7 +22,8 @@ def _positives(y_true: Array, pos_label: Any, greater_is_positive: bool = False)
     if pos_label is not None:
         return np.asarray(labels == pos_label)
     if labels.dtype.kind in "fiub":
-        low, high = labels.min(), labels.max()
+        low = labels.min()
+        high = labels.max()
         if low >= 0 and high <= 1:
             return np.asarray(labels.astype(bool, copy=False))
     classes = np.unique(labels).tolist()
@@ -57,15 +58,19 @@ def det_curve(
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
     """fpr, fnr, thresholds, from the lowest threshold that matters to the highest."""
     thresholds, false_accepts, true_accepts = _table(_positives(y_true, pos_label), y_score, sample_weight, False)
-    negatives, positives = false_accepts[-1], true_accepts[-1]
+    negatives = false_accepts[-1]
+    positives = true_accepts[-1]
     if not (negatives and positives):
         raise InputError("y_true has only one class, so there is no detection error tradeoff")
     if drop_intermediate:
         rises = np.concatenate([[True], true_accepts[1:] != true_accepts[:-1], [True]])
         kept = np.flatnonzero(rises[1:] | rises[:-1])
-        thresholds, false_accepts, true_accepts = thresholds[kept], false_accepts[kept], true_accepts[kept]
+        thresholds = thresholds[kept]
+        false_accepts = false_accepts[kept]
+        true_accepts = true_accepts[kept]
     rows = slice(np.searchsorted(false_accepts, 0, "right") - 1, np.searchsorted(true_accepts, positives) + 1)
-    fpr, fnr = false_accepts[rows], np.subtract(positives, true_accepts[rows], out=true_accepts[rows])
+    fpr = false_accepts[rows]
+    fnr = np.subtract(positives, true_accepts[rows], out=true_accepts[rows])
     fpr /= negatives
     fnr /= positives
     return fpr[::-1], fnr[::-1], thresholds[rows][::-1]
@@ -82,7 +87,8 @@ def roc_auc_score(
     labels: Array = None,
 ) -> float:
     """`average`, `multi_class` and `labels` have no effect on two classes, here as in scikit-learn."""
-    positives, limit = _positives(y_true, None, greater_is_positive=True), 1 if max_fpr is None else max_fpr
+    positives = _positives(y_true, None, greater_is_positive=True)
+    limit = 1 if max_fpr is None else max_fpr
     if not 0 < limit <= 1:
         raise InputError(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}")
     if positives.all() or not positives.any():

@@ -29,7 +29,9 @@ class View:
     """Stands for one of `load_bin`'s two tensors of N x 3 x H x W, and decodes only the rows that are asked for."""
 
     def __init__(self, images: ImageSet, size: Sequence[int], mirrored: bool) -> None:
-        self.images, self.shape, self._mirrored = images, (len(images.names), 3, *size), mirrored
+        self.images = images
+        self.shape = (len(images.names), 3, *size)
+        self._mirrored = mirrored
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -54,7 +56,8 @@ def test(
     data_set: Any, backbone: Any, batch_size: int | None, nfolds: int = 10
 ) -> tuple[float, float, float, float, float, list[NumpyArray]]:
     """acc1, std1, acc2, std2, xnorm, embeddings_list. As in the original, the first two are always 0."""
-    plain, issame = data_set[0][0], data_set[1]
+    plain = data_set[0][0]
+    issame = data_set[1]
     images = plain.images if isinstance(plain, View) else _from_tensor(plain)
     pairs = PairList("data_set", "InsightFace .bin", as_genuine(issame, len(images.names) // 2), None)
     model = _recogniser(backbone, plain.shape[2:], batch_size=batch_size)
@@ -91,8 +94,10 @@ class CallBackVerification:
         self.rank = (
             distributed.get_rank() if distributed and distributed.is_available() and distributed.is_initialized() else 0
         )
-        self.summary_writer, self.wandb_logger = summary_writer, wandb_logger
-        self.highest_acc, self.highest_acc_list = 0.0, [0.0] * len(val_targets)
+        self.summary_writer = summary_writer
+        self.wandb_logger = wandb_logger
+        self.highest_acc = 0.0
+        self.highest_acc_list = [0.0] * len(val_targets)
         self.ver_list: list[Any] = []
         self.ver_name_list: list[str] = []
         if self.rank == 0:

@@ -76,7 +76,8 @@ def norm_score(pred: Nested) -> Nested:
     columns = [rows[:, 4] for images in pred.values() for rows in images.values() if len(rows)]
     if columns:
         scores = np.concatenate(columns)
-        low, spread = scores.min(), scores.max() - scores.min()
+        low = scores.min()
+        spread = scores.max() - scores.min()
         for column in columns:
             column[:] = (column - low) / spread if spread else 1
     return pred
@@ -109,7 +110,7 @@ def main() -> int:
     try:
         evaluation(arguments.pred, arguments.gt)
     except InputError as error:
-        options = " (with the command `fastfaceeval wider`)" * (" --" in str(error))
+        options = " (with the command `fastfaceeval wider`)" if " --" in str(error) else ""
         parser.exit(2, f"error: {printable(str(error))}{options}\n")
     return 0
 

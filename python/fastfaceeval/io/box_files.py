@@ -47,7 +47,8 @@ def read_box_files(
 
 
 def _refuse_polygons(paths: list[str], width: int, scored: bool) -> None:
-    places, verdicts = [], []
+    places = []
+    verdicts = []
     for path in paths:
         for at, line in filled_lines(read_text(path, MOST_MEGABYTES)):
             cells = line.replace(",", " ").replace(";", " ").split()
@@ -63,7 +64,9 @@ def _refuse_polygons(paths: list[str], width: int, scored: bool) -> None:
 
 def _is_polygon(values: NumpyArray) -> bool:
     """Tells a polygon's corners from a box with keypoints, whose width and height are no corner."""
-    centre, size, rest = values[:2], values[2:4], values[4:]
+    centre = values[:2]
+    size = values[2:4]
+    rest = values[4:]
     if (rest < 0).any() or not rest.any() or (len(rest) % 3 == 0 and np.isin(rest[2::3], (0, 1, 2)).all()):
         return False  # marks of visibility
     points = rest.reshape(-1, 2)

@@ -47,7 +47,8 @@ def _numbers(path: PathLike, entries: list[Any], key: str, shape: tuple[int, ...
 
 def read_coco_truth(path: PathLike, category: Category | None) -> GroundTruth:
     with _document(path, "COCO annotations, with images and annotations") as document:
-        images, entries = document["images"], document["annotations"]
+        images = document["images"]
+        entries = document["annotations"]
         ids = {str(image["id"]): index for index, image in enumerate(images)}
         if len(ids) < len(images):
             raise InputError(f"{path}: two images share an id")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, first_few
 from .cells import plain_title
 from .files import describe, is_path
 
@@ -208,8 +208,8 @@ class Chooser:
 
     def listing(self, columns: Sequence[int] | None = None) -> str:
         columns = range(len(self._titles)) if columns is None else columns
-        shown = [f"{self._show(at)} ({self._examples[at][:30]})" for at in columns[:_MOST_LISTED]]
-        return ", ".join(shown + ["..."] * (len(columns) > _MOST_LISTED)) or "nothing"
+        shown = [f"{self._show(at)} ({self._examples[at][:30]})" for at in columns[: _MOST_LISTED + 1]]
+        return first_few(shown, _MOST_LISTED) or "nothing"
 
     def refusal(self, role: str, candidates: Sequence[int], advice: str = "") -> InputError:
         if candidates:

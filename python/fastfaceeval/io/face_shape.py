@@ -20,7 +20,8 @@ def centred(points: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
 def likeness(landmarks: NumpyArray) -> NumpyArray:
     """Returns the share of the template's spread that a fit explains: near 1 for a frontal face, 0.6 in profile."""
     with np.errstate(all="ignore"):
-        source, target = centred(landmarks)[0], centred(TEMPLATE)[0]
+        source = centred(landmarks)[0]
+        target = centred(TEMPLATE)[0]
         return np.asarray(
             abs(np.vecdot(source, target)) ** 2 / (np.vecdot(source, source) * np.vecdot(target, target)).real
         )

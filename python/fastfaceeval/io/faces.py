@@ -53,7 +53,8 @@ class GroundTruth:
             raise InputError(f"{self.source}: it lists the image {twice!r} twice")
         for bit, subset in enumerate(self.subsets):
             if not self.counted(bit).any():
-                raise InputError(f"{self.source}: it has no faces" + f" in {subset}" * (len(self.subsets) > 1))
+                place = f" in {subset}" if len(self.subsets) > 1 else ""
+                raise InputError(f"{self.source}: it has no faces{place}")
 
     @cached_property
     def index(self) -> NameIndex:

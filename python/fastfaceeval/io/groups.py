@@ -104,7 +104,9 @@ def name_groups(source: object, spellings: Iterable[str]) -> tuple[list[str], di
 def load_groups(given: Any) -> GroupList:
     """Reads a table, a mapping, or an array with a group for each row."""
     source = Input.of(given, "groups")
-    keys, values, kind = None, source.value, None
+    keys = None
+    values = source.value
+    kind = None
     if source.is_file and is_container(source.path):
         arrays = read_container(source.path, ())
         if len(arrays) != 1:
@@ -113,7 +115,8 @@ def load_groups(given: Any) -> GroupList:
     elif source.is_file:
         keys, values, kind = _read_table(source)
     elif isinstance(values, Mapping):
-        keys, values = list(map(as_text, values)), list(values.values())
+        keys = list(map(as_text, values))
+        values = list(values.values())
     spellings, places = np.unique(as_labels(values, source).astype(str), return_inverse=True)
     names, place_of = name_groups(source, spellings.tolist())
     members = np.array([place_of[spelling] for spelling in spellings.tolist()])[places]
@@ -134,7 +137,8 @@ def _read_table(source: Input) -> tuple[list[str] | None, list[str], str | None]
     columns = sheet.chooser("name", "subject", "group")
     group = columns.titled("group", ["group"], GROUP_TITLES)
     files = sheet.where(lambda cells: mostly(is_image, cells))
-    key, kind = None, None
+    key = None
+    kind = None
     if not columns.is_named("subject"):
         key = columns.choose("name", columns.with_title(IMAGE_TITLES), files if sheet.titles else [])
         kind = "name"

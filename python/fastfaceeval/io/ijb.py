@@ -63,7 +63,8 @@ class Release:
     def __init__(self, root: PathLike, roles: list[str]) -> None:
         root = Path(root)
         if roles == ["pairs"] and root.is_file():  # ready-made scores need nothing else
-            self.name, self.paths = root.stem, {"pairs": root}
+            self.name = root.stem
+            self.paths = {"pairs": root}
             return
         if not root.is_dir():
             raise InputError(f"{root}: no such folder; expected the IJBB or IJBC folder that holds meta/")
@@ -134,7 +135,8 @@ class Release:
     def read_pair_ids(self, context: Context) -> tuple[NumpyArray, list[NumpyArray]]:
         """The distinct templates of the pair list itself, and the columns that `read_pairs` gives."""
         *sides, labels = self._read_pairs(context, _pair_table(self.paths["pairs"], "integer"))
-        ids, places = np.union1d(*map(np.unique, sides)), np.empty((2, len(labels)), np.int32)
+        ids = np.union1d(*map(np.unique, sides))
+        places = np.empty((2, len(labels)), np.int32)
         for side, out in zip(sides, places, strict=True):
             _core.find_ids(context, ids, side, out)
         return ids, [*places, labels]

@@ -142,7 +142,7 @@ def _from_path(source: Input) -> ImageSet:
             if not name.lower().endswith(IMAGE_SUFFIXES)
         )
         kinds = ", ".join(f"{kind} ({count:,})" for kind, count in others.most_common(8))
-        notes = (f"Files in {path} that are of no known image type were left out: {kinds}.",) * bool(others)
+        notes = (f"Files in {path} that are of no known image type were left out: {kinds}.",) if others else ()
         return ImageSet(str(path), [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)], notes=notes)
     if path.suffix == ".bin":
         from .bin_files import read_bin

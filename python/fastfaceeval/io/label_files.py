@@ -67,13 +67,15 @@ def read_blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float
     """A name line, a count line, then that many rows."""
     at = 0
     while at < len(lines):
-        (number, name), count = lines[at], lines[at + 1][1] if at + 1 < len(lines) else ""
+        number, name = lines[at]
+        count = lines[at + 1][1] if at + 1 < len(lines) else ""
         if not (count.isdecimal() and len(count) < 10):
             raise InputError(
                 f"{path}, line {number}: expected an image name followed by its number of faces (WIDER FACE), "
                 f"or '# name' (RetinaFace, SCRFD), not {name[:60]!r}"
             )
-        count_line, rows = lines[at + 1][0], []
+        count_line = lines[at + 1][0]
+        rows = []
         at += 2
         while at < len(lines) and (row := _row(lines[at][1])):
             rows.append(row)
@@ -106,7 +108,9 @@ def _read_counted(path: Path, lines: Lines) -> GroundTruth:
 
 def _read_hashed(path: Path, lines: Lines) -> GroundTruth:
     """SCRFD's headers end with the image's size, and its boxes are corners."""
-    names, sizes, starts = [], [], []
+    names = []
+    sizes = []
+    starts = []
     rows: list[list[float]] = []
     for number, line in lines:
         if line.startswith("#"):
@@ -171,7 +175,9 @@ def read_yolo_truth(
     present = classes_among(folder, classes)
     kept = np.isin(classes, list(choose_category(folder, present, category)))
     offsets = offsets_of(kept)[offsets]
-    boxes, names, sizes = to_corners(boxes[kept], "yolo"), [bare(name) for name in files], None
+    boxes = to_corners(boxes[kept], "yolo")
+    names = [bare(name) for name in files]
+    sizes = None
     if images := images or _images_beside(folder):
         labelled, face_free = locate_images(images, names)
         names = labelled + face_free

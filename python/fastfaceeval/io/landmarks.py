@@ -22,11 +22,14 @@ def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, Sequence[
     Such an array needs `picked`: the number of images in the whole set, and which of them the names are.
     """
     source = Input.of(given, "landmarks")
-    origin, listed, points = str(source), None, source.value
+    origin = str(source)
+    listed = None
+    points = source.value
     if source.is_file:
         listed, points = _from_arrays(source) if is_container(source.path) else read_landmark_table(source)
     elif isinstance(points, Mapping):
-        listed, points = list(map(str, points)), [to_numpy(one, origin) for one in points.values()]
+        listed = list(map(str, points))
+        points = [to_numpy(one, origin) for one in points.values()]
     if listed is None and picked is None:
         raise InputError(f"{origin}: landmarks for several sets of images need names")
     count, rows = picked if listed is None and picked else (len(listed or ()), [])
@@ -40,7 +43,8 @@ def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, Sequence[
             for row, name in enumerate(listed):
                 if not np.array_equal(points[first.setdefault(name, row)], points[row]):
                     raise InputError(f"{origin}: it has different landmarks for {name!r}; keep one face for each image")
-            listed, points = list(first), points[list(first.values())]
+            listed = list(first)
+            points = points[list(first.values())]
         found = NameIndex(listed).find_all(names)
         if None in found:
             raise InputError(

@@ -68,10 +68,12 @@ def _layout(path: str) -> tuple[bytes, int, str]:
             if path.endswith(".npy"):
                 np.lib.format.read_magic(file)
                 shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                kind, dim = dtype.str, int(np.prod(shape))
+                kind = dtype.str
+                dim = int(np.prod(shape))
             else:
                 rows, columns, _, code = np.frombuffer(file.read(16), "<i4").tolist()
-                kind, dim = _OPENCV_TYPES[code], rows * columns
+                kind = _OPENCV_TYPES[code]
+                dim = rows * columns
             if kind not in ("<f2", "<f4", "<f8") or not 0 < dim <= 65536:
                 raise ValueError
         except (ValueError, KeyError):

@@ -70,7 +70,8 @@ def read_arrays(
 def _read_member(archive: "zipfile.ZipFile", member: "zipfile.ZipInfo", file: BinaryIO, name: str) -> Array:
     import zipfile
 
-    start, length = None, member.file_size
+    start = None
+    length = member.file_size
     if member.compress_type == zipfile.ZIP_STORED:
         lengths = struct.unpack("<HH", os.pread(file.fileno(), 4, member.header_offset + 26))
         start = member.header_offset + 30 + sum(lengths)

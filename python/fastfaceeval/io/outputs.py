@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, first_few
 from .files import PathLike, is_path, opened_files
 
 _RESULT_START = re.compile(rb'\[?\{"schema": \d')
@@ -89,7 +89,8 @@ class Outputs:
 
     def file_set(self, folder: PathLike, kind: str, names: Iterable[str], adds: bool = False) -> "FileSet":
         """Checks a set of files that is to hold at least these names."""
-        files, names = FileSet(Path(folder), kind, self, adds), list(names)
+        files = FileSet(Path(folder), kind, self, adds)
+        names = list(names)
         self._refuse_data_folder(files.manifest, may_be_data=False)
         _check_writable(files.manifest, files.folder)
         for name in names:
@@ -178,7 +179,7 @@ class FileSet:
     def _refuse_foreign(self, names: Iterable[str], known: set[str]) -> None:
         if foreign := [name for name in names if name not in known and os.path.lexists(self.folder / name)]:
             raise InputError(
-                f"{self.folder} holds {', '.join(foreign[:5])}{', ...' * (len(foreign) > 5)}, which no earlier run is "
+                f"{self.folder} holds {first_few(foreign)}, which no earlier run is "
                 "known to have written as it is now. Nothing was replaced: move it away, or use another folder"
             )
 

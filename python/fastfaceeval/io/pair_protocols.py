@@ -92,12 +92,14 @@ def _numbered_rows(path: Path, second_is_number: bool) -> list[tuple[str, int, s
 
 
 def _read_cfp(folder: Path) -> PairList:
-    views, folds = folder.resolve().name.upper(), sorted(part.parent for part in folder.glob("*/same.txt"))
+    views = folder.resolve().name.upper()
+    folds = sorted(part.parent for part in folder.glob("*/same.txt"))
     if views not in ("FF", "FP") or not folds:
         raise InputError(f"{folder}: expected a pair list, or CFP's folder Protocol/Split/FP or Protocol/Split/FF")
     lists = [folder.resolve().parents[1] / f"Pair_list_{view}.txt" for view in views]
     names = [{key: name for _, key, name in _numbered_rows(path, False)} for path in lists]
-    images, labels = [], []
+    images = []
+    labels = []
     for fold, part in enumerate(folds):
         for genuine, path in ((True, part / "same.txt"), (False, part / "diff.txt")):
             for place, first, second in _numbered_rows(path, True):
@@ -130,7 +132,8 @@ def _read_matlab(path: Path) -> PairList:
         if "Splits" in variables:
             names = [str(_first_field(name)) for name in variables["video_names"].ravel()]
             table = np.moveaxis(variables["Splits"], 2, 0).astype(np.int64)
-            folds, table = np.repeat(np.arange(len(table)), table.shape[1]), table.reshape(-1, 3)
+            folds = np.repeat(np.arange(len(table)), table.shape[1])
+            table = table.reshape(-1, 3)
             if table[:, :2].min() < 1:
                 raise ValueError("its videos are not numbered from 1")
             images = [names[number - 1] for number in table[:, :2].ravel()]

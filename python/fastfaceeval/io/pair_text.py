@@ -259,7 +259,8 @@ def lfw_images(fields: Sequence[str]) -> list[str]:
 
 def _lfw(header: list[int], sheet: Sheet) -> PairList:
     # Kaggle keeps the two classes of a development list in two files.
-    path, rows = sheet.input.path, sheet.rows
+    path = sheet.input.path
+    rows = sheet.rows
     stem = path.name.removeprefix("mis")
     halves = stem.startswith("matchpairs")
     if halves:

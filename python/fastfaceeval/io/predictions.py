@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray, flat, numeric
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, first_few
 from .box_files import MOST_MEGABYTES, read_box_files
 from .box_tables import read_detection_folder, read_detection_table, sample_of_folder
 from .columns import Input
@@ -35,7 +35,8 @@ class Predictions(Mapping[Any, NumpyArray]):
         """
         name = image.item() if hasattr(image, "item") else image
         if scores is not None:
-            boxes, scores = numeric(boxes, f"the boxes of {name!r}"), flat(scores, f"the scores of {name!r}")
+            boxes = numeric(boxes, f"the boxes of {name!r}")
+            scores = flat(scores, f"the scores of {name!r}")
             if boxes.shape != (len(scores), 4) and (boxes.size or len(scores)):
                 raise InputError(
                     f"{name!r}: {len(scores)} scores need boxes of shape ({len(scores)}, 4), not {boxes.shape}"
@@ -171,8 +172,8 @@ def _line_up(
 def _refuse_missing(source: str, missing: list[str], total: int) -> None:
     if missing:
         raise InputError(
-            f"{source}: {len(missing)} of {total} images have no predictions: {', '.join(missing[:5])}"
-            f"{', ...' * (len(missing) > 5)}. Use --allow-missing to score them as having no detections"
+            f"{source}: {len(missing)} of {total} images have no predictions: {first_few(missing)}. "
+            "Use --allow-missing to score them as having no detections"
         )
 
 
@@ -194,7 +195,8 @@ def _from_folder(context: Context, source: Input, truth: GroundTruth, reading: R
     boxes, scores, classes, offsets, headers = read_box_files(
         context.during("Reading predictions"), paths, yolo=reading.class_first, score_last=reading.score_last
     )
-    counts, absent = np.zeros(len(given), np.int64), [image for image, name in enumerate(given) if name is None]
+    counts = np.zeros(len(given), np.int64)
+    absent = [image for image, name in enumerate(given) if name is None]
     counts[present] = np.diff(offsets)
     headless = [image for image, header in zip(present, headers, strict=True) if header is None]
     if len(headless) < len(present) and not counts[headless].any():
@@ -206,7 +208,8 @@ def _from_folder(context: Context, source: Input, truth: GroundTruth, reading: R
         named = os.fsdecode(header or b"")
         if named and not path.endswith(f"/{named.removesuffix('.jpg')}.txt") and _names_another(truth, named, image):
             raise InputError(f"{path}: its first line names another image, {named!r}")
-    every_offset, kept = offsets_of(counts), None
+    every_offset = offsets_of(counts)
+    kept = None
     offsets = every_offset
     if reading.class_first:
         from .coco import predicted_category
@@ -215,7 +218,8 @@ def _from_folder(context: Context, source: Input, truth: GroundTruth, reading: R
         faces = predicted_category(folder, classes_among(folder, classes), reading.category, truth, "YOLO")
         kept = np.isin(classes, list(faces))
         offsets = offsets_of(kept)[every_offset]
-        boxes, scores = boxes[kept], scores[kept]
+        boxes = boxes[kept]
+        scores = scores[kept]
 
     def describe_row(image: int, row: int) -> str:
         path = f"{prefix}{given[image]}"

@@ -21,8 +21,10 @@ BLANKS = " "
 LONGEST_LARGE_LINE = 4096
 _SEPARATORS = "\t;,|"
 _SAMPLED_ROWS = 400
-_HEAD_BYTES, _HEAD_LINES = 1 << 16, 100
-_SAMPLED_PLACES, _LINES_AT_A_PLACE = 12, 12
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 100
+_SAMPLED_PLACES = 12
+_LINES_AT_A_PLACE = 12
 
 Line = tuple[int, str]
 
@@ -176,7 +178,9 @@ def split_lines(source: object, lines: Sequence[Line], separator: str) -> tuple[
 
 def _split_quoted(source: object, numbers: list[int], texts: list[str], separator: str) -> tuple[list[int], list[Row]]:
     ended = [(text.replace("\t", " ").strip() if separator == BLANKS else text) + "\n" for text in texts]
-    starts, rows, done = list[int](), list[Row](), 0
+    starts = list[int]()
+    rows = list[Row]()
+    done = 0
     try:
         reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
         for row in reader:
@@ -222,7 +226,8 @@ def sheet_of(
     # Files that were joined repeat their header. A row that equals titles such as 0 is data.
     if header.titles and not all(map(is_number, rows[first - 1])) and rows[first - 1] in rows[first:]:
         kept = [at for at, row in enumerate(rows) if at < first or row != rows[first - 1]]
-        numbers, rows = [numbers[at] for at in kept], [rows[at] for at in kept]
+        numbers = [numbers[at] for at in kept]
+        rows = [rows[at] for at in kept]
     return Sheet(source, separator, header.titles, rows[first:], numbers[first:], rows[:first])
 
 

@@ -62,12 +62,13 @@ def from_descriptors(folder: PathLike, descriptor: str, aligned: bool) -> Videos
     from .mat_files import read_variables
 
     check_choice("descriptor", descriptor, DESCRIPTORS)
-    pattern = re.compile(rf"(.+)/{'aligned_' * aligned}video_(\d+)\.mat")
+    prefix = "aligned_" if aligned else ""
+    pattern = re.compile(rf"(.+)/{prefix}video_(\d+)\.mat")
     paths = {
         f"{match[1]}/{match[2]}": name for name in find_files(folder, (".mat",)) if (match := pattern.fullmatch(name))
     }
     if not paths:
-        raise InputError(f"{folder}: it holds no person/{'aligned_' * aligned}video_N.mat; see --unaligned")
+        raise InputError(f"{folder}: it holds no person/{prefix}video_N.mat; see --unaligned")
     names = list(paths)
 
     def frames(video: int, limit: int | None) -> tuple[Vectors, None]:

@@ -36,7 +36,8 @@ def read_wider_truth(folder: Path) -> GroundTruth:
         if boxes.shape != (offsets[-1], 4) or len(leaves) != len(names):
             raise ValueError("its boxes and names disagree")
 
-    membership, counts = np.zeros(len(boxes), np.uint8), np.diff(offsets)
+    membership = np.zeros(len(boxes), np.uint8)
+    counts = np.diff(offsets)
     for bit, subset in enumerate(SUBSETS):
         subset_path = folder / f"wider_{subset}_val.mat"
         with reading(subset_path, EXPECTED):

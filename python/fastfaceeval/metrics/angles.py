@@ -17,13 +17,15 @@ def degrees(cosines: NumpyArray) -> NumpyArray:
 def identity_angles(context: Context, vectors: Vectors, people: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """From each image to its identity's centre, if it has several; and from each centre to the nearest other."""
     ids, pooled = pool_variants(context, vectors, None, people, None, None, [Pooling(False, True, False)])
-    centres, owners = to_numpy(pooled[0], "centres"), np.searchsorted(ids, people)
+    centres = to_numpy(pooled[0], "centres")
+    owners = np.searchsorted(ids, people)
     within = np.empty(len(people))
     for first in range(0, len(people), _ROWS_TOGETHER):
         part = slice(first, first + _ROWS_TOGETHER)
         rows = to_numpy(vectors.values[part], vectors.name).astype(np.float32, copy=False)
         within[part] = np.vecdot(rows, centres[owners[part]]) / np.linalg.norm(rows, axis=1)
-    side, numbers = Vectors(centres, "the identities' centres"), np.arange(len(ids), dtype=np.int32)
+    side = Vectors(centres, "the identities' centres")
+    numbers = np.arange(len(ids), dtype=np.int32)
     between = (
         nearest(context, Comparison(side, side, False, numbers, numbers), 1)[0][:, 0] if len(ids) > 1 else np.zeros(0)
     )

@@ -39,10 +39,11 @@ def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Fig
     first, second = places.astype(np.int32).reshape(2, -1)
     bins = tally.bins.astype(np.int32)
     amounts = np.ones(len(bins), np.float32) if tally.amounts is None else tally.amounts.astype(np.float32)
-    context, rows = Context(context.threads), []
+    context = Context(context.threads)
+    rows = []
     with np.errstate(divide="ignore", invalid="ignore"):  # a draw may leave a class empty
         observed = figures(np.bincount(bins, amounts, tally.bin_count)[None])
-        for interaction in (False, True)[: 1 + bool((first != second).any())]:
+        for interaction in (False, True) if (first != second).any() else (False,):
             found = []
             for draw in range(0, DRAWS, _DRAWS_AT_ONCE):
                 sums = np.empty((min(_DRAWS_AT_ONCE, DRAWS - draw), tally.bin_count))
@@ -64,7 +65,8 @@ def margins(draws: NumpyArray) -> tuple[float, float]:
         return math.nan, math.nan
     variances = draws.var(axis=1)
     shrink = math.sqrt(max(1 - 2 * variances[1] / variances[0], 1 / 3)) if len(draws) > 1 and variances[0] > 0 else 1
-    ordered, tail = np.sort(draws[0]), round(TAIL * (draws.shape[1] + 1)) - 1
+    ordered = np.sort(draws[0])
+    tail = round(TAIL * (draws.shape[1] + 1)) - 1
     return min(shrink * float(ordered[tail]), 0), max(shrink * float(ordered[-1 - tail]), 0)
 
 
@@ -81,10 +83,12 @@ def interval(rate: float, draws: NumpyArray, trials: int | None) -> tuple[float,
         # A sample with few errors also underrates their spread. On the logit scale the interval leans the right way.
         reach = min((high - low) / 2 / (rate * (1 - rate)), MOST_LOGIT_REACH)
         leaning = [rate / (rate + (1 - rate) * math.exp(side * reach)) for side in (1, -1)]
-        low, high = min(low, leaning[0]), max(high, leaning[1])
+        low = min(low, leaning[0])
+        high = max(high, leaning[1])
     if trials:
         binomial = wilson(rate, trials)
-        low, high = min(low, binomial[0], rate), max(high, binomial[1], rate)
+        low = min(low, binomial[0], rate)
+        high = max(high, binomial[1], rate)
     return max(low, 0.0), min(high, 1.0)
 
 

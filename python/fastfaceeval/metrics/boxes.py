@@ -33,7 +33,8 @@ def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto",
     if device in ("auto", "cpu") and threads is None and (table := _core.small_iou(a, b, plus_one)) is not None:
         return table
     context, batch, form = _batch(a, b, plus_one, device, threads)
-    heights, widths = _sizes(batch.a_offsets), _sizes(batch.b_offsets)
+    heights = _sizes(batch.a_offsets)
+    widths = _sizes(batch.b_offsets)
     sizes = [height * width for height, width in zip(heights, widths, strict=True)]
     tables = empty((sum(sizes),), type_name(batch.a), batch.a, batch.b)
     context.backend.box_iou(context, batch, tables)
@@ -97,7 +98,8 @@ def _batch(
 ) -> tuple[Context, BoxBatch, tuple[int, ...] | None]:
     """Also gives the shape of one value for each box of `a`, or None for a ragged batch."""
     context = choose(device, threads, None, (side[0] if _is_ragged(side) else side for side in (a, b)))
-    (a, a_offsets, form), (b, b_offsets, b_form) = _side(a, "a", context), _side(b, "b", context)
+    a, a_offsets, form = _side(a, "a", context)
+    b, b_offsets, b_form = _side(b, "b", context)
     if len(a_offsets) != len(b_offsets):
         raise InputError(f"a holds {len(a_offsets) - 1} images but b holds {len(b_offsets) - 1}")
     dtype = "float32" if {type_name(a), type_name(b)} <= {"float32", "float16", "bfloat16"} else "float64"

@@ -49,7 +49,8 @@ def balanced_threshold(table: CountTable, criterion: str) -> float:
     """
     thresholds, false_accepts, true_accepts = (column[1:] for column in table)
     # Whole numbers, so that ties are exact.
-    far, frr = false_accepts * true_accepts[-1], (true_accepts[-1] - true_accepts) * false_accepts[-1]
+    far = false_accepts * true_accepts[-1]
+    frr = (true_accepts[-1] - true_accepts) * false_accepts[-1]
     row = int(np.argmin(np.abs(far - frr) if criterion == "eer" else far + frr))
     lower = thresholds[min(row + 1, len(thresholds) - 1)]
     middle = thresholds[row] / 2 + lower / 2
@@ -57,7 +58,8 @@ def balanced_threshold(table: CountTable, criterion: str) -> float:
 
 
 def decision_metrics(point: OperatingPoint, failure_rate: float) -> dict[str, float]:
-    true_accepts, true_rejects = point.genuine - point.false_rejects, point.impostor - point.false_accepts
+    true_accepts = point.genuine - point.false_rejects
+    true_rejects = point.impostor - point.false_accepts
     accepted = true_accepts + point.false_accepts
     metrics = {
         "threshold": point.threshold,
@@ -75,14 +77,16 @@ def decision_metrics(point: OperatingPoint, failure_rate: float) -> dict[str, fl
         "hter": (point.far + point.frr) / 2,
     }
     if failure_rate:
-        far, frr = point.far * (1 - failure_rate), failure_rate + point.frr * (1 - failure_rate)
+        far = point.far * (1 - failure_rate)
+        frr = failure_rate + point.frr * (1 - failure_rate)
         metrics |= {"far_with_fta": far, "frr_with_fta": frr, "hter_with_fta": (far + frr) / 2}
     return metrics
 
 
 def d_prime(context: Context, scores: NumpyArray, labels: NumpyArray) -> float:
     """The gap between the classes' means, over the root of their mean population variance."""
-    means, variances = [], []
+    means = []
+    variances = []
     for members in split(context, *as_scored(context, scores, labels)):
         members = members.astype(np.float64, copy=False)
         means.append(members.mean())

@@ -10,7 +10,9 @@ from ..arrays import NumpyArray
 from ..context import Context
 from .boxes import BoxBatch
 
-FALSE_POSITIVE, TRUE_POSITIVE, IGNORED = 0, 1, -1
+FALSE_POSITIVE = 0
+TRUE_POSITIVE = 1
+IGNORED = -1
 GRID = 1000
 
 
@@ -25,7 +27,8 @@ class Matching:
 
     def face_scores(self) -> NumpyArray:
         """The highest threshold at which each face is found; minus infinity if never."""
-        scores, found = np.full(len(self.finders), -np.inf), self.finders >= 0
+        scores = np.full(len(self.finders), -np.inf)
+        found = self.finders >= 0
         scores[found] = self.scores[self.finders[found]]
         return scores
 
@@ -57,7 +60,8 @@ class Curve:
 
 def match(context: Context, batch: BoxBatch, scores: NumpyArray, least_overlap: float) -> Matching:
     """`batch.a` holds the detections and `batch.b` the faces."""
-    best, overlaps = np.empty(len(scores), np.int64), np.empty(len(scores))
+    best = np.empty(len(scores), np.int64)
+    overlaps = np.empty(len(scores))
     context = context.during("Matching boxes")
     context.backend.best_boxes(context, batch, best, overlaps)
     claims = _core.claim_faces(context, batch.a_offsets, batch.b_offsets, best, overlaps, scores, least_overlap)
@@ -74,7 +78,8 @@ class ScoreBins:
 
     @classmethod
     def count(cls, context: Context, matching: Matching, membership: NumpyArray, matlab: bool) -> "ScoreBins":
-        scores, faces = matching.scores, np.flatnonzero(matching.finders >= 0).astype(np.int32)
+        scores = matching.scores
+        faces = np.flatnonzero(matching.finders >= 0).astype(np.int32)
         low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 1.0)
         detections, lowest = _core.bin_scores(context, scores, matching.faces, membership, low, high, matlab)
         found, _ = _core.bin_scores(context, scores[matching.finders[faces]], faces, membership, low, high, matlab)
@@ -90,7 +95,8 @@ class ScoreBins:
 
 def exact_curves(matching: Matching, counted: Sequence[NumpyArray]) -> list[Curve]:
     """With a point at each distinct score of a true positive."""
-    curves, face_scores = [], matching.face_scores()
+    curves = []
+    face_scores = matching.face_scores()
     misses = np.sort(matching.scores[matching.faces < 0])
     hits = np.flatnonzero(matching.faces >= 0)
     for faces in counted:

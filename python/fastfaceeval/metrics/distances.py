@@ -36,7 +36,8 @@ class FusedPairs:
     def measure(self, context: Context) -> tuple[NumpyArray, NumpyArray]:
         """Each pair's squared distance, and the mean length of the views of each of its two images."""
         rows = np.ascontiguousarray(self.rows, np.int64).ravel()
-        distances, lengths = np.empty(len(rows) // 2), np.empty(len(rows))
+        distances = np.empty(len(rows) // 2)
+        lengths = np.empty(len(rows))
         _core.fused_distances(Context(context.threads), self.views, self.fusion, rows, distances, lengths)
         if np.isnan(distances).any():
             for view in self.views:

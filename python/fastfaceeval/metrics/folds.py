@@ -112,7 +112,9 @@ def grid_rule(
 
     A fold that lacks a class is left out of that class's mean.
     """
-    outcomes, rates, present = [], np.zeros((2, len(grid))), np.zeros((2, 1))
+    outcomes = []
+    rates = np.zeros((2, len(grid)))
+    present = np.zeros((2, 1))
     for fold in each_fold(distances, genuine, folds, grid):
         threshold = grid[np.argmax(fold.training_correct())]
         outcomes.append((fold.correct(threshold), threshold))
@@ -128,7 +130,8 @@ def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, *, ceil
     """
     outcomes = []
     for fold in each_fold(distances, genuine, folds, np.append(np.unique(distances[distances < ceiling]), ceiling)):
-        best, below = np.argmax(fold.training_correct()), fold.train.sum(axis=0)[:-1]
+        best = np.argmax(fold.training_correct())
+        below = fold.train.sum(axis=0)[:-1]
         rejected = np.searchsorted(below, below[best], "right") - 1  # the nearest training distance above the cut
         if below[best] == 0:
             threshold = fold.grid[rejected]
@@ -152,7 +155,8 @@ def facexzoo_rule(
 
     def grid(training: NumpyArray) -> NumpyArray:
         farthest = training.max(initial=distances.min(), where=training < ceiling)
-        low, high = np.float32(-farthest), np.float32(-min(training.min(), farthest))
+        low = np.float32(-farthest)
+        high = np.float32(-min(training.min(), farthest))
         return np.asarray(-(low + (high - low) / np.float32(steps) * np.arange(steps, 0, -1)))
 
     outcomes = []

@@ -68,7 +68,8 @@ class GenuinePairs:
         return self.left[owner], self.right[self.starts[owner] + numbers - offsets[owner]]
 
     def _batches(self, most_rows: int) -> Iterator[tuple[NumpyArray, NumpyArray]]:
-        offsets, first = self.offsets, 0
+        offsets = self.offsets
+        first = 0
         self._check_count()
         while offsets[first] < offsets[-1]:
             last = min(int(np.searchsorted(offsets, offsets[first] + BATCH)), first + most_rows, len(self.left))
@@ -88,9 +89,7 @@ class GenuinePairs:
             vectors = rows
             if columns is not None:  # the kernel takes one matrix, so the rows in use are brought together
                 (mine, left), (theirs, right) = (np.unique(side, return_inverse=True) for side in (left, right))
-                vectors, right = (
-                    Vectors(joined(rows.values[mine], columns.values[theirs]), rows.name),
-                    right + len(mine),
-                )
+                vectors = Vectors(joined(rows.values[mine], columns.values[theirs]), rows.name)
+                right = right + len(mine)
             found.append(to_numpy(score(context, vectors, left, right), "scores"))
         return np.concatenate(found)

@@ -58,7 +58,8 @@ class Mates:
 
         The compared rows stand in the gallery from `first_row` on.
         """
-        steps, best = np.empty(len(self.scores), np.int64), np.empty(len(self.offsets) - 1, np.float32)
+        steps = np.empty(len(self.scores), np.int64)
+        best = np.empty(len(self.offsets) - 1, np.float32)
         rows = np.maximum(self.rows - first_row, -1).astype(np.int32)
         context.backend.rank_mates(context, comparison, self.offsets, self.scores, rows, steps, best)
         running = np.concatenate([[0], np.cumsum(steps)])
@@ -80,7 +81,8 @@ def average_precisions(offsets: NumpyArray, ahead: NumpyArray) -> tuple[NumpyArr
     owner = np.repeat(np.arange(len(counts)), counts)
     found = np.arange(len(ahead)) - offsets[owner] + 1
     rank = found + ahead
-    at_mate, before = found / rank, np.where(rank > 1, (found - 1) / np.maximum(rank - 1, 1), 1)
+    at_mate = found / rank
+    before = np.where(rank > 1, (found - 1) / np.maximum(rank - 1, 1), 1)
     plain, trapezoid = (
         np.bincount(owner, terms, len(counts)) / np.maximum(counts, 1) for terms in (at_mate, (at_mate + before) / 2)
     )

@@ -62,10 +62,8 @@ def _guess_floor(context: Context, comparison: Comparison, count: int) -> float:
     labels = (
         None if one is None else one[::SAMPLE_STEP].copy() for one in (comparison.row_labels, comparison.column_labels)
     )
-    sample, wanted = (
-        Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels), comparison.euclidean),
-        int(1.25 * expected + 8 * math.sqrt(expected)),
-    )
+    sample = Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels), comparison.euclidean)
+    wanted = int(1.25 * expected + 8 * math.sqrt(expected))
     try:
         scores = context.backend.best_pairs(context, sample, wanted, lowest)[2]
     except InputError:
@@ -77,7 +75,8 @@ def _by_counting(
     context: Context, comparison: Comparison, ranks: NumpyArray, floor: float
 ) -> tuple[NumpyArray, NumpyArray] | None:
     """Narrows each rank's interval of float32 values, a pass at a time, until it holds one value."""
-    low, high = np.full(len(ranks), _place_of(floor)), np.full(len(ranks), _place_of(comparison.score_range[1]) + 1)
+    low = np.full(len(ranks), _place_of(floor))
+    high = np.full(len(ranks), _place_of(comparison.score_range[1]) + 1)
     while True:
         steps = -((low - high) // BINS)
         places = np.unique(np.concatenate([high, *map(np.arange, low, high, steps)]))
@@ -85,7 +84,8 @@ def _by_counting(
         if from_here[0] <= ranks.max():
             return None
         bins = np.searchsorted(-from_here, -ranks) - 1
-        low, high = places[bins], places[bins + 1]
+        low = places[bins]
+        high = places[bins + 1]
         if (high - low == 1).all():
             return _value_at(low), from_here[bins + 1]
 

@@ -22,7 +22,8 @@ def _accepted(ranking: Ranking, target: float, counts: NumpyArray) -> int:
     reach = FIRST_REACH
     while True:
         counts = counts[:, np.diff(counts[2], prepend=-1) > 0]  # one column for each distinct score
-        first, last = int(counts[2, 0]), int(counts[3, -1])
+        first = int(counts[2, 0])
+        last = int(counts[3, -1])
         false_accepts, true_accepts = _kept_points(ranking, counts)
         distances = np.abs(false_accepts / ranking.impostor - target)
         nearest = distances.min(initial=np.inf)
@@ -51,7 +52,8 @@ def _kept_points(ranking: Ranking, counts: NumpyArray) -> tuple[NumpyArray, Nump
         | (np.diff(impostor_from - impostor_above) != 0)
         | ((genuine_above[:-1] == 0) & (impostor_above[:-1] == 0))  # the highest score's point always stays
     )
-    false_accepts, true_accepts = impostor_above[kept], genuine_above[kept]
+    false_accepts = impostor_above[kept]
+    true_accepts = genuine_above[kept]
     if impostor_from[-1] == ranking.impostor:
         return np.append(false_accepts, ranking.impostor), np.append(true_accepts, ranking.genuine)
     return false_accepts, true_accepts

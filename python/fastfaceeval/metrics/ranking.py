@@ -56,7 +56,8 @@ class HostRanking:
     def __init__(self, context: Context, scores: NumpyArray, labels: NumpyArray) -> None:
         self._context = Context(context.threads)
         self._genuine, self._impostor = split(context, scores, labels)
-        self.genuine, self.impostor = len(self._genuine), len(self._impostor)
+        self.genuine = len(self._genuine)
+        self.impostor = len(self._impostor)
         self._grid = self._choose_grid()
         # For each cell, which of the sorted runs holds its scores; -1 if none does yet.
         self._run_of = np.full(self._grid[2], -1, np.int8)
@@ -76,8 +77,11 @@ class HostRanking:
         cells = min(MOST_CELLS, self.impostor // 64)
         if cells >= 256 and 0 < self.genuine < self.impostor // 16:
             sample = np.sort(self._impostor[:: self.impostor // 4096])
-            low, high = float(sample[2]), float(sample[-3])
-            low, high = low - (high - low) / 8, high + (high - low) / 2
+            low = float(sample[2])
+            high = float(sample[-3])
+            spread = high - low
+            low -= spread / 8
+            high += spread / 2
             if 1e-30 < high - low < 1e30:
                 return low, cells / (high - low), cells
         return 0.0, 0.0, 1
@@ -93,11 +97,13 @@ class HostRanking:
             return
         wanted = (self._run_of < 0) & (len(self._runs) >= MOST_PASSES)
         wanted[cells] = True
-        counts, picked = None if self._runs else np.empty(len(wanted), np.int64), np.empty_like(self._impostor)
+        counts = None if self._runs else np.empty(len(wanted), np.int64)
+        picked = np.empty_like(self._impostor)
         run = picked[: _core.sift_scores(self._context, self._impostor, self._grid, wanted, counts, picked)]
         run.sort()
         if counts is not None:
-            self._counts, self._ends = counts, np.cumsum(counts)
+            self._counts = counts
+            self._ends = np.cumsum(counts)
         cells = np.flatnonzero(wanted)
         self._lacking[cells] = self._ends[cells] - np.cumsum(self._counts[cells])
         self._runs.append(run)
@@ -133,7 +139,8 @@ class HostRanking:
         if genuine:
             scores = self._genuine[self.genuine - 1 - ranks]
         else:
-            scores, places = np.empty(len(ranks), self._impostor.dtype), self.impostor - 1 - ranks
+            scores = np.empty(len(ranks), self._impostor.dtype)
+            places = self.impostor - 1 - ranks
             for run, held, lacking in self._by_run(np.searchsorted(self._ends, places, "right")):
                 scores[held] = run[places[held] - lacking]
         return scores, self.count(scores)
@@ -144,9 +151,11 @@ class CountedRanking:
 
     def __init__(self, genuine: NumpyArray, impostor_counts: NumpyArray, impostor: int) -> None:
         """`genuine` ascends; `impostor_counts` are of the intervals that start at `thresholds(genuine)`."""
-        self._genuine, self._thresholds = genuine, self.thresholds(genuine)
+        self._genuine = genuine
+        self._thresholds = self.thresholds(genuine)
         self._from_here = np.cumsum(impostor_counts[::-1])[::-1]
-        self.genuine, self.impostor = len(genuine), impostor
+        self.genuine = len(genuine)
+        self.impostor = impostor
 
     @staticmethod
     def thresholds(genuine: NumpyArray) -> NumpyArray:

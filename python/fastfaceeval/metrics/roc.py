@@ -34,7 +34,8 @@ class Roc:
     @cached_property
     def eer(self) -> float:
         """Where FAR equals FRR, with the curve's points joined by straight lines."""
-        low, high = 0, self.genuine - 1
+        low = 0
+        high = self.genuine - 1
         while True:  # find the highest genuine score at which FAR has reached FRR
             step = (high - low) // 256 + 1
             ranks = np.append(np.arange(low, high, step), high)
@@ -42,12 +43,15 @@ class Roc:
             crossed = int(np.argmax(counts[3] * self.genuine >= (self.genuine - counts[1]) * self.impostor))
             if step == 1 or crossed == 0:
                 break
-            low, high = int(ranks[crossed - 1]) + 1, int(ranks[crossed])
+            low = int(ranks[crossed - 1]) + 1
+            high = int(ranks[crossed])
         genuine_above, genuine_from, impostor_above, impostor_from = counts[:, crossed].tolist()
-        far, frr = impostor_above / self.impostor, (self.genuine - genuine_above) / self.genuine
+        far = impostor_above / self.impostor
+        frr = (self.genuine - genuine_above) / self.genuine
         if far >= frr:
             return float(frr)
-        across, up = (impostor_from - impostor_above) / self.impostor, (genuine_from - genuine_above) / self.genuine
+        across = (impostor_from - impostor_above) / self.impostor
+        up = (genuine_from - genuine_above) / self.genuine
         return float(far + across * (frr - far) / (across + up))
 
     def operating_points(self, far: Iterable[float]) -> list[OperatingPoint]:
@@ -103,7 +107,8 @@ class Roc:
 
     def metrics(self, far: Iterable[float], *, published: bool = False) -> dict[str, float]:
         """AUC, EER and the operating points, under the names that a Result uses."""
-        targets, metrics = checked_rates(far, "far"), {}
+        targets = checked_rates(far, "far")
+        metrics = {}
         if published:
             for target, tar in zip(targets, published_tars(self._ranking, targets), strict=True):
                 metrics[f"published_tar_at_far_{rate_name(target)}"] = tar
@@ -119,7 +124,8 @@ class Roc:
         if most is None or self.genuine <= most:
             ranks = np.arange(self.genuine)
         else:
-            even, tail = np.linspace(1, self.genuine, most - most // 4), np.geomspace(1, self.genuine, most // 4)
+            even = np.linspace(1, self.genuine, most - most // 4)
+            tail = np.geomspace(1, self.genuine, most // 4)
             ranks = np.sort(self.genuine - np.rint(np.concatenate([even, tail])).astype(np.int64))
         scores, counts = self._ranking.at_ranks(True, ranks)
         distinct = np.diff(counts[1], prepend=-1) > 0
@@ -151,8 +157,10 @@ def roc(
     context = choose(device, threads, None, (scores, genuine, impostor))
     given = [array is not None for array in (scores, labels, genuine, impostor)]
     if given == [False, False, True, True]:
-        genuine, impostor = flat(genuine, "genuine", context), flat(impostor, "impostor", context)
-        scores, labels = joined(genuine, impostor), np.zeros(len(genuine) + len(impostor), np.int8)
+        genuine = flat(genuine, "genuine", context)
+        impostor = flat(impostor, "impostor", context)
+        scores = joined(genuine, impostor)
+        labels = np.zeros(len(genuine) + len(impostor), np.int8)
         labels[: len(genuine)] = 1
     elif given != [True, True, False, False]:
         raise InputError("give either scores and labels, or genuine and impostor")
@@ -161,7 +169,8 @@ def roc(
 
 def as_scored(context: Context, scores: Array, labels: Array) -> tuple[Array, Array]:
     """In the types that the kernels take."""
-    scores, labels = flat(scores, "scores", context), flat(labels, "labels", context)
+    scores = flat(scores, "scores", context)
+    labels = flat(labels, "labels", context)
     if len(scores) != len(labels):
         raise InputError(f"there are {len(scores)} scores but {len(labels)} labels")
     dtype = "float32" if type_name(scores) in ("float32", "float16", "bfloat16") else "float64"

@@ -34,7 +34,8 @@ class Comparison:
 def nearest(context: Context, comparison: Comparison, k: int) -> tuple[NumpyArray, NumpyArray]:
     """Each row's k best scores and their columns, on the host."""
     shape = comparison.rows.rows, k
-    scores, columns = np.empty(shape, np.float32), np.empty(shape, np.int64)
+    scores = np.empty(shape, np.float32)
+    columns = np.empty(shape, np.int64)
     context.backend.top_k(context, comparison, k, scores, columns)
     return scores, columns
 
@@ -42,7 +43,8 @@ def nearest(context: Context, comparison: Comparison, k: int) -> tuple[NumpyArra
 def _compare(
     probes: Array, gallery: Array, device: str, threads: int | None, progress: Progress | None
 ) -> tuple[Context, Comparison]:
-    probe_values, gallery_values = math.prod(shape_of(probes)), math.prod(shape_of(gallery))
+    probe_values = math.prod(shape_of(probes))
+    gallery_values = math.prod(shape_of(gallery))
     products = probe_values * math.prod(shape_of(gallery)[:1])
     context = choose(
         device, threads, progress, (probes, gallery), products=products, values=probe_values + gallery_values
@@ -64,8 +66,10 @@ def topk(
     context, comparison = _compare(probes, gallery, device, threads, progress)
     if not isinstance(k, Integral) or not 1 <= k <= comparison.columns.rows:
         raise InputError(f"k must be a whole number from 1 to the gallery's {comparison.columns.rows} rows, not {k!r}")
-    shape, inputs = (comparison.rows.rows, int(k)), (comparison.rows.values, comparison.columns.values)
-    scores, indices = empty(shape, "float32", *inputs), empty(shape, "int64", *inputs)
+    shape = (comparison.rows.rows, int(k))
+    inputs = (comparison.rows.values, comparison.columns.values)
+    scores = empty(shape, "float32", *inputs)
+    indices = empty(shape, "int64", *inputs)
     context.backend.top_k(context, comparison, int(k), scores, indices)
     return scores, indices
 

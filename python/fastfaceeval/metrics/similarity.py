@@ -32,7 +32,8 @@ def pair_scores(
 
 
 def score_pairs(context: Context, vectors: Vectors, left: Array, right: Array) -> Array:
-    left, right = integers(left, "left", context), integers(right, "right", context)
+    left = integers(left, "left", context)
+    right = integers(right, "right", context)
     if len(left) != len(right):
         raise InputError(f"left lists {len(left)} rows but right lists {len(right)}")
     dtype = "int32" if type_name(left) == type_name(right) == "int32" else "int64"

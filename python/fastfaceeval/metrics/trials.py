@@ -56,7 +56,10 @@ def thinned(scores: NumpyArray, wanted: NumpyArray) -> tuple[NumpyArray, NumpyAr
         return np.flatnonzero(wanted), np.ones(count, np.float32)
     some = _one_in(len(scores) // (4 * STRATUM), len(scores))
     sample = np.sort(scores[some[wanted[some]]])[::-1]
-    places, amounts, ceiling, ranked = [], [], np.inf, 0
+    places = []
+    amounts = []
+    ceiling = np.inf
+    ranked = 0
     for stride in STRIDES:
         ranked += STRATUM * stride
         at = len(sample) * ranked // count
@@ -80,15 +83,19 @@ def curve_draws(
     # A bin of one score alone holds pairs that tie, which count one half towards the AUC.
     ties = np.isin(np.nextafter(cuts, np.inf), cuts)[::-1]
     halves = np.append(ties, 0) / 2
-    size, both = len(cuts) + 1, Scored.joined(genuine, impostor)
+    size = len(cuts) + 1
+    both = Scored.joined(genuine, impostor)
     # Bin j holds the scores that the j-th highest cut is the first to accept.
     bins = len(cuts) - np.searchsorted(cuts, both.scores, "right")
     bins[len(genuine.scores) :] += size
 
     def figures(sums: NumpyArray) -> Figures:
-        mates, others = sums[:, :size].cumsum(axis=1), sums[:, size:].cumsum(axis=1)
-        tar, far = mates / mates[:, -1:], others / others[:, -1:]
-        rising, rows = np.maximum.accumulate(far, axis=1), np.arange(len(sums))
+        mates = sums[:, :size].cumsum(axis=1)
+        others = sums[:, size:].cumsum(axis=1)
+        tar = mates / mates[:, -1:]
+        far = others / others[:, -1:]
+        rising = np.maximum.accumulate(far, axis=1)
+        rows = np.arange(len(sums))
         found = {}
         for name, target in targets.items():
             last = np.minimum(np.count_nonzero(rising <= target * (1 + 1e-12), axis=1), size - 1) - 1

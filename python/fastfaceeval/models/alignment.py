@@ -13,7 +13,8 @@ def sampling_maps(landmarks: NumpyArray, size: tuple[int, int]) -> NumpyArray:
 
     For other sizes the template is scaled by the height and centred across.
     """
-    (source, source_centre), (target, target_centre) = centred(landmarks), centred(TEMPLATE)
+    source, source_centre = centred(landmarks)
+    target, target_centre = centred(TEMPLATE)
     zoom = size[1] / 112
     with np.errstate(all="ignore"):
         back = np.vecdot(source, source) / np.vecdot(source, target * zoom)

@@ -159,7 +159,8 @@ class Cache:
                 database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", self._waiting)
 
         self._attempt(write)
-        self._waiting, self._committed = [], time.monotonic()
+        self._waiting = []
+        self._committed = time.monotonic()
 
     def _announce(self) -> None:
         if self._path not in _announced:

@@ -27,11 +27,14 @@ def prepare(
 ) -> tuple[NumpyArray, list[int]]:
     """Each photo's plain view and, with two views, its mirror image; and what kind of face it has."""
     form = form or model.preprocessing
-    inputs, faces = np.empty((len(photos), views, *form.shape), np.float32), []
+    inputs = np.empty((len(photos), views, *form.shape), np.float32)
+    faces = []
     given = [photo.landmarks for photo in photos if photo.landmarks is not None]
     maps = iter(sampling_maps(np.array(given), form.size).tolist() if given else ())
     for photo, out in zip(photos, inputs, strict=True):
-        pixels, affine, doubtful = decode(photo.content, photo.name), None, False
+        pixels = decode(photo.content, photo.name)
+        affine = None
+        doubtful = False
         if photo.landmarks is not None:
             affine = next(maps)
         elif model.detector:
@@ -41,13 +44,15 @@ def prepare(
         missed = not aligned and (affine is not None or model.detector is not None)
         faces.append(NO_FACE if missed else DOUBTFUL_FACE if doubtful else FACE)
         if not aligned:
-            pixels, affine = _fitted(pixels, form, "crop" if missed else form.resize, photo.name), UNMOVED
+            pixels = _fitted(pixels, form, "crop" if missed else form.resize, photo.name)
+            affine = UNMOVED
         _core.prepare_input(pixels, affine or (), form.colour == "bgr", form.channels_last, form.mean, form.std, out)
     return inputs.reshape(-1, *form.shape), faces
 
 
 def _fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:
-    (height, width), size = pixels.shape, form.size
+    height, width = pixels.shape
+    size = form.size
     if (width, height) == size:
         return pixels
     if resize is None:

@@ -23,7 +23,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SEGMENT = struct.Struct(">HHBHHB")  # marker and length; then, in a frame, bits, height, width and channels
-_BASELINE_FRAME, _SCAN = 0xFFC0, 0xFFDA
+_BASELINE_FRAME = 0xFFC0
+_SCAN = 0xFFDA
 _PLAIN_SEGMENTS = {_BASELINE_FRAME, 0xFFC4, 0xFFDB, 0xFFDD, 0xFFE0, 0xFFFE}  # tables, restarts, JFIF and comments
 
 
@@ -42,7 +43,8 @@ def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
 def _plain_jpeg(content: bytes) -> Image.Image | None:
     """A colour JPEG without metadata goes straight to the decoder: Pillow's own look at a crop's header takes a
     third as long as decoding it, and holds the GIL. None leaves anything else, and any message, to that."""
-    at, size = 2, (0, 0)
+    at = 2
+    size = (0, 0)
     try:
         while (segment := _SEGMENT.unpack_from(content, at))[0] in _PLAIN_SEGMENTS:
             if segment[0] == _BASELINE_FRAME and segment[2] == 8 and segment[5] == 3:

@@ -19,7 +19,8 @@ from .preprocessing import checked_size
 
 FACES = ("central", "largest", "highest")
 ALIGNMENT_SIDE = 640
-SURE_SCORE, DOUBTFUL_SCORE = 0.6, 0.5
+SURE_SCORE = 0.6
+DOUBTFUL_SCORE = 0.5
 MOST_SIDE = 8192
 MOST_CANDIDATES = 100_000
 # SCRFD's number of outputs: its strides, and the anchors in each cell.
@@ -59,10 +60,12 @@ class Detector:
     ) -> None:
         if not all(value is None or 0 <= value <= 1 for value in (score, nms)):
             raise InputError("a detector's score and nms must be from 0 to 1")
-        self._score, self._nms = score, nms
+        self._score = score
+        self._nms = nms
         self._size = None if size is None else checked_size("the detector's size", size, MOST_SIDE)
         self.settings: dict[str, Any] = {"score": score, "nms": nms, "size": self._size and list(self._size)}
-        self._callable, self._lock = model if callable(model) else None, threading.Lock()
+        self._callable = model if callable(model) else None
+        self._lock = threading.Lock()
         if callable(model):
             if size is not None:
                 raise InputError("size is for detectors in ONNX files; a callable is given the whole photo")
@@ -75,10 +78,8 @@ class Detector:
             )
         if self._size and network.size not in (None, self._size):
             raise InputError(f"{model}: it takes the size {network.size}, not {self._size}")
-        self._family, self._size = (
-            _YUNET if "cls_8" in network.output_names else _SCRFD_FAMILY,
-            network.size or self._size,
-        )
+        self._family = _YUNET if "cls_8" in network.output_names else _SCRFD_FAMILY
+        self._size = network.size or self._size
         self.settings |= {
             "name": str(model),
             "sha256": network.digest,
@@ -100,11 +101,16 @@ class Detector:
 
     def _detect(self, pixels: NumpyArray, aligning: bool, zoom: float) -> NumpyArray:
         if self._callable:
-            rows, least, overlap, plus_one = self._call(pixels), self._score or -np.inf, self._nms, False
+            rows = self._call(pixels)
+            least = self._score or -np.inf
+            overlap = self._nms
+            plus_one = False
         else:
             least, overlap = self._family.aligning if aligning else self._family.benchmarking
-            least, overlap = least if self._score is None else self._score, overlap if self._nms is None else self._nms
-            rows, plus_one = self._infer(pixels, least, zoom), self._family.plus_one
+            least = least if self._score is None else self._score
+            overlap = overlap if self._nms is None else self._nms
+            rows = self._infer(pixels, least, zoom)
+            plus_one = self._family.plus_one
         if not np.isfinite(rows).all():
             raise InputError(f"{self.settings['name']} gives NaN or infinity")
         rows = rows[rows[:, 4] >= least]
@@ -154,7 +160,9 @@ class Detector:
         return np.asarray(rows if rows.size else np.zeros((0, 5)))
 
     def _infer(self, pixels: NumpyArray, least: float, zoom: float) -> NumpyArray:
-        network, family, sides = self._network, self._family, np.array(pixels.shape[::-1])
+        network = self._network
+        family = self._family
+        sides = np.array(pixels.shape[::-1])
         if zoom != 1:
             width, height = np.maximum(1, np.rint(sides * zoom)).astype(int).tolist()
             pixels = resized(pixels, (width, height))
@@ -186,7 +194,8 @@ def _passing(
     scores: NumpyArray, least: float, width: int, height: int, stride: int, anchors: int
 ) -> tuple[NumpyArray, NumpyArray]:
     """The places that reach the score, and the column and row of their cells. NaN passes, to be reported."""
-    across, down = -(-width // stride), -(-height // stride)
+    across = -(-width // stride)
+    down = -(-height // stride)
     places = np.flatnonzero(~(scores.reshape(down * across * anchors) < least))
     return places, np.stack(np.divmod(places // anchors, across)[::-1], axis=1).astype(np.float32)
 
@@ -196,7 +205,8 @@ def _yunet(outputs: dict[str, NumpyArray], width: int, height: int, least: float
         scores = outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]
         places, cells = _passing(scores, least, width, height, stride, 1)
         box = outputs[f"bbox_{stride}"][places]
-        centre, half = (cells + box[:, :2]) * stride, np.exp(box[:, 2:]) * stride / 2
+        centre = (cells + box[:, :2]) * stride
+        half = np.exp(box[:, 2:]) * stride / 2
         points = (np.tile(cells, 5) + outputs[f"kps_{stride}"][places]) * stride
         yield np.hstack([centre - half, centre + half, scores[places], points])
 

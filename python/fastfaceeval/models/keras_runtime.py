@@ -70,7 +70,8 @@ def _device(keras: Any, choice: DeviceChoice) -> str:
 
 
 def _input_range(keras: Any, model: Any) -> int | None:
-    values, layers = np.array([0.0, 1.0, 255.0]), list(model.layers)
+    values = np.array([0.0, 1.0, 255.0])
+    layers = list(model.layers)
     while layers:
         layer = layers.pop(0)
         if isinstance(layer, keras.Model):

@@ -13,7 +13,9 @@ from ..arrays import NumpyArray
 from ..errors import InputError
 from .network import blaming, optional
 
-_LIST_MAGIC, _VERSION_1, _LATER_VERSIONS = 0x112, 0xF993FAC8, (0xF993FAC9, 0xF993FACA)
+_LIST_MAGIC = 0x112
+_VERSION_1 = 0xF993FAC8
+_LATER_VERSIONS = (0xF993FAC9, 0xF993FACA)
 _TYPES = ("<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8")
 _SCALAR_OPS = {"_minus_scalar": "Sub", "_plus_scalar": "Add", "_mul_scalar": "Mul", "_div_scalar": "Div"}
 _PLAIN_OPS = {"Flatten": "Flatten", "flatten": "Flatten"}
@@ -41,7 +43,8 @@ def read_parameters(content: bytes) -> dict[str, NumpyArray]:
     magic, _, count = take("QQQ")
     if magic != _LIST_MAGIC:
         raise ValueError("it is not a list of MXNet arrays")
-    arrays, names = [], []
+    arrays = []
+    names = []
     for _ in range(count):
         (mark,) = take("I")
         if mark in _LATER_VERSIONS and take("i") != (0,):
@@ -69,7 +72,8 @@ def convert(symbol: str, parameters: str) -> Any:
         needed = {last}
         for at in range(last, -1, -1):
             needed.update(entry[0] for entry in layers[at]["inputs"] if at in needed)
-        builder, inputs = _Builder(onnx.helper, symbol), []
+        builder = _Builder(onnx.helper, symbol)
+        inputs = []
         for at in sorted(needed):
             layer = layers[at]
             if layer["op"] != "null":
@@ -91,7 +95,8 @@ def convert(symbol: str, parameters: str) -> Any:
 
 class _Builder:
     def __init__(self, helper: Any, source: str) -> None:
-        self._helper, self._source = helper, source
+        self._helper = helper
+        self._source = source
         self.nodes: list[Any] = []
         self.weights: dict[str, NumpyArray] = {}
 
@@ -107,7 +112,8 @@ class _Builder:
             return options[key].lower() in ("true", "1") if key in options else usual
 
         window = {"kernel_shape": pair("kernel", 1), "strides": pair("stride", 1), "pads": pair("pad", 0) * 2}
-        activation, pooling = options.get("act_type", "leaky"), options.get("pool_type", "max")
+        activation = options.get("act_type", "leaky")
+        pooling = options.get("pool_type", "max")
         if op in _PLAIN_OPS:
             self._node(_PLAIN_OPS[op], inputs, output)
         elif op in _SCALAR_OPS:
@@ -129,9 +135,11 @@ class _Builder:
         elif op == "Activation" and activation in _ACTIVATIONS:
             self._node(_ACTIVATIONS[activation], inputs, output)
         elif op == "Pooling" and pooling in ("max", "avg"):
-            kind, more = "MaxPool", {"ceil_mode": int(options.get("pooling_convention") == "full")}
+            kind = "MaxPool"
+            more = {"ceil_mode": int(options.get("pooling_convention") == "full")}
             if pooling == "avg":
-                kind, more = "AveragePool", more | {"count_include_pad": int(flag("count_include_pad", True))}
+                kind = "AveragePool"
+                more = more | {"count_include_pad": int(flag("count_include_pad", True))}
             if flag("global_pool", False):
                 self._node(f"Global{kind}", inputs, output)
             else:

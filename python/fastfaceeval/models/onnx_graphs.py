@@ -16,7 +16,8 @@ _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.
 
 class Graph:
     def __init__(self, model: Any) -> None:
-        self.model, graph = model, model.graph
+        self.model = model
+        graph = model.graph
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
         self.inputs = [value for value in graph.input if value.name not in self._tensors]
         self._readers = defaultdict(list)
@@ -33,7 +34,8 @@ class Graph:
 
     def input_range(self) -> int | None:
         """Follows the values 0, 1 and 255 through the arithmetic at the graph's start."""
-        name, values = self.inputs[0].name, np.array([0.0, 1.0, 255.0])
+        name = self.inputs[0].name
+        values = np.array([0.0, 1.0, 255.0])
         while len(readers := [node for node in self._readers[name] if node.op_type != "Shape"]) == 1:
             node = readers[0]
             others = [self._constant(one) for one in node.input if one != name]
@@ -65,10 +67,13 @@ class Graph:
 
         The graph is changed in place. None if there is nothing to rewrite.
         """
-        graph, nodes, slopes = self.model.graph, [], 0
+        graph = self.model.graph
+        nodes = []
+        slopes = 0
         channels: dict[str, int] = {}
         for node in graph.node:
-            source, result = node.input[0] if node.input else "", node.output[0]
+            source = node.input[0] if node.input else ""
+            result = node.output[0]
             weights = self._tensors.get(node.input[1]) if len(node.input) > 1 else None
             if node.op_type == "Conv" and weights is not None and len(weights.dims) == 4:
                 channels[result] = weights.dims[0]
@@ -78,7 +83,8 @@ class Graph:
             if slope is None or slope.dtype != np.float32 or slope.size not in (1, channels[source]):
                 nodes.append(node)
                 continue
-            slope, slopes = np.broadcast_to(slope.ravel(), channels[source]).reshape(-1, 1, 1, 1), slopes + 1
+            slope = np.broadcast_to(slope.ravel(), channels[source]).reshape(-1, 1, 1, 1)
+            slopes = slopes + 1
             nodes.append(helper.make_node("Relu", [source], [f"{result}/relu"]))
             for term, factor, value in (("linear", slope, source), ("rectified", 1 - slope, f"{result}/relu")):
                 graph.initializer.append(numpy_helper.from_array(np.array(factor), f"{result}/{term}/factor"))

@@ -10,7 +10,8 @@ from ..context import DeviceChoice
 from ..errors import DeviceError, InputError
 from .network import Network, blaming, digest_of, is_channels_last, optional
 
-_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+_CUDA = "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
 _INPUT_TYPES = {1: "float32", 10: "float16", 11: "float64", 2: "uint8"}
 
 
@@ -27,13 +28,17 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
     from .onnx_graphs import Graph
 
     with blaming(name, "read it as ONNX"):
-        graph, original = Graph(model), model.SerializeToString()
+        graph = Graph(model)
+        original = model.SerializeToString()
     if len(graph.inputs) != 1 or graph.inputs[0].type.tensor_type.elem_type not in _INPUT_TYPES:
         raise InputError(f"{name}: expected one input of images, but it has {[one.name for one in graph.inputs]}")
-    key, tensor = graph.inputs[0].name, graph.inputs[0].type.tensor_type
+    key = graph.inputs[0].name
+    tensor = graph.inputs[0].type.tensor_type
     shape = [side.dim_value if side.dim_value > 0 else None for side in tensor.shape.dim] or [None] * 4
-    channels_last, dtype = is_channels_last(name, shape), _INPUT_TYPES[tensor.elem_type]
-    input_range, hints = 255 if dtype == "uint8" else graph.input_range(), graph.reshape_batches()
+    channels_last = is_channels_last(name, shape)
+    dtype = _INPUT_TYPES[tensor.elem_type]
+    input_range = 255 if dtype == "uint8" else graph.input_range()
+    hints = graph.reshape_batches()
 
     with blaming(name, "load it"):
         session = _gpu_session(runtime, original, choice)
@@ -73,7 +78,8 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
 
 def _session(runtime: Any, model: bytes, providers: list[Any], optimise: bool = True) -> Any:
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     # Patterns are kept for each input size, and a detector meets thousands.
     options.enable_mem_pattern = False
     if not optimise:

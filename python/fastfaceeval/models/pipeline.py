@@ -76,7 +76,10 @@ class _Rows:
     """Each view's matrix, one after the other in a file. A record is a row's views and its kind of face."""
 
     def __init__(self, file: BinaryIO, count: int, views: int) -> None:
-        self._descriptor, self.count, self.views, self._width = file.fileno(), count, views, 0
+        self._descriptor = file.fileno()
+        self.count = count
+        self.views = views
+        self._width = 0
         self.faces = np.zeros(count, np.uint8)
 
     def _place(self, view: int, row: int) -> int:
@@ -86,7 +89,8 @@ class _Rows:
         width = (len(record) - 1) // self.views
         if self._width not in (0, width):
             raise InputError(f"the model gave embeddings of {self._width // 4} dimensions, and then of {width // 4}")
-        self._width, self.faces[row] = width, record[-1]
+        self._width = width
+        self.faces[row] = record[-1]
         try:
             for view in range(self.views):
                 if (
@@ -116,12 +120,18 @@ class _Run:
     def __init__(
         self, context: Context, model: Recogniser, fetch: Callable[[int], Photo], cache: Cache | None, rows: _Rows
     ) -> None:
-        self._context, self._model, self._fetch, self._cache, self.rows = context, model, fetch, cache, rows
+        self._context = context
+        self._model = model
+        self._fetch = fetch
+        self._cache = cache
+        self.rows = rows
         self.first_rows: dict[bytes, int] = {}
         self.cached = 0
 
     def cover(self, rows: Sequence[int] | NumpyArray) -> None:
-        model, threads, views = self._model, self._context.threads, self.rows.views
+        model = self._model
+        threads = self._context.threads
+        views = self.rows.views
         repeats: list[tuple[int, int]] = []
         # Whole batches, and enough images that handing them to a thread costs little.
         together = -(-model.batch * -(-32 // model.batch) // views)

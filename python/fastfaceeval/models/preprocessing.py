@@ -78,7 +78,8 @@ def resolve(
         mean, std = (usual_mean, usual_std) if input_range is None else (0, 255 / input_range)
     elif preset is None:
         name = "no"
-    means, deviations = _per_channel("mean", mean), _per_channel("std", std)
+    means = _per_channel("mean", mean)
+    deviations = _per_channel("std", std)
     if min(deviations) <= 0:
         raise InputError(f"std must be above 0, not {std!r}")
     if max(deviations) < 1:

@@ -73,7 +73,10 @@ class Recogniser:
         self.detector = (
             detector if detector is None or isinstance(detector, Detector) else Detector(detector, device=device)
         )
-        self.output, self.face, self.cache, self.sample_check = output, face, bool(cache), bool(sample_check)
+        self.output = output
+        self.face = face
+        self.cache = bool(cache)
+        self.sample_check = bool(sample_check)
         # One core does best on few images, whose layers stay in its cache.
         self.batch = network.shape[0] or int(
             batch_size or (4 if network.streams else 128 if "cuda" in network.device else 16)
@@ -142,7 +145,8 @@ class Recogniser:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        network, form = self.network, self.preprocessing
+        network = self.network
+        form = self.preprocessing
         facts = {"name": network.name, "sha256": network.digest, "runtime": network.runtime, "device": network.device}
         facts |= {"precision": network.precision, "preprocessing": str(form)}
         options = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(form).items()}

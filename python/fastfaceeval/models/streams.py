@@ -12,7 +12,8 @@ Answer = TypeVar("Answer")
 
 def in_order(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> Generator[Answer, None, None]:
     """Close it to stop the threads."""
-    pool, pending = ThreadPoolExecutor(threads), deque[Future[Answer]]()
+    pool = ThreadPoolExecutor(threads)
+    pending = deque[Future[Answer]]()
     try:
         for item in items:
             pending.append(pool.submit(work, item))

@@ -27,7 +27,8 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
     # A forward pass through the wrapper waits for the other ranks.
     while isinstance(inner := getattr(module, "_orig_mod", module), torch.nn.parallel.DistributedDataParallel):
         module = inner.module
-    name, tensors = type(module).__name__, [*module.parameters(), *module.buffers()]
+    name = type(module).__name__
+    tensors = [*module.parameters(), *module.buffers()]
     device = tensors[0].device if tensors else torch.device(torch_device(torch, choice))
     dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
     if choice.kind not in ("auto", device.type) or choice.number not in (None, device.index):
@@ -54,9 +55,9 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
             except torch.cuda.OutOfMemoryError as error:
                 raise DeviceMemoryError(f"{name}: lower the batch size. {error}") from None
 
-    precision = str(dtype).removeprefix("torch.") + ", with torch's TF32 settings" * (
-        device.type == "cuda" and dtype == torch.float32
-    )
+    precision = str(dtype).removeprefix("torch.")
+    if device.type == "cuda" and dtype == torch.float32:
+        precision += ", with torch's TF32 settings"
     return Network(name, f"torch {torch.__version__}", run, str(device), precision, in_use=in_use)
 
 
@@ -88,7 +89,8 @@ def _stored(network: Network, name: str, digest: str, threads: int) -> Network:
 
 def file_network(path: str, choice: DeviceChoice, threads: int) -> Network:
     """Either kind of file can run code, so only one that the user names as a model comes here."""
-    torch, members = optional("torch", "torch"), []
+    torch = optional("torch", "torch")
+    members = []
     if zipfile.is_zipfile(path):
         with blaming(path, "load it"), zipfile.ZipFile(path) as archive:
             members = [name.rpartition("/")[2] for name in archive.namelist()]
@@ -153,7 +155,8 @@ def factory_network(module: Any, name: str, weights: str | None, choice: DeviceC
         for tensor in module.state_dict().values()
         if torch.is_tensor(tensor)
     )
-    digest, device = digest_of(name.encode(), *values), torch_device(torch, choice)
+    digest = digest_of(name.encode(), *values)
+    device = torch_device(torch, choice)
     return _stored(live_network(module.to(device), DeviceChoice.parse(device)), name, digest, threads)
 
 

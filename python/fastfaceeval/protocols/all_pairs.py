@@ -207,7 +207,10 @@ class _Work:
         return replace(comparison, upper_triangle=len(sets) == 1), first, column
 
     def compute(self, index: int, total: int) -> Arrays:
-        context, settings, labelled, arrays = self.context, self.settings, self.labelled, {}
+        context = self.context
+        settings = self.settings
+        labelled = self.labelled
+        arrays = {}
         usable = labelled.usable
         comparison, first_row, first_column = self._rows(index, total)
         if index == 0 or settings["curve"]:
@@ -226,7 +229,8 @@ class _Work:
             arrays["tail_depth"] = np.array(tail_depth(int(ranks.max())))
             depth = max(depth, int(arrays["tail_depth"]))
         rows, columns, scores = best_impostors(context, comparison, depth)
-        rows, columns = rows + first_row, columns + first_column
+        rows = rows + first_row
+        columns = columns + first_column
         if self.analysis:
             arrays["tail_people"] = np.stack([usable[0].people[rows], usable[-1].people[columns]])
         if labelled.group_count:
@@ -261,8 +265,11 @@ class _Work:
 
     def _details(self) -> Arrays:
         """What groups and intervals need of the whole set."""
-        labelled, level, arrays = self.labelled, self.analysis, {}
-        first, last = labelled.faces[0], labelled.faces[-1]
+        labelled = self.labelled
+        level = self.analysis
+        arrays = {}
+        first = labelled.faces[0]
+        last = labelled.faces[-1]
         if labelled.group_count:
             rows, columns = self.mated.all_rows()
             arrays["genuine_groups"] = np.stack([groups_of(first)[rows], groups_of(last)[columns]]).astype(np.int8)
@@ -283,11 +290,14 @@ def _named(kind: str, sets: list[Faces], rows: NumpyArray, columns: NumpyArray, 
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
-    settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
+    settings = result.settings
+    counts = result.counts
+    genuine = parts[0]["genuine"]
 
     failed = float(parts[0].get("failed_score", FAILED_COSINE))
     if "rejected" in parts[0]:
-        rejected, false_accepts = parts[0]["rejected"], parts[0]["false_accepts"]
+        rejected = parts[0]["rejected"]
+        false_accepts = parts[0]["false_accepts"]
     else:
         rejected, false_accepts = among_highest(
             np.concatenate([part["highest"] for part in parts]), _ranks(settings["far"], counts), failed
@@ -296,10 +306,8 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
     for rate, threshold, errors in zip(settings["far"], just_above(rejected), false_accepts, strict=True):
         metrics |= OperatingPoint.at(threshold, genuine, errors, counts["impostor"]).metrics(rate)
     if settings["threshold"] is not None:
-        cut, accepted = (
-            lowest_accepted(_cut_of(settings), genuine.dtype),
-            sum(part["accepted"][0] for part in parts),
-        )
+        cut = lowest_accepted(_cut_of(settings), genuine.dtype)
+        accepted = sum(part["accepted"][0] for part in parts)
         at_threshold = OperatingPoint.at(cut, genuine, accepted, counts["impostor"])
         metrics |= decision_metrics(replace(at_threshold, threshold=_cut_of(settings)), 0)
     if settings["curve"]:

@@ -16,7 +16,8 @@ from .labelled import Faces, impostors_between, score_listed
 from .shards import Arrays
 
 SAMPLED_PAIRS = 200_000
-SHALLOWEST_TAIL, DEEPEST_TAIL = 20_000, 1 << 22
+SHALLOWEST_TAIL = 20_000
+DEEPEST_TAIL = 1 << 22
 
 
 def tail_depth(rank: int) -> int:
@@ -45,7 +46,8 @@ class LabelledSets:
 
     def scored_impostors(self) -> int:
         """Returns the number of impostor pairs in which neither image failed."""
-        first, last = self.usable[0].people, self.usable[-1].people
+        first = self.usable[0].people
+        last = self.usable[-1].people
         people, sizes = np.unique(last, return_counts=True)
         known = np.isin(first, people)
         ordered = len(first) * len(last) - int(sizes[np.searchsorted(people, first[known])].sum())
@@ -53,7 +55,8 @@ class LabelledSets:
 
     def sampled_impostors(self, context: Context, pairs: int) -> Arrays:
         rng = np.random.default_rng(0)
-        first, last = self.faces[0].people, self.faces[-1].people
+        first = self.faces[0].people
+        last = self.faces[-1].people
         rows, columns = (
             rng.integers(len(side), size=min(SAMPLED_PAIRS, pairs), dtype=np.int32) for side in (first, last)
         )
@@ -63,7 +66,8 @@ class LabelledSets:
 
     def pairs_by_group(self, genuine: GenuinePairs) -> NumpyArray:
         """Counts the pairs that join each two groups, less any of one person that are not among the genuine."""
-        first, last = self.faces[0], self.faces[-1]
+        first = self.faces[0]
+        last = self.faces[-1]
         sizes = [np.bincount(groups_of(one), minlength=self.group_count) for one in (first, last)]
         products = np.outer(*sizes)
         if len(self.faces) == 1:
@@ -92,7 +96,8 @@ class LabelledSets:
 
 
 def group_counts(parts: list[Arrays], cut: NumpyArray) -> GroupCounts:
-    pairs, sides = parts[0]["group_pairs"], parts[0]["genuine_groups"]
+    pairs = parts[0]["group_pairs"]
+    sides = parts[0]["genuine_groups"]
     genuine, false_rejects = (cells(one[0], one[1], len(pairs)) for one in (sides, sides[:, parts[0]["genuine"] < cut]))
     accepts = (
         part["group_accepts"]
@@ -107,7 +112,8 @@ def analysed(result: Result, parts: list[Arrays], failed_score: float) -> Result
     from ..metrics.trials import Scored, thinned
     from .analysis import BY_SUBJECT, with_angles, with_curve_intervals, with_distributions
 
-    first, impostors = parts[0], result.counts["impostor"]
+    first = parts[0]
+    impostors = result.counts["impostor"]
     scores, people = (np.concatenate([part[key] for part in parts], axis=-1) for key in ("highest", "tail_people"))
     # Ties at the end of the tail were kept by chance, so they are left to the sample.
     depth = int(first["tail_depth"])

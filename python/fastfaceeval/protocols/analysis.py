@@ -50,10 +50,12 @@ class ListedPairs:
 
 def with_intervals(result: Result, method: str, draws: Draws, trials: int, units: NumpyArray) -> Result:
     """`trials` counts those that the rates are shares of, and `units` are theirs."""
-    metrics, counts = result.metrics, result.counts
+    metrics = result.metrics
+    counts = result.counts
     draws = {f"published_{name}": one for name, one in draws.items()} | draws
     draws = {name: one for name, one in draws.items() if name in metrics and result.resolves(name)}
-    pairs, intervals = counts.get("genuine", 0) + counts.get("impostor", 0), {}
+    pairs = counts.get("genuine", 0) + counts.get("impostor", 0)
+    intervals = {}
     sizes = {"far": counts.get("impostor"), "accuracy": pairs, "accuracy_at_threshold": pairs}
     for name, one in draws.items():
         size = sizes.get(name, trials if name.startswith(_RATES) or metrics[name] in (0, 1) or not one.any() else None)
@@ -84,7 +86,8 @@ def with_listed_pairs(
     context: Context, result: Result, pairs: ListedPairs, whole: bool, method: str | None = None
 ) -> Result:
     """The intervals; and with `whole`, the distributions and the worst pairs too."""
-    mates, (others, amounts) = np.flatnonzero(pairs.genuine), thinned(pairs.scores, ~pairs.genuine)
+    mates = np.flatnonzero(pairs.genuine)
+    others, amounts = thinned(pairs.scores, ~pairs.genuine)
     genuine = Scored.each(pairs.scores[mates], *pairs.sides(mates))
     impostor = replace(Scored.each(pairs.scores[others], *pairs.sides(others)), amounts=amounts)
     more = {}
@@ -124,7 +127,8 @@ def with_distributions(result: Result, genuine: Scored, impostor: Scored, cosine
         curves["sampled_roc"] = {"threshold": grid[::-1], "far": rates["far"][::-1], "tar": 1 - rates["frr"][::-1]}
     # Only a model that separates the classes well can tell a wrong label from its own error.
     trusted = np.maximum(rates["far"], rates["frr"]).min() < 0.1
-    usual_mate, usual_other = np.median(genuine.scores), grid[np.argmax(rates["far"] <= 0.25)]
+    usual_mate = np.median(genuine.scores)
+    usual_other = grid[np.argmax(rates["far"] <= 0.25)]
     worst = dict(result.worst)
     worst["impostor"] = [
         pair | {"suspect_label": bool(trusted and pair["score"] >= usual_mate)} for pair in worst["impostor"]

@@ -59,11 +59,10 @@ def check_preprocessing(
     classes = [np.flatnonzero(listed.genuine == same) for same in (True, False)]
     chosen = np.concatenate([one[:: -(-len(one) // (pairs // 2))] for one in classes])
     used, places = np.unique(rows[chosen].ravel(), return_inverse=True)
-    inference, genuine = (
-        Inference(model, inputs.optional("landmarks", landmarks), False, device, threads, progress),
-        listed.genuine[chosen],
-    )
-    photos, trial = inference.marked(photos.part(used.tolist())).loaded(), copy.copy(inference.model)
+    inference = Inference(model, inputs.optional("landmarks", landmarks), False, device, threads, progress)
+    genuine = listed.genuine[chosen]
+    photos = inference.marked(photos.part(used.tolist())).loaded()
+    trial = copy.copy(inference.model)
     inputs.check_columns_used()
     if trial.detector:
         photos = with_detected_landmarks(photos, trial.detector, trial.face, threads)
@@ -75,9 +74,12 @@ def check_preprocessing(
     judged |= len(set(genuine[judged])) < 2
     left, right = places.reshape(-1, 2)[judged].T
     genuine = genuine[judged]
-    current, table, timings = trial.preprocessing, list[tuple[Any, ...]](), dict[str, float]()
+    current = trial.preprocessing
+    table = list[tuple[Any, ...]]()
+    timings = dict[str, float]()
     for form in _candidates(current):
-        trial.preprocessing, figures = form, [np.nan] * 3
+        trial.preprocessing = form
+        figures = [np.nan] * 3
         try:
             with timed(timings, "embed"):
                 (vectors,) = embed_photos(context, trial, len(used), lambda row: photo_of(photos, row), False).views

@@ -166,7 +166,10 @@ def _difference(a: Result, b: Result) -> str | None:
 
 
 def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
-    baseline, rows, metrics, notes = results[0], [], dict[str, float](), []
+    baseline = results[0]
+    rows = []
+    metrics = dict[str, float]()
+    notes = []
     for key in _DEFINING:
         if len(values := {str(one.settings[key]) for one in results if key in one.settings}) > 1:
             notes.append(f"The results differ in {key} ({', '.join(sorted(values))}), which changes the figures too.")
@@ -185,7 +188,8 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
     draws = [one.draws for one in results]
     ignored: tuple[str, ...] = (OWN,)
     if methods == {BY_PAIR, BY_LINKED_IMAGES}:
-        method, ignored = BY_PAIR, (OWN, "units_")
+        method = BY_PAIR
+        ignored = (OWN, "units_")
         draws = [one | {name.removeprefix(OLD_DRAWS): one[name] for name in one if OLD_DRAWS in name} for one in draws]
         notes.append(
             "One result was drawn pair by pair, so all were, and the intervals may be too narrow. Run it again."
@@ -200,16 +204,21 @@ def _compared(results: list[Result], inputs: dict[str, Any]) -> Result:
         notes.append("There is no verdict: not all the results have intervals of one kind. Save each with --out.")
     for number, other in enumerate(results[1:], 2):
         for name in figures:
-            difference, below, above = other.metrics[name] - baseline.metrics[name], math.nan, math.nan
-            own, theirs = draws[0].get(name), draws[number - 1].get(name)
+            difference = other.metrics[name] - baseline.metrics[name]
+            below = math.nan
+            above = math.nan
+            own = draws[0].get(name)
+            theirs = draws[number - 1].get(name)
             if method and own is not None and theirs is not None and own.shape == theirs.shape:
                 below, above = margins(theirs - own)
                 # A few trials that change sides give a bootstrap too little to resample.
                 least = _least_margin(baseline, name)
-                below, above = min(below, -least), max(above, least)
+                below = min(below, -least)
+                above = max(above, least)
                 if np.mean(np.abs(difference + theirs[0] - own[0]) < _DRAW_ROUNDING) >= TAIL:
                     # So many draws show no difference at all that no correction of the margins may exclude zero.
-                    below, above = min(below, -difference), max(above, -difference)
+                    below = min(below, -difference)
+                    above = max(above, -difference)
             low, high = (_without_rounding_error(difference + margin) for margin in (below, above))
             gain = (low > 0) - (high < 0)
             verdict = (
@@ -266,7 +275,8 @@ def _without_rounding_error(bound: float) -> float:
 def _least_margin(result: Result, name: str) -> float:
     """Three trials' worth, as in the rule of three."""
     counts = result.counts
-    genuine, impostor = counts.get("genuine", 0), counts.get("impostor", 0)
+    genuine = counts.get("genuine", 0)
+    impostor = counts.get("impostor", 0)
     probes = counts.get("mated_probes") or counts.get("probes", 0)
     sizes = {
         "accuracy": genuine + impostor,

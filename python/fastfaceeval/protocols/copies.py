@@ -141,11 +141,13 @@ def _with_unnamed(
     """
     first, second = sets
     unnamed = ~np.isin(equal[0] * second.rows + equal[1], named[0] * second.rows + named[1])
-    rows, columns = equal[0][unnamed], equal[1][unnamed]
+    rows = equal[0][unnamed]
+    columns = equal[1][unnamed]
     if copies == "skip":
         return np.concatenate([named[0], rows]), np.concatenate([named[1], columns])
     if len(rows) and not are_coincidences(labelled, rows):
-        a, b = first.names_of(rows[:1])[0], second.names_of(columns[:1])[0]
+        a = first.names_of(rows[:1])[0]
+        b = second.names_of(columns[:1])[0]
         raise InputError(
             f"{first.vectors.name} and {second.vectors.name} have {len(rows):,} equal embeddings, such as {a!r} and "
             f"{b!r}. An image would be paired with itself, or find itself. {_CHOICE}"
@@ -164,7 +166,8 @@ def self_pairs(context: Context, first: Faces, second: Faces, copies: str | None
         # If one model made both sets, as equal vectors show, then unequal ones are of different photos.
         one_model = 2 * np.count_nonzero(equal & (first.slots[rows] >= 0)) > len(rows) / 10
         if one_model or not _are_the_same_photos(context, sets, rows, columns):
-            rows, columns = rows[equal], columns[equal]
+            rows = rows[equal]
+            columns = columns[equal]
     equal_mates = equal_rows.equal_mates(context, first, second)
     return _with_unnamed(sets, (rows, columns), equal_mates, copies, sets)
 

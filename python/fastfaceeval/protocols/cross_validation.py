@@ -114,7 +114,8 @@ def cross_validate(
         find = kernel.facexzoo_rule if rule.name == "facexzoo" else kernel.exact_rule
         found = find(negated, genuine, folds, ceiling=ceiling)
         grid = np.linspace(negated.min(), beyond, len(kernel.ACCURACY_GRID))
-        rates, thresholds = kernel.grid_rule(negated, genuine, folds, grid)[1], -found.threshold
+        rates = kernel.grid_rule(negated, genuine, folds, grid)[1]
+        thresholds = -found.threshold
 
     accuracies = found.accuracy
     spread = {"accuracy_std": float(accuracies.std())}

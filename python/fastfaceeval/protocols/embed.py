@@ -40,7 +40,8 @@ def embed(
     inputs = Inputs(columns)
     photos = load_images(inputs.add("images", images))
     inference = Inference(model, inputs.optional("landmarks", landmarks), flip, device, threads, progress)
-    photos, count = inference.marked(photos), len(photos.names)
+    photos = inference.marked(photos)
+    count = len(photos.names)
     inputs.check_columns_used()
 
     def compute(index: int, total: int) -> Arrays:

@@ -85,7 +85,8 @@ def runs_of_equals(sets: Sequence[Faces], rows: Sequence[NumpyArray], by_person:
 
 def equal_mates(context: Context, first: Faces, second: Faces) -> Pairs:
     """Returns the genuine pairs between two sets whose vectors are equal but for length and precision."""
-    mine, theirs = first.usable, second.usable
+    mine = first.usable
+    theirs = second.usable
     mates = GenuinePairs.between(mine.people, theirs.people)
     close = np.flatnonzero(mates.scores(context, mine.vectors, theirs.vectors) > LEAST_COSINE_OF_COPIES)
     slots, other_slots = mates.rows_of(close)
@@ -111,7 +112,8 @@ def _contents(faces: Faces, slots: NumpyArray) -> Iterator[tuple[bytes, int]]:
 
 def identical_rows(first: Faces, second: Faces) -> Pairs:
     """Pairs each row of a large second set with a row of the first that has the very same values, if there is one."""
-    mine, theirs = _first_two_values(first), _first_two_values(second)
+    mine = _first_two_values(first)
+    theirs = _first_two_values(second)
     candidates = np.flatnonzero(np.isin(theirs, mine))
     row_of = dict(_contents(first, np.flatnonzero(np.isin(mine, theirs[candidates]))))
     return as_pairs([(row_of[values], row) for values, row in _contents(second, candidates) if values in row_of])

@@ -45,7 +45,9 @@ def with_groups(result: Result, groups: list[str], counts: GroupCounts, threshol
     names = np.array(groups, str)
     genuine, false_rejects, impostor, false_accepts = map(np.diag, counts)
     with np.errstate(invalid="ignore"):
-        fars, frrs, cross = false_accepts / impostor, false_rejects / genuine, counts.false_accepts / counts.impostor
+        fars = false_accepts / impostor
+        frrs = false_rejects / genuine
+        cross = counts.false_accepts / counts.impostor
     table = {
         "group": names,
         "genuine": genuine,
@@ -60,7 +62,8 @@ def with_groups(result: Result, groups: list[str], counts: GroupCounts, threshol
             f"{column}_group_{name}": value for name, value in zip(names.tolist(), table[column].tolist(), strict=True)
         }
 
-    whole, notes = (genuine > 0) & (impostor > 0), []
+    whole = (genuine > 0) & (impostor > 0)
+    notes = []
     if not whole.all():
         notes.append(
             "These groups lack genuine or impostor pairs of their own, and are left out of the summaries: "

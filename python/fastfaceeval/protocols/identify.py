@@ -137,9 +137,11 @@ def _without_copies(
 def _with_one_person_for_each_copy(probes: Faces, gallery: Faces) -> list[Faces]:
     """An image that is in both sets shows one person, even without a label. It is then found like any other copy."""
     rows, columns = copies_among(probes, gallery, "skip")
-    mine, theirs = probes.people.copy(), gallery.people.copy()
+    mine = probes.people.copy()
+    theirs = gallery.people.copy()
     unlabelled = np.minimum(mine[rows], theirs[columns]) < 0
-    rows, columns = rows[unlabelled], columns[unlabelled]
+    rows = rows[unlabelled]
+    columns = columns[unlabelled]
     known = np.maximum(mine[rows], theirs[columns])
     mine[rows] = theirs[columns] = np.where(
         known < 0, max(mine.max(initial=0), theirs.max(initial=0)) + 1 + rows, known
@@ -184,7 +186,8 @@ class _Work:
     def compute(self, index: int, total: int) -> Arrays:
         """Searches for a share of the probes. A probe or a mate that failed is never found."""
         first, last = share(self.sets[0].rows, index, total)
-        asked, gallery = self.sets[0].take(np.arange(first, last)), self.sets[1]
+        asked = self.sets[0].take(np.arange(first, last))
+        gallery = self.sets[1]
         mine = (self.own_images[0] >= first) & (self.own_images[0] < last)
         pairs = GenuinePairs.between(asked.people, gallery.people)
         pairs = pairs.without(self.own_images[0][mine] - first, self.own_images[1][mine])
@@ -238,7 +241,8 @@ class _Work:
         """Returns the probes with the highest impostor and the lowest mate, each with the image that it met."""
         from .analysis import WORST_LISTED
 
-        mate_scores, best_impostor = searched["mate_scores"], searched["best_impostor"]
+        mate_scores = searched["mate_scores"]
+        best_impostor = searched["best_impostor"]
         mated = np.flatnonzero(np.diff(mates.offsets))
         weak = mated[np.argsort(mate_scores[mated], kind="stable")[:WORST_LISTED]]
         alarming = np.argsort(-best_impostor, kind="stable")[:WORST_LISTED]
@@ -279,7 +283,9 @@ class _Work:
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    mated, fpirs, counts = columns["mated"], result.settings["fpir"], result.counts
+    mated = columns["mated"]
+    fpirs = result.settings["fpir"]
+    counts = result.counts
     distance = result.settings.get("distance", False)
     searches = Searches(
         mated, columns["mate_scores"], columns["ahead"], columns["best_impostor"], -FARTHEST if distance else -2
@@ -309,7 +315,8 @@ def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:
     from ..metrics.bootstrap import mean_draws
     from .analysis import BY_SUBJECT, WORST_LISTED, rank_draws, tpir_draws, with_intervals
 
-    context, mated = cpu_context(result.settings["threads"]), searches.mated
+    context = cpu_context(result.settings["threads"])
+    mated = searches.mated
     people = columns["people"][mated]
     draws = rank_draws(context, searches.ahead[mated], people, RANKS)
     draws["map"], draws["published_map"] = mean_draws(
@@ -318,7 +325,8 @@ def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:
     draws |= tpir_draws(context, searches, columns["people"], result.settings["fpir"])
     worst = {}
     for kind, sign in (("impostor", -1), ("genuine", 1)) if result.settings["analysis"] == "whole" else ():
-        names, scores = columns[f"{kind}_names"].tolist(), columns[f"{kind}_scores"]
+        names = columns[f"{kind}_names"].tolist()
+        scores = columns[f"{kind}_scores"]
         order = np.argsort(sign * scores, kind="stable")[:WORST_LISTED]
         worst[kind] = [{"first": names[at][0], "second": names[at][1], "score": float(scores[at])} for at in order]
     return with_intervals(replace(result, worst=worst), BY_SUBJECT, draws, len(people), people)

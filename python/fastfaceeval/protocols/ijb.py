@@ -76,7 +76,8 @@ def evaluate_ijb(
     """
     if sum(source is not None for source in (embeddings, scores, model)) != 1:
         raise InputError("give either embeddings or scores or a model")
-    pooling, fars = Pooling(bool(flip), bool(normalize), bool(detector_score)), checked_rates(far, "far")
+    pooling = Pooling(bool(flip), bool(normalize), bool(detector_score))
+    fars = checked_rates(far, "far")
     if scores is None:
         if distance:
             raise InputError("distance applies to ready-made scores only")
@@ -138,7 +139,8 @@ class _Request:
 def _from_embeddings(
     request: _Request, options: Sources, embeddings: Any, folder: PathLike | None, pooling: Pooling | None
 ) -> Iterator[Result]:
-    task, analyse = request.task, request.analyse
+    task = request.task
+    analyse = request.analyse
     check_choice("task", task, TASKS)
     roles = ["images"] + ["detections"] * (pooling is None or pooling.detector_score or options.inference is not None)
     roles += ["pairs"] * (task != "identify") + [*GALLERIES, "probes"] * (task != "verify")
@@ -243,7 +245,8 @@ def _score_templates(
 ) -> Array:
     if len(slots) == vectors.rows:
         return score_pairs(context, vectors, left, right)
-    left, right = slots[left], slots[right]
+    left = slots[left]
+    right = slots[right]
     scores = to_numpy(score_pairs(context, vectors, np.maximum(left, 0), np.maximum(right, 0)), "scores")
     return np.where((left < 0) | (right < 0), np.float32(FAILED_COSINE), scores)
 
@@ -282,7 +285,8 @@ def _with_verification(
     labels = pairs[-1]
     with timed(result.timings, "roc"):
         curve = build_roc(context, scores, labels)
-        metrics, points = curve.metrics(fars, published=True), curve.points(curve_points(analyse))
+        metrics = curve.metrics(fars, published=True)
+        points = curve.points(curve_points(analyse))
     scores = to_numpy(scores, "scores")
     result = replace(
         result,

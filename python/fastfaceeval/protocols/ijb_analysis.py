@@ -22,7 +22,9 @@ def subjects_of_templates(ids: NumpyArray, left: NumpyArray, right: NumpyArray) 
 def with_verification_details(
     context: Context, result: Result, scores: NumpyArray, ids: NumpyArray, pairs: Sequence[NumpyArray], whole: bool
 ) -> Result:
-    left, right, genuine = pairs[0], pairs[1], pairs[2] == 1
+    left = pairs[0]
+    right = pairs[1]
+    genuine = pairs[2] == 1
     subjects = subjects_of_templates(ids, left[genuine], right[genuine])
     listed = ListedPairs(
         scores,
@@ -39,7 +41,8 @@ def with_verification_details(
 def with_search_intervals(context: Context, result: Result, lists: SearchLists, searches: Sequence[Searches]) -> Result:
     """`searches` are of the two galleries, and then of both merged."""
     *open_sets, merged = searches
-    subjects, ahead = lists.subjects[merged.mated], np.where(open_sets[0].mated, open_sets[0].ahead, open_sets[1].ahead)
+    subjects = lists.subjects[merged.mated]
+    ahead = np.where(open_sets[0].mated, open_sets[0].ahead, open_sets[1].ahead)
     draws = rank_draws(context, ahead[merged.mated], subjects, RANKS)
     draws |= rank_draws(context, merged.ahead[merged.mated], subjects, [1], "closed_set_")
     first, second = (tpir_draws(context, one, lists.subjects, result.settings["fpir"]) for one in open_sets)

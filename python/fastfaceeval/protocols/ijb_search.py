@@ -48,7 +48,8 @@ class SearchLists:
 
     def without_failures(self, usable: NumpyArray) -> "SearchLists":
         """Keeps the templates that a mask marks. A probe whose mate is not kept has none."""
-        probes, gallery = usable[self.probes], usable[self.gallery]
+        probes = usable[self.probes]
+        gallery = usable[self.gallery]
         places = np.append(np.where(gallery, np.cumsum(gallery) - 1, -1), -1)
         first_size = int(gallery[: self.first_size].sum())
         lists = SearchLists(
@@ -88,12 +89,14 @@ def _search(
 ) -> tuple[list[Searches], NumpyArray]:
     """Searches each gallery, and finds the closed set's thresholds. Every listed template must be usable."""
     mated = lists.mates >= 0
-    probe_rows, gallery_rows = slots[lists.probes], slots[lists.gallery]
+    probe_rows = slots[lists.probes]
+    gallery_rows = slots[lists.gallery]
     mate_scores = np.full(len(mated), np.inf, np.float32)
     listed = score_pairs(context, vectors, probe_rows[mated], gallery_rows[lists.mates[mated]])
     mate_scores[mated] = to_numpy(listed, "scores")
     context = context.during("Searching the galleries")
-    probes, gallery = _rows(vectors, probe_rows), _rows(vectors, gallery_rows)
+    probes = _rows(vectors, probe_rows)
+    gallery = _rows(vectors, gallery_rows)
     searches = [
         search_gallery(
             context, probes, Vectors(gallery.values[part], gallery.name), lists.mates - part.start, mate_scores

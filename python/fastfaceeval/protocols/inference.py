@@ -36,12 +36,10 @@ class Inference:
         progress: Progress | None,
         shard: Shard | None = None,
     ) -> None:
-        self._context, self._landmarks, self._flip, self._shard = (
-            cpu_context(threads, progress),
-            landmarks,
-            bool(flip),
-            shard,
-        )
+        self._context = cpu_context(threads, progress)
+        self._landmarks = landmarks
+        self._flip = bool(flip)
+        self._shard = shard
         self.model = model if isinstance(model, Recogniser) else Recogniser(model, device=device, threads=threads)
         check_one_alignment(landmarks, self.model.detector, self.model.preprocessing.resize)
         self.metrics_device = devices.beside_model(device)
@@ -83,7 +81,8 @@ class Inference:
         """For these images alone, which already have any landmarks."""
         if not images.names:
             return {}
-        start, facts = time.perf_counter(), self.facts
+        start = time.perf_counter()
+        facts = self.facts
         found = embed_photos(
             self._context, self.model, len(images.names), lambda row: photo_of(images, row), self._flip
         )

@@ -106,12 +106,14 @@ def impostors_between(rows: Faces, columns: Faces, mine: Any = slice(None), thei
 
 def score_listed(context: Context, pairs: GenuinePairs, sets: Sequence[Faces], failed_score: float) -> NumpyArray:
     """Scores pairs within one set, or between two."""
-    first, last = sets[0], sets[-1]
+    first = sets[0]
+    last = sets[-1]
     columns = last.vectors if len(sets) > 1 else None
     if not first.failures and not last.failures:
         return pairs.scores(context, first.vectors, columns, first.euclidean)
     left, right = pairs.all_rows()
-    left, right = first.slots[left], last.slots[right]
+    left = first.slots[left]
+    right = last.slots[right]
     usable = (left >= 0) & (right >= 0)
     scores = np.full(len(usable), failed_score, np.float32)
     scores[usable] = GenuinePairs.listed(left[usable], right[usable]).scores(

@@ -109,7 +109,8 @@ def evaluate_megaface(
         Vectors(features[present], str(probes)), False, names, people, people, present=present if failures else None
     )
     faces = faces.usable if missing == "skip" else faces
-    names, people = faces.names or [], faces.people
+    names = faces.names or []
+    people = faces.people
     counts |= {"probes": faces.rows} | ({"failures_to_acquire": failures} if failures else {})
     trials = GenuinePairs.within(context, people)
     counts |= {"genuine": int(trials.counts.sum()), "impostor": largest * len(names)}
@@ -194,14 +195,16 @@ class _Work:
         people = self.probes.people
         scores = score_listed(self.context, self.trials, [self.probes], FAILED_COSINE)
         # Each pair is two trials, one for either image as the probe.
-        askers, needed = np.concatenate(self.trials.all_rows()), np.tile(scores, 2)
+        askers = np.concatenate(self.trials.all_rows())
+        needed = np.tile(scores, 2)
         # A mate wins a tie, as in FaceX-Zoo. That must not reward a model that makes all faces alike.
         beaten = np.where(needed > COLLAPSED_COSINE, np.nextafter(needed, np.float32(0)), needed)
         arrays = {"genuine": scores, "people": people, "askers": people[askers]} if index == 0 else {}
         for size, listed in self.by_size.items():
             names = listed[slice(*share(len(listed), index, total))]
             ahead = np.where(needed == FAILED_COSINE, CMC_RANKS, 0)
-            highest, owners = np.zeros(0, np.float32), np.zeros(0, np.int64)
+            highest = np.zeros(0, np.float32)
+            owners = np.zeros(0, np.int64)
             features = self.features_of("distractors", names) if names else np.zeros((0, 1))
             usable = _filled_rows(features)
             if usable.any():
@@ -233,7 +236,9 @@ class _Work:
 
 
 def finish(result: Result, parts: list[Arrays]) -> Result:
-    settings, counts, genuine = result.settings, result.counts, parts[0]["genuine"]
+    settings = result.settings
+    counts = result.counts
+    genuine = parts[0]["genuine"]
     failed = {size: sum(int(part.get(f"failed_{size}", 0)) for part in parts) for size in settings["sizes"]}
     if failed[max(failed)] == counts[f"distractors_{max(failed)}"]:
         raise InputError("no distractor has a feature; check the folder and the ending")
@@ -244,10 +249,8 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
     beyond = unresolved("far", settings["far"], counts["impostor"])
     cmc: Arrays = {"rank": np.arange(1, CMC_RANKS + 1)}
     for size in settings["sizes"]:
-        ahead, impostors = (
-            np.sum([part[f"ahead_{size}"] for part in parts], axis=0),
-            counts["probes"] * counts[f"distractors_{size}"],
-        )
+        ahead = np.sum([part[f"ahead_{size}"] for part in parts], axis=0)
+        impostors = counts["probes"] * counts[f"distractors_{size}"]
         cmc["rate"] = cmc[f"rate_{size}"] = found_within(ahead, CMC_RANKS) / len(ahead)
         largest = {f"rank_{rank}": float(cmc["rate"][rank - 1]) for rank in RANKS}
         ranks = np.array([allowed_errors(rate, impostors) for rate in settings["far"]])
@@ -280,9 +283,12 @@ def _analysed(result: Result, parts: list[Arrays], ahead: NumpyArray) -> Result:
     from ..metrics.trials import Scored
     from .analysis import BY_SUBJECT, rank_draws, with_curve_intervals
 
-    context, size, first = cpu_context(result.settings["threads"]), result.settings["sizes"][-1], parts[0]
+    context = cpu_context(result.settings["threads"])
+    size = result.settings["sizes"][-1]
+    first = parts[0]
     scores, owners = (np.concatenate([part[f"{key}_{size}"] for part in parts]) for key in ("highest", "owners"))
-    depth, people = deep_enough(allowed_errors(max(result.settings["far"]), result.counts["impostor"])), first["people"]
+    depth = deep_enough(allowed_errors(max(result.settings["far"]), result.counts["impostor"]))
+    people = first["people"]
     kept = scores > (np.sort(scores)[-depth] if len(scores) >= depth else -np.inf)
     others = result.counts[f"distractors_{size}"] - np.bincount(owners[kept], minlength=len(people))
     impostor = Scored.joined(

@@ -19,7 +19,8 @@ def analysed(
     context: Context, result: Result, pairs: PairList, compared: Compared, correct: NumpyArray, whole: bool
 ) -> Result:
     assert result.scores is not None
-    subjects, names = subjects_of(pairs), pairs.images or range(2 * len(correct))
+    subjects = subjects_of(pairs)
+    names = pairs.images or range(2 * len(correct))
     people = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects or ()], np.int64)
     linked = None if subjects else people_by_shared_images(pairs)
     units = people if subjects else linked
@@ -32,7 +33,8 @@ def analysed(
         correct=correct,
     )
     method = BY_SUBJECT if subjects else BY_PAIR if linked is None else BY_LINKED_IMAGES
-    plain, result = result, with_listed_pairs(context, result, listed, whole, method)
+    plain = result
+    result = with_listed_pairs(context, result, listed, whole, method)
     if linked is not None:
         # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
         old = with_listed_pairs(context, plain, replace(listed, subjects=None), False).draws

@@ -27,7 +27,8 @@ def images_for(
         return source if isinstance(source, ImageSet) else load_images(pairs.source)
     if source is None:
         raise InputError(f"{pairs.source}: it only names its images; give their folder with --images")
-    images, wanted = load_images(given), [name for one in lists for name in one.images or ()]
+    images = load_images(given)
+    wanted = [name for one in lists for name in one.images or ()]
     if not images.named:
         return images
     if not pairs.videos:
@@ -35,7 +36,8 @@ def images_for(
     frames: dict[str, list[int]] = {}
     for row, name in enumerate(images.names):
         frames.setdefault(name.rpartition("/")[0], []).append(row)
-    videos, wanted = list(frames.values()), list(dict.fromkeys(wanted))
+    videos = list(frames.values())
+    wanted = list(dict.fromkeys(wanted))
     found = NameIndex(list(frames)).find_all(wanted)
     if None in found and not (may_lack and found.count(None) < len(found)):
         raise InputError(

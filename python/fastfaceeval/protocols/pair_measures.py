@@ -35,7 +35,8 @@ def _spread(values: NumpyArray, usable: NumpyArray, failed: float) -> NumpyArray
 
 
 def measure_cosines(context: Context, rule: Rule, compared: Compared) -> Measures:
-    usable, lengths = compared.usable, None
+    usable = compared.usable
+    lengths = None
     fitted: Distances
     if compared.fused is None:
         if rule.pca or rule.subtract_mean:

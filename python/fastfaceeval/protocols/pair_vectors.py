@@ -109,7 +109,8 @@ def _check_repeated_names(source: Source, rows: NumpyArray) -> None:
     repeats = np.array([(row, used[name]) for row, name in enumerate(names) if used.get(name, row) != row], int)
     values = as_vectors(source.plain, "", Context(1)).values
     for some in np.array_split(repeats.reshape(-1, 2), len(repeats) // 10_000 + 1):
-        own, taken = values[some[:, 0]].astype(np.float64), values[some[:, 1]]
+        own = values[some[:, 0]].astype(np.float64)
+        taken = values[some[:, 1]]
         if (differ := np.linalg.norm(own - taken, axis=1) > 1e-3 * np.linalg.norm(own, axis=1)).any():
             raise InputError(f"{source.plain.name}: several embeddings are named {names[some[differ][0, 0]]!r}")
 
@@ -135,7 +136,8 @@ def compare_videos(
             raise InputError(f"{plain.name}: it has no frames, or another number of dimensions than the other videos")
         return np.asarray(pooled)
 
-    context, results = context.during("Pooling videos"), []
+    context = context.during("Pooling videos")
+    results = []
     for done, item in enumerate(work := used if pooling == "pooled" else rows):
         if pooling == "pooled":
             results.append(pool(item, True)[0])

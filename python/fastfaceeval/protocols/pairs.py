@@ -130,7 +130,9 @@ def evaluate_pairs(
         notes += (f"{np.count_nonzero(~kept):,} pairs lack an embedding, and were left out.",)
         pairs = pairs.take(kept[tested])
         membership = membership and membership.take(np.repeat(kept[tested], 2))
-        genuine, tested, split = genuine[kept], tested[kept], split.keeping(kept)
+        genuine = genuine[kept]
+        tested = tested[kept]
+        split = split.keeping(kept)
         compared = replace(compared, usable=kept[kept])
 
     with timed(timings, "metrics"):

@@ -66,7 +66,8 @@ def evaluate_scores(
     Give a file with both scores and labels; or `scores` and `labels`; or `genuine` and `impostor`. Each may be a
     file or an array. `criterion` ("eer", "min-hter" or a FAR) fixes a threshold on the `dev` file, or on these scores.
     """
-    context, fars = choose(device, threads, progress), checked_rates(far, "far")
+    context = choose(device, threads, progress)
+    fars = checked_rates(far, "far")
     if threshold is not None and (dev is not None or criterion is not None):
         raise InputError("give either threshold, or dev and criterion")
     inputs = Inputs(columns)
@@ -112,22 +113,22 @@ def evaluate_scores(
             method, distances = _rule_for(given, same, rule, distance)
             split = choose_folds(same, folds, data.folds, None)
             figures = cross_validate(context, method, data.scores, same, split, distances)
-            cuts, correct = figures.thresholds, figures.correct
+            cuts = figures.thresholds
+            correct = figures.correct
             if method.has_fixed_grid:
                 cuts = -cuts if distance else 1 - cuts / 2
             metrics |= figures.metrics | {"threshold_at_best_accuracy": float(cuts.mean())}
             curves |= {"mean_roc": figures.mean_roc, "folds": {"accuracy": figures.accuracies, "threshold": cuts}}
-            settings["rule"], counts["folds"], notes = (
-                method.name,
-                len(split.tests),
-                notes + method.notes + fold_notes(split),
-            )
+            settings["rule"] = method.name
+            counts["folds"] = len(split.tests)
+            notes = notes + method.notes + fold_notes(split)
 
         if data.probes is not None:
             ranks, counts["non_mated_probes"] = probe_ranks(data.scores, data.labels == 1, data.probes)
             rates = found_within(ranks - 1, CMC_RANKS) / len(ranks)
             metrics |= {f"rank_{rank}": float(rates[rank - 1]) for rank in RANKS}
-            curves["cmc"], counts["mated_probes"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}, len(ranks)
+            curves["cmc"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}
+            counts["mated_probes"] = len(ranks)
 
     result = Result(
         protocol="scores",
@@ -195,7 +196,8 @@ def _with_groups(
 def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyArray | None, whole: bool) -> Result:
     from .analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
 
-    sides, same = data.subjects, np.asarray(data.labels == 1)
+    sides = data.subjects
+    same = np.asarray(data.labels == 1)
     cosines = not result.settings["distance"] and -1 - 1e-6 <= data.scores.min() < 0 and data.scores.max() <= 1 + 1e-6
     pairs = ListedPairs(
         data.scores,
@@ -209,7 +211,8 @@ def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyAr
     if data.probes is None:
         return result
     first_mates = np.flatnonzero(same)[np.unique(data.probes[same], return_index=True)[1]]
-    units, ahead = pairs.sides(first_mates)[1], probe_ranks(data.scores, same, data.probes)[0] - 1
+    units = pairs.sides(first_mates)[1]
+    ahead = probe_ranks(data.scores, same, data.probes)[0] - 1
     return with_intervals(
         result, BY_SUBJECT if sides else BY_PAIR, rank_draws(context, ahead, units, RANKS), len(units), units
     )

@@ -78,7 +78,8 @@ def _fingerprint(contents: Sequence[Array]) -> str:
 
 def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     """Compares two jobs' descriptions. A later release may fingerprint more lists than an earlier one did."""
-    mine, theirs = first.get("lists", {}), second.get("lists", {})
+    mine = first.get("lists", {})
+    theirs = second.get("lists", {})
     same_lists = all(theirs.get(name, own) == own for name, own in mine.items())
     return [key for key in first | second if not (same_lists if key == "lists" else first.get(key) == second.get(key))]
 
@@ -87,7 +88,8 @@ def _same_answer(first: dict[str, Any], second: dict[str, Any]) -> bool:
     """Compares two parts' records. Other hardware moves an answer a little, and a lower precision more."""
     if "answer" not in first or "answer" not in second:
         return True
-    a, b = np.array(first["answer"]), np.array(second["answer"])
+    a = np.array(first["answer"])
+    b = np.array(second["answer"])
     models = [record["inference"]["model"] for record in (first, second)]
     tolerance = 1e-4 if all((one["device"], one["precision"]) == ("cpu", "float32") for one in models) else 0.03
     return a.shape == b.shape and not np.linalg.norm(a - b) > tolerance * np.linalg.norm(a)
@@ -112,7 +114,8 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
     answer = {} if job.answer is None else {"answer": job.answer.ravel()[:256].tolist()}
     if shard is not None:
         description["data"] = _fingerprint(job.contents)
-    shard, parts = shard or Shard(None, 1), []
+    shard = shard or Shard(None, 1)
+    parts = []
     if shard.folder is not None:
         Outputs(one.get("path") for one in job.inputs.values()).claim(Path(shard.folder, "part"))
     for index in range(shard.total) if shard.index is None else [shard.index]:
@@ -132,7 +135,8 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
                     "remove it or use another folder"
                 )
             continue
-        start, facts = time.perf_counter(), job.facts or {}
+        start = time.perf_counter()
+        facts = job.facts or {}
         embedding = facts.get("seconds", 0)
         arrays = job.compute(index, shard.total)
         seconds = time.perf_counter() - start - (facts.get("seconds", 0) - embedding)
@@ -152,7 +156,9 @@ def run_job(context: Context, job: Job, shard: Shard | None, analyse: bool | Non
 
 def finish_parts(parts: list[Part], finish: Callable[[Result, list[Arrays]], Result], analyse: bool | None) -> Result:
     parts = sorted(parts, key=lambda part: part.index)
-    job, record, total = parts[0].job, parts[0].record, parts[0].total
+    job = parts[0].job
+    record = parts[0].record
+    total = parts[0].total
     for part in parts:
         differing = _differing(job, part.job) + ["number of shards"] * (part.total != total)
         if not differing and not _same_answer(record, part.record):

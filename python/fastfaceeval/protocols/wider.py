@@ -59,7 +59,8 @@ def evaluate_wider(
     Or it is a `Detector`, which is run on `images`, and whose boxes can be written to `save_predictions`.
     `ground_truth` is what `load_ground_truth` takes or gives; arrays are in the same form as the predictions.
     """
-    stated_format, boxes = boxes, boxes or "xywh"
+    stated_format = boxes
+    boxes = boxes or "xywh"
     check_choice("boxes", boxes, BOX_FORMATS)
     check_choice("unlisted", unlisted, UNLISTED)
     if not 0 < iou <= 1:
@@ -71,12 +72,11 @@ def evaluate_wider(
         raise InputError("boxes, relative and score_last describe saved predictions, not a detector")
     if save_predictions is not None and not detector:
         raise InputError("save_predictions needs a detector")
-    context, precisions = (
-        choose(beside_model(device) if detector else device, threads, progress),
-        checked_rates(precision, "precision"),
-    )
+    context = choose(beside_model(device) if detector else device, threads, progress)
+    precisions = checked_rates(precision, "precision")
     inputs = Inputs(columns)
-    predicted, labels = inputs.add("predictions", predictions), inputs.add("ground_truth", ground_truth)
+    predicted = inputs.add("predictions", predictions)
+    labels = inputs.add("ground_truth", ground_truth)
     source = str(predicted)
     timings: dict[str, float] = {}
     with timed(timings, "read"):
@@ -188,7 +188,8 @@ def _checked_rule(rule: str | None, truth: GroundTruth, iou: float, plus_one: bo
 
 def _match_units(detections: Detections, source: str, relative: bool, yolo: bool, images: PathLike | None) -> None:
     """Brings the boxes to the units of the ground truth."""
-    truth, relative = detections.truth, relative or yolo
+    truth = detections.truth
+    relative = relative or yolo
     check_units(detections, source, relative, yolo)
     if relative == truth.relative:
         return

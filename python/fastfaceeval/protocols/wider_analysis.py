@@ -15,7 +15,9 @@ from .wider_details import Matches
 
 
 def analysed(context: Context, result: Result, truth: GroundTruth, matches: Matches) -> Result:
-    images, owners, draws = matches.image, np.repeat(np.arange(len(truth.names)), np.diff(truth.offsets)), {}
+    images = matches.image
+    owners = np.repeat(np.arange(len(truth.names)), np.diff(truth.offsets))
+    draws = {}
     for bit, subset in enumerate(truth.subsets):
         outcomes = matches.outcome(subset)
         found = np.sort(matches.score[outcomes == TRUE_POSITIVE])
@@ -23,7 +25,8 @@ def analysed(context: Context, result: Result, truth: GroundTruth, matches: Matc
         # What scores below every true positive cannot change the AP.
         kept = np.flatnonzero((outcomes >= FALSE_POSITIVE) & (matches.score >= cuts.min(initial=np.inf)))
         bins = len(cuts) * (outcomes[kept].astype(np.int64) + 1) - np.searchsorted(cuts, matches.score[kept], "right")
-        faces, size = owners[truth.counted(bit)], 2 * len(cuts) + 1
+        faces = owners[truth.counted(bit)]
+        size = 2 * len(cuts) + 1
         cells, amounts = np.unique(
             np.concatenate([images[kept] * size + bins, faces * size + size - 1]), return_counts=True
         )

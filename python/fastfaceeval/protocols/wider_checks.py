@@ -25,7 +25,8 @@ def check_units(detections: Detections, source: str, relative: bool, yolo: bool)
     if len(sample) == 0:
         return
     reach = float(np.abs(sample).max())
-    classes, rest = sample[:, 0], sample[:, 1:]
+    classes = sample[:, 0]
+    rest = sample[:, 1:]
     starts_with_class = (
         len(sample) > 2 and (classes == np.floor(classes)).all() and 0 < np.abs(rest).max() <= 2 and (rest % 1).any()
     )
@@ -69,7 +70,8 @@ class FormatSample:
         images = np.arange(0, len(truth.names), len(truth.names) // SAMPLE_IMAGES + 1)
         rows, self._offsets = _rows_of(detections.offsets, images)
         faces, self._face_offsets = _rows_of(truth.offsets, images)
-        self._boxes, self._faces = detections.boxes[rows], truth.boxes[faces]
+        self._boxes = detections.boxes[rows]
+        self._faces = truth.boxes[faces]
 
     def _found(self, context: Context, box_format: str) -> int:
         batch = BoxBatch(
@@ -107,7 +109,8 @@ def check_spread(detections: Detections, bins: ScoreBins, curve: Curve, exact: C
     scores = detections.scores
     if len(scores) == 0 or 0 <= scores.min() <= scores.max() <= 1 or scores.min() == scores.max():
         return
-    first, last = GRID, 0
+    first = GRID
+    last = 0
     for counts in (bins.detections.sum(axis=0), bins.found.sum(axis=0)):
         running = np.cumsum(counts)
         strays = max(1, running[-1] // 200)
@@ -128,7 +131,8 @@ def score_notes(scores: NumpyArray, best_ap: float) -> list[str]:
         return ["There are no detections."]
     if best_ap < 0.01:
         return ["Hardly any face is found. Are the boxes in pixels of the original images, with the score after them?"]
-    low, high = scores.min(), scores.max()
+    low = scores.min()
+    high = scores.max()
     if low == high and len(scores) > 1:
         return [f"Every score is {low:g}, so the curve is one point and AP is precision times recall."]
     if low >= 0.1 and high <= 1:

@@ -39,7 +39,8 @@ def read_wider_curves(folder: PathLike) -> list[Result]:
         if not Path(easy).name.startswith("wider_pr_info_"):
             continue
         paths = [Path(folder, f"{easy[: -len('easy_val.mat')]}{subset}_val.mat") for subset in SUBSETS]
-        metrics, curves = {}, {}
+        metrics = {}
+        curves = {}
         for subset, path in zip(SUBSETS, paths, strict=True):
             name, precision, recall = read_curve(path)
             metrics[f"ap_{subset}"] = average_precision(recall, precision)

@@ -67,7 +67,9 @@ def recall_breakdown(truth: GroundTruth, matching: Matching, threshold: float) -
         heights = np.round(truth.boxes[:, 3] - truth.boxes[:, 1], 6)
         groupings["height"] = np.digitize(heights, HEIGHT_EDGES), tuple(f"{low}_{high}" for low, high in bounds)
     groupings |= {name: (values, ATTRIBUTES[name]) for name, values in truth.attributes.items()}
-    counted, scores, tables = truth.counted(len(truth.subsets) - 1), matching.face_scores(), {}
+    counted = truth.counted(len(truth.subsets) - 1)
+    scores = matching.face_scores()
+    tables = {}
     for name, (values, titles) in groupings.items():
         groups = {title: scores[counted & (values == index)] for index, title in enumerate(titles)}
         groups = {title: found for title, found in groups.items() if len(found)}

@@ -9,7 +9,8 @@ MOST_FOLDS_SHOWN = 20
 
 
 def accuracy_block(result: Result) -> str:
-    metrics, folds = result.metrics, result.curves["folds"]["accuracy"]
+    metrics = result.metrics
+    folds = result.curves["folds"]["accuracy"]
     spread = "(hold-out)" if "train" in result.inputs else "(one fold)"
     if "accuracy_std" in metrics:
         # Each tool's own figure comes first: FaceX-Zoo prints the standard error.
@@ -44,7 +45,8 @@ def protocols_table(results: Sequence[Result]) -> str:
     rows = [["%", "accuracy", "std", "sem", "VAL at 1e-3", "AUC", "EER", f"threshold ({unit})", "pairs"]]
     rows[0] += ["failures to acquire"] if failures else []
     for result in results:
-        metrics, counts = result.metrics, result.counts
+        metrics = result.metrics
+        counts = result.counts
         row = [printable(result.settings["dataset"])]
         row += [f"{100 * metrics[key]:.3f}" if key in metrics else "" for key in keys]
         row += [threshold_text(result, metrics[f"threshold_{unit}"]), f"{counts['genuine'] + counts['impostor']:,}"]
@@ -76,7 +78,8 @@ def threshold_blocks(result: Result, name: str = "") -> list[str]:
 
 
 def score_blocks(result: Result) -> list[str]:
-    metrics, counts = result.metrics, result.counts
+    metrics = result.metrics
+    counts = result.counts
     blocks = [f"d' {metrics['d_prime']:.4f}"]
     if "fta" in metrics:
         blocks[0] += (

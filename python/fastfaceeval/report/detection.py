@@ -21,7 +21,9 @@ def suffixes(result: Result) -> list[str]:
 
 
 def detection_blocks(result: Result) -> list[str]:
-    settings, counts, endings = result.settings, result.counts, suffixes(result)
+    settings = result.settings
+    counts = result.counts
+    endings = suffixes(result)
 
     def row(title: str, name: str, style: str = "") -> list[str]:
         values = (result.metrics[name + ending] for ending in endings)
@@ -51,7 +53,8 @@ def _breakdown(result: Result) -> str:
             for group, faces, *recalls in zip(*groups.values(), strict=True):
                 title = f"{name.removeprefix('recall_by_')} {group.replace('_up', ' and up').replace('_', ' to ')}"
                 rows.append([title, f"{faces:,}", *map(percent, recalls)])
-    subset, threshold = result.settings["subsets"][-1], result.metrics["breakdown_threshold"]
+    subset = result.settings["subsets"][-1]
+    threshold = result.metrics["breakdown_threshold"]
     return table(f"Recall of {subset} faces at scores from {threshold_text(result, threshold)}", rows)
 
 

@@ -35,7 +35,8 @@ def embed_line(result: Result) -> str:
 
 
 def candidate_blocks(result: Result) -> list[str]:
-    columns, metrics = result.curves["candidates"], result.metrics
+    columns = result.curves["candidates"]
+    metrics = result.metrics
     rows = [["", "d'", "EER %", "mean impostor cosine"]]
     for colour, scaling, _, current, d_prime, eer, cosine in zip(*columns.values(), strict=True):
         figures = (
@@ -55,8 +56,10 @@ def write_contact_sheet(crops: NumpyArray, path: Path) -> None:
     """The two crops of each pair adjoin. Genuine pairs come first."""
     from PIL import Image, PngImagePlugin
 
-    pairs, gap = np.concatenate([crops[::2], crops[1::2]], axis=2), 8
-    height, width = pairs.shape[1] + gap, pairs.shape[2] + gap
+    pairs = np.concatenate([crops[::2], crops[1::2]], axis=2)
+    gap = 8
+    height = pairs.shape[1] + gap
+    width = pairs.shape[2] + gap
     sheet = Image.new("RGB", (SHEET_COLUMNS * width + gap, -(-len(pairs) // SHEET_COLUMNS) * height + gap), "white")
     for at, pair in enumerate(pairs):
         sheet.paste(Image.fromarray(pair), (gap + at % SHEET_COLUMNS * width, gap + at // SHEET_COLUMNS * height))

@@ -54,7 +54,9 @@ def pictures(results: Sequence[Result]) -> Iterator[Picture]:
     for name, kind in FIGURES.items():
         if not (drawn := [one for one in results if one.curves.keys() & set(kind.curves)]):
             continue
-        figure, png, pdf = Figure(figsize=(5.6, 4.2)), io.BytesIO(), io.BytesIO()
+        figure = Figure(figsize=(5.6, 4.2))
+        png = io.BytesIO()
+        pdf = io.BytesIO()
         with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             kind.draw(figure, drawn)
@@ -103,7 +105,8 @@ def _decades(axis: Any) -> None:
 def _roc_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
     """From the lowest FAR that the data resolves, to 1."""
     curve = result.curves.get("roc") or result.curves["sampled_roc"]
-    far, tar = np.append(0, curve["far"]), np.append(0, curve["tar"])
+    far = np.append(0, curve["far"])
+    tar = np.append(0, curve["tar"])
     first = np.count_nonzero(far <= (least := 1 / result.counts["impostor"])) - 1
     return np.append(np.maximum(far[first:], least), 1), np.append(tar[first:], 1)
 
@@ -139,7 +142,8 @@ def _tpir(figure: Figure, results: Sequence[Result]) -> None:
 
 def _tpir_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
     """From the lowest FPIR that the data resolves."""
-    curve, counts = result.curves["tpir"], result.counts
+    curve = result.curves["tpir"]
+    counts = result.counts
     if "probes" not in counts:  # a curve that another tool saved
         return curve["fpir"], curve["published_tpir"]
     mated = max(count for name, count in counts.items() if name.endswith("mated_probes"))
@@ -148,11 +152,9 @@ def _tpir_of(result: Result) -> tuple[NumpyArray, NumpyArray]:
 
 
 def _det(figure: Figure, results: Sequence[Result]) -> None:
-    axes, deviate, lines = (
-        _axes(figure, "False accept rate", "False reject rate"),
-        np.vectorize(NormalDist().inv_cdf),
-        [],
-    )
+    axes = _axes(figure, "False accept rate", "False reject rate")
+    deviate = np.vectorize(NormalDist().inv_cdf)
+    lines = []
     floors = [min(1 / max(one.counts[kind] for one in results), 0.01) for kind in ("impostor", "genuine")]
     curves = list(map(_roc_of, results))
     for at, (far, tar) in enumerate(curves):
@@ -188,11 +190,9 @@ def _pair_style(results: Sequence[Result], at: int, second: bool) -> dict[str, A
 
 
 def _rates(figure: Figure, results: Sequence[Result]) -> None:
-    axes, lines, results = (
-        _axes(figure, f"Threshold ({_unit(results)})", "Error rate"),
-        [],
-        results[:MOST_DISTRIBUTIONS],
-    )
+    axes = _axes(figure, f"Threshold ({_unit(results)})", "Error rate")
+    lines = []
+    results = results[:MOST_DISTRIBUTIONS]
     for at, result in enumerate(results):
         curve = result.curves["rates"]
         for column in ("frr", "far"):
@@ -211,17 +211,18 @@ def _rates(figure: Figure, results: Sequence[Result]) -> None:
 
 def _histograms(curve: str, x_title: Callable[[Sequence[Result]], str]) -> Callable[[Figure, Sequence[Result]], None]:
     def draw(figure: Figure, results: Sequence[Result]) -> None:
-        axes, shapes, results, ends = _axes(figure, x_title(results), "Density"), [], results[:MOST_DISTRIBUTIONS], []
+        axes = _axes(figure, x_title(results), "Density")
+        shapes = []
+        results = results[:MOST_DISTRIBUTIONS]
+        ends = []
         for at, result in enumerate(results):
             bins = {
                 name: column[np.argsort(result.curves[curve]["low"])] for name, column in result.curves[curve].items()
             }
             edges = np.append(bins["low"], bins["high"][-1])
             for kind in ("genuine", "impostor"):
-                style, density = (
-                    _pair_style(results, at, kind == "impostor"),
-                    bins[kind] / np.maximum(np.diff(edges), 1e-300),
-                )
+                style = _pair_style(results, at, kind == "impostor")
+                density = bins[kind] / np.maximum(np.diff(edges), 1e-300)
                 shapes.append(axes.stairs(density, edges, **style))
                 axes.stairs(density, edges, fill=True, color=style["color"], alpha=0.25 / len(results), linewidth=0)
                 ends += [bins["low"][bins[kind] > 0].min(), bins["high"][bins[kind] > 0].max()]
@@ -242,7 +243,8 @@ def _precision_recall(figure: Figure, results: Sequence[Result]) -> None:
         gridspec_kw={"left": 0.65 / figure.get_figwidth(), "right": 0.985, "top": 0.92, "bottom": 0.12},
     )
     for axes, subset, ending in zip(panels[0], results[0].settings["subsets"], endings, strict=True):
-        lines, titles = [], []
+        lines = []
+        titles = []
         for at, one in sorted(enumerate(results), key=lambda entry: -entry[1].metrics[f"ap{ending}"]):
             curve = one.curves[f"pr{ending}"]
             lines += axes.plot(

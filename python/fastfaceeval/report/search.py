@@ -23,7 +23,9 @@ def _all_pairs(result: Result) -> list[str]:
 
 
 def _identify(result: Result) -> list[str]:
-    metrics, counts, fpirs = result.metrics, result.counts, result.settings["fpir"]
+    metrics = result.metrics
+    counts = result.counts
+    fpirs = result.settings["fpir"]
     names = {key: key.replace("_", " ") for key in metrics if key.startswith("rank_")}
     names |= {key: title for key, title in (("published_map", "mAP, published rule"), ("map", "mAP")) if key in metrics}
     title = (
@@ -46,7 +48,8 @@ def _identify(result: Result) -> list[str]:
 
 
 def _megaface(result: Result) -> list[str]:
-    fars, counts = result.settings["far"], result.counts
+    fars = result.settings["far"]
+    counts = result.counts
     rows = [["Distractors", *(f"rank {rank}" for rank in RANKS), *(f"TAR at {rate_name(far)}" for far in fars)]]
     for size in result.settings["sizes"]:
         rows.append([f"{size:,}", *(percent(result.metrics[f"rank_{rank}_among_{size}"]) for rank in RANKS)])

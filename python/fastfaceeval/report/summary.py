@@ -50,7 +50,9 @@ def headline_table(results: Sequence[Result]) -> Table:
 def group_tables(result: Result) -> list[Table]:
     if "groups" not in result.curves:
         return []
-    metrics, columns, far = result.metrics, result.curves["groups"], result.settings["group_far"]
+    metrics = result.metrics
+    columns = result.curves["groups"]
+    far = result.settings["group_far"]
     rows = [["group", "genuine", "false rejects", "FRR %", "impostor", "false accepts", "FAR %"]]
     for name, genuine, impostor, rejects, accepts, frr, group_far in zip(
         *(column.tolist() for column in columns.values()), strict=True
@@ -113,12 +115,15 @@ def comparison_table(result: Result) -> Table:
 
 
 def verdicts(result: Result) -> list[str]:
-    sentences, (baseline, *others) = [], result.settings["results"]
+    sentences = []
+    baseline, *others = result.settings["results"]
     for name in others:
         found = [
             one["verdict"] for one in _differences(result) if one["result"] == name and one["verdict"] != "unknown"
         ]
-        better, worse, count = found.count("better"), found.count("worse"), len(found)
+        better = found.count("better")
+        worse = found.count("worse")
+        count = len(found)
         if not found:
             sentences.append(f"Whether {name} beats {baseline} is unknown, since there are no paired intervals.")
         elif better and worse:
@@ -153,9 +158,11 @@ def formatted(results: Sequence[Result], form: str) -> str:
             ]
         return csv_table(rows)
     if results[0].protocol == "compare":
-        tables, remarks = list(map(comparison_table, results)), [line for one in results for line in verdicts(one)]
+        tables = list(map(comparison_table, results))
+        remarks = [line for one in results for line in verdicts(one)]
     else:
-        tables, remarks = [headline_table(results), *(table for one in results for table in group_tables(one))], []
+        tables = [headline_table(results), *(table for one in results for table in group_tables(one))]
+        remarks = []
     text, draw = (
         (latex_text, latex)
         if form == "latex"

@@ -53,7 +53,8 @@ def threshold_text(result: Result, threshold: float) -> str:
             sign * float(np.spacing(np.float32(abs(threshold)))) / 2 if digits > 9 and math.isfinite(threshold) else 0
         )
         if step and lowest(float(f"{threshold - step:.9g}")) == lowest(threshold):
-            threshold, digits = threshold - step, 9
+            threshold = threshold - step
+            digits = 9
     short = float(f"{threshold:.{digits}g}") + 0.0
     # A command line takes -0.00001 for a number, but -1e-05 for an option.
     return repr(short) if short >= 0 else np.format_float_positional(short, trim="0")

@@ -84,7 +84,8 @@ def _single(result: Result) -> list[str]:
 
 
 def _verification(result: Result) -> str:
-    fars, counts = result.settings["far"], result.counts
+    fars = result.settings["far"]
+    counts = result.counts
     unit = "distance" if result.settings.get("distance") else "score" if "distance" in result.settings else "cosine"
     rows = [["FAR", *rate_heads(result, "far", fars)]]
     if result.protocol == "ijb":
@@ -106,7 +107,8 @@ def _verification(result: Result) -> str:
 
 
 def _identification(result: Result) -> list[str]:
-    counts, rank_heads = result.counts, [f"rank {rank}" for rank in RANKS]
+    counts = result.counts
+    rank_heads = [f"rank {rank}" for rank in RANKS]
     scopes = [("both galleries", ""), *((f"  {name.replace('_', ' ')}", f"{name}_") for name in GALLERIES)]
     fpirs = result.settings.get("fpir", FPIRS)
     rates = [["FPIR", *rate_heads(result, "fpir", fpirs)]]
@@ -130,7 +132,8 @@ def _identification(result: Result) -> list[str]:
 
 
 def _ablation(results: Sequence[Result]) -> list[str]:
-    first, blocks = results[0], []
+    first = results[0]
+    blocks = []
     dataset = first.settings["dataset"]
     if "auc" in first.metrics:
         fars = first.settings["far"]

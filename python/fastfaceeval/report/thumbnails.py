@@ -20,11 +20,10 @@ SIDES = ("first", "second", "image")
 
 def thumbnails_for(results: Sequence[Result], source: Any, most: int) -> list[dict[str | int, bytes]]:
     """For each result, JPEGs by name. A number stands for an image only in the very .bin file that was evaluated."""
-    images, found = load_images(source), list[dict[str | int, bytes]]()
-    index, own = (
-        NameIndex(images.names),
-        None if images.named else fingerprints(images=marks_of(images.contents))["images"],
-    )
+    images = load_images(source)
+    found = list[dict[str | int, bytes]]()
+    index = NameIndex(images.names)
+    own = None if images.named else fingerprints(images=marks_of(images.contents))["images"]
     for result in results:
         entries = (entry for listed in result.worst.values() for entry in listed[:most])
         names = list(dict.fromkeys(entry[side] for entry in entries for side in SIDES if side in entry))
@@ -34,7 +33,8 @@ def thumbnails_for(results: Sequence[Result], source: Any, most: int) -> list[di
         found.append({})
         for name, row in zip(names, rows, strict=False):
             if isinstance(row, int):
-                picture, file = Image.fromarray(as_rgb(decode(images.read(row), images.place(row)))), io.BytesIO()
+                picture = Image.fromarray(as_rgb(decode(images.read(row), images.place(row))))
+                file = io.BytesIO()
                 picture.thumbnail((SIDE, SIDE))
                 picture.save(file, "JPEG")
                 found[-1][name] = file.getvalue()
