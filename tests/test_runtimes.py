@@ -1,8 +1,10 @@
 """Every kind of model gives the plain oracle's embeddings."""
 
+import importlib.util
 import json
 import os
 import struct
+import subprocess
 import sys
 
 import numpy as np
@@ -285,6 +287,17 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, module
     (tmp_path / name).touch()
     with pytest.raises(ffe.InputError, match=rf"pip install '\.\[{extra}\]'"):
         ffe.Recogniser(tmp_path / name)
+
+
+def test_keras_chooses_its_own_back_end(keras_model, tmp_path, monkeypatch):
+    if importlib.util.find_spec("tensorflow"):
+        pytest.skip("Keras's default back end is installed")
+    keras_model.save(tmp_path / "m.keras")
+    monkeypatch.delenv("KERAS_BACKEND")
+    monkeypatch.setenv("KERAS_HOME", str(tmp_path))
+    code = f"import fastfaceeval; fastfaceeval.Recogniser({str(tmp_path / 'm.keras')!r})"
+    errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "choose its back end, as in KERAS_BACKEND=torch" in errors
 
 
 def test_models_of_the_wrong_kind(tmp_path):

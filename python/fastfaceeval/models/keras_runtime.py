@@ -1,7 +1,5 @@
-"""Keras models, on whichever back end is installed."""
+"""Keras models, on the back end that Keras is set to."""
 
-import importlib.util
-import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +9,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
-from ..errors import DeviceError
+from ..errors import DeviceError, InputError
 from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional, range_that_suits
 from .torch_runtime import torch_device
 
@@ -40,14 +38,18 @@ def live_network(model: Any, choice: DeviceChoice) -> Network:
 
 
 def file_network(path: str, choice: DeviceChoice) -> Network:
-    if "keras" not in sys.modules and (
-        found := [one for one in ("tensorflow", "torch", "jax") if importlib.util.find_spec(one)]
-    ):
-        os.environ.setdefault("KERAS_BACKEND", found[0])
-    keras = optional("keras", "keras")
+    keras = _import_keras()
     with blaming(path, "load it"), keras.device(_keras_name(_device(keras, choice))):
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
     return replace(live_network(model, choice), name=path, digest=digest_of(Path(path).read_bytes()))
+
+
+def _import_keras() -> Any:
+    try:
+        return optional("keras", "keras")
+    except InputError as error:
+        # Keras fails to import if the back end that it is set to is absent.
+        raise InputError(f"{error}. If Keras is installed, choose its back end, as in KERAS_BACKEND=torch") from None
 
 
 def _keras_name(device: str) -> str:
