@@ -5,6 +5,7 @@ import fastfaceeval as ffe
 from conftest import gpu_problem
 from fastfaceeval.cli import main
 from fastfaceeval.metrics import devices, selfcheck
+from fastfaceeval.metrics.search import nearest
 
 HEAVY = {"products": 1e15, "values": 1e6}
 
@@ -16,10 +17,10 @@ def test_auto_takes_the_gpu_only_where_it_repays(cuda):
 
 
 def test_auto_avoids_a_gpu_that_disagrees_with_the_cpu(emulator, monkeypatch):
-    def faulty(*arguments, device):
-        return ffe.topk(*arguments, device="cpu")[0] + (device != "cpu") * np.float32(1e-6)
+    def faulty(context, *arguments):
+        return nearest(context, *arguments)[0] + (context.gpu >= 0) * np.float32(1e-6)
 
-    monkeypatch.setattr(selfcheck, "topk", faulty)
+    monkeypatch.setattr(selfcheck, "nearest", faulty)
     with pytest.warns(UserWarning, match="disagree on search"):
         assert devices.choose("auto", 2, None, **HEAVY).device == "cpu"
 

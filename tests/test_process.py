@@ -15,8 +15,8 @@ import fastfaceeval as ffe
 from fastfaceeval import _core
 from fastfaceeval.arrays import Vectors
 from fastfaceeval.context import Context
-from fastfaceeval.metrics.boxes import BoxBatch
-from fastfaceeval.metrics.search import Comparison
+from fastfaceeval.metrics.box_batch import BoxBatch
+from fastfaceeval.metrics.search import ScoreMatrix
 
 
 def every_kernel(release):
@@ -91,9 +91,9 @@ def test_no_array_can_crash_the_core():
     def vectors():
         return Vectors(array("f4", "f8", axes=2), "vectors")
 
-    def comparison():
+    def matrix():
         labels = (array("i4"), array("i4")) if rng.random() < 0.5 else (None, None)
-        return Comparison(vectors(), vectors(), bool(rng.integers(2)), *labels)
+        return ScoreMatrix(vectors(), vectors(), bool(rng.integers(2)), *labels)
 
     def batch():
         return BoxBatch(
@@ -102,11 +102,11 @@ def test_no_array_can_crash_the_core():
 
     calls = [
         lambda: _core.pair_scores(context, vectors(), array("i4", "i8"), array("i4", "i8"), array("f4")),
-        lambda: _core.top_k(context, comparison(), int(rng.integers(-1, 3)), array("f4"), array("i8")),
-        lambda: _core.best_pairs(context, comparison(), int(rng.integers(-1, 3)), rng.choice([np.nan, -1])),
-        lambda: _core.count_scores(context, comparison(), array("f4"), array("i8")),
+        lambda: _core.top_k(context, matrix(), int(rng.integers(-1, 3)), array("f4"), array("i8")),
+        lambda: _core.best_pairs(context, matrix(), int(rng.integers(-1, 3)), rng.choice([np.nan, -1])),
+        lambda: _core.count_scores(context, matrix(), array("f4"), array("i8")),
         lambda: _core.rank_mates(
-            context, comparison(), np.array([0, 0, 1, 4, 4]), array("f4"), array("i4"), array("i8"), array("f4")
+            context, matrix(), np.array([0, 0, 1, 4, 4]), array("f4"), array("i4"), array("i8"), array("f4")
         ),
         lambda: _core.pool_templates(
             context, vectors(), vectors(), array("i8"), array("i8"), array("f4"), [(True,) * 3], lambda _: array("f4")

@@ -29,12 +29,12 @@ template <class Index> void pair_scores(Run& run, const Matrix& vectors, PairLis
 // `pooled` is variants x templates x dimensions.
 void pool_templates(Run& run, const PoolJob& job, Span<float> pooled);
 
-void reduce(Run& run, const Comparison& comparison, Reducer& reducer);
-void top_k(Run& run, const Comparison& comparison, int64_t k, Span<float> scores, Span<int64_t> indices);
-void rank_mates(Run& run, const Comparison& comparison, MateRanks ranks);
+void reduce(Run& run, const ScoreMatrix& score_matrix, Reducer& reducer);
+void top_k(Run& run, const ScoreMatrix& score_matrix, int64_t k, Span<float> scores, Span<int64_t> indices);
+void rank_mates(Run& run, const ScoreMatrix& score_matrix, MateRanks ranks);
 
 // counts[i] is the number of scores from thresholds[i] up to, but not including, the next threshold.
-void count_scores(Run& run, const Comparison& comparison, Span<const float> thresholds, Span<int64_t> counts);
+void count_scores(Run& run, const ScoreMatrix& score_matrix, Span<const float> thresholds, Span<int64_t> counts);
 
 template <class T> void box_iou(Run& run, const BoxBatch<T>& batch, Span<T> tables);
 template <class T> void best_boxes(Run& run, const BoxBatch<T>& batch, Span<int64_t> best, Span<T> overlaps);

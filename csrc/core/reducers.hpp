@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/comparison.hpp"
+#include "core/score_matrix.hpp"
 
 namespace ffe {
 
@@ -35,7 +35,7 @@ class RangeReducer final : public Reducer {
   std::vector<Hit> hits_;
 };
 
-// The `count` best pairs of the whole comparison, among those at or above `floor`.
+// The `count` best pairs of the whole score matrix, among those at or above `floor`.
 class BestPairsReducer final : public Reducer {
  public:
   BestPairsReducer(int64_t count, float floor) : count_(count), cutoff_(floor) {}

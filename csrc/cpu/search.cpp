@@ -94,28 +94,28 @@ class CountReducer final : public Reducer {
 
 }  // namespace
 
-void top_k(Run& run, const Comparison& comparison, int64_t k, Span<float> scores, Span<int64_t> indices) {
+void top_k(Run& run, const ScoreMatrix& score_matrix, int64_t k, Span<float> scores, Span<int64_t> indices) {
   std::vector<RankKey> keys(scores.size, vacant_key());
   RowReducer reducer(Heaps{keys.data(), k});
-  reduce(run, comparison, reducer);
-  parallel_ranges(run, comparison.rows.rows, ceil_div(1 << 16, k), [&](int64_t first, int64_t last, int) {
+  reduce(run, score_matrix, reducer);
+  parallel_ranges(run, score_matrix.rows.rows, ceil_div(1 << 16, k), [&](int64_t first, int64_t last, int) {
     for (int64_t row = first; row < last; ++row) std::sort(keys.begin() + row * k, keys.begin() + (row + 1) * k);
     for (int64_t at = first * k; at < last * k; ++at)
       scores[at] = key_score(keys[at]), indices[at] = key_index(keys[at]);
   });
 }
 
-void rank_mates(Run& run, const Comparison& comparison, MateRanks ranks) {
+void rank_mates(Run& run, const ScoreMatrix& score_matrix, MateRanks ranks) {
   std::fill(ranks.ahead.begin(), ranks.ahead.end(), 0);
   std::fill(ranks.best_impostor.begin(), ranks.best_impostor.end(), -kInfinity);
   RowReducer reducer(Standings{ranks});
-  reduce(run, comparison, reducer);
+  reduce(run, score_matrix, reducer);
 }
 
-void count_scores(Run& run, const Comparison& comparison, Span<const float> thresholds, Span<int64_t> counts) {
+void count_scores(Run& run, const ScoreMatrix& score_matrix, Span<const float> thresholds, Span<int64_t> counts) {
   std::fill(counts.begin(), counts.end(), 0);
   CountReducer reducer(thresholds, counts);
-  reduce(run, comparison, reducer);
+  reduce(run, score_matrix, reducer);
 }
 
 }  // namespace ffe

@@ -21,11 +21,11 @@ constexpr int64_t kHitBatch = 4096;
 
 class TileWorker {
  public:
-  TileWorker(const Comparison& comparison, Reducer& reducer)
-      : rows_(comparison.rows),
-        columns_(comparison.columns),
-        filter_(comparison.filter),
-        euclidean_(comparison.euclidean),
+  TileWorker(const ScoreMatrix& score_matrix, Reducer& reducer)
+      : rows_(score_matrix.rows),
+        columns_(score_matrix.columns),
+        filter_(score_matrix.filter),
+        euclidean_(score_matrix.euclidean),
         reducer_(reducer) {}
 
   // Asks go_on() between panels.
@@ -267,9 +267,9 @@ class TileWorker {
 
 }  // namespace
 
-void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
-  const int64_t rows = comparison.rows.rows, columns = comparison.columns.rows,
-                dim = round_up(comparison.rows.dim, kHalf);
+void reduce(Run& run, const ScoreMatrix& score_matrix, Reducer& reducer) {
+  const int64_t rows = score_matrix.rows.rows, columns = score_matrix.columns.rows,
+                dim = round_up(score_matrix.rows.dim, kHalf);
   if (rows == 0 || columns == 0) return;
   // Tasks as square as the shape allows, and enough of them to keep every thread busy to the end.
   const int64_t share = rows * columns / (run.threads > 1 ? 8 * run.threads : 1);
@@ -283,7 +283,7 @@ void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
   const int64_t tasks = bands * ceil_div(columns, span);
   std::atomic<bool> interrupted{false};
   parallel_for(run, tasks, [&](int64_t task, int worker) {
-    if (!workers[worker]) workers[worker] = std::make_unique<TileWorker>(comparison, reducer);
+    if (!workers[worker]) workers[worker] = std::make_unique<TileWorker>(score_matrix, reducer);
     const int64_t row = task % bands * band, column = task / bands * span;
     // A task full of ties can take seconds, too long to wait for after Ctrl-C.
     workers[worker]->cover(row, std::min(rows, row + band), column, std::min(columns, column + span), [&] {

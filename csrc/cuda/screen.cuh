@@ -1,7 +1,7 @@
 // Screening: an 8-bit product on the tensor cores lists the pairs whose score could reach a cut-off.
 #pragma once
 
-#include "core/comparison.hpp"
+#include "core/score_matrix.hpp"
 #include "core/screen.hpp"
 #include "cuda/vectors.cuh"
 
@@ -10,7 +10,7 @@ namespace ffe {
 // Blocks given to the screen start on multiples of this, counted from their slab's start.
 constexpr int kTile = 256;
 
-// Consecutive rows of one side of a comparison, on the device and ready to be screened and rescored.
+// Consecutive rows of one side of a score matrix, on the device and ready to be screened and rescored.
 class Slab {
  public:
   enum class Side { rows, columns };

@@ -153,38 +153,38 @@ class CountSink final : public Sink {
 
 }  // namespace
 
-void reduce(Run& run, const Comparison& comparison, Reducer& reducer) {
-  HostSink sink(comparison.rows.rows, reducer);
-  drive_tiles(run, comparison, 0, comparison.rows.rows, sink);
+void reduce(Run& run, const ScoreMatrix& score_matrix, Reducer& reducer) {
+  HostSink sink(score_matrix.rows.rows, reducer);
+  drive_tiles(run, score_matrix, 0, score_matrix.rows.rows, sink);
 }
 
-void top_k(Run& run, const Comparison& comparison, int64_t k, Span<float> scores, Span<int64_t> indices) {
+void top_k(Run& run, const ScoreMatrix& score_matrix, int64_t k, Span<float> scores, Span<int64_t> indices) {
   const int64_t most_keys = std::min(working_memory(run) / 256, int64_t{1} << 26);
   const int64_t batch = std::max<int64_t>(1, most_keys / k);
-  for (int64_t first = 0; first < comparison.rows.rows; first += batch) {
-    const int64_t last = std::min(first + batch, comparison.rows.rows);
+  for (int64_t first = 0; first < score_matrix.rows.rows; first += batch) {
+    const int64_t last = std::min(first + batch, score_matrix.rows.rows);
     TopKSink sink(first, last, k);
-    drive_tiles(run, comparison, first, last, sink);
+    drive_tiles(run, score_matrix, first, last, sink);
     sink.deliver(scores, indices);
   }
 }
 
-void rank_mates(Run& run, const Comparison& comparison, MateRanks ranks) {
+void rank_mates(Run& run, const ScoreMatrix& score_matrix, MateRanks ranks) {
   const Staged offsets(ranks.offsets);
   const Staged mate_scores(ranks.mate_scores);
   const Staged mates(ranks.mates);
   const Staged ahead(ranks.ahead);
   const Staged best_impostor(ranks.best_impostor);
   RankSink sink({offsets.span(), mate_scores.span(), mates.span(), ahead.span(), best_impostor.span()});
-  drive_tiles(run, comparison, 0, comparison.rows.rows, sink);
+  drive_tiles(run, score_matrix, 0, score_matrix.rows.rows, sink);
   ahead.deliver();
   best_impostor.deliver();
 }
 
-void count_scores(Run& run, const Comparison& comparison, Span<const float> thresholds, Span<int64_t> counts) {
+void count_scores(Run& run, const ScoreMatrix& score_matrix, Span<const float> thresholds, Span<int64_t> counts) {
   const Staged staged(counts);
-  CountSink sink(comparison.rows.rows, thresholds, staged.span());
-  drive_tiles(run, comparison, 0, comparison.rows.rows, sink);
+  CountSink sink(score_matrix.rows.rows, thresholds, staged.span());
+  drive_tiles(run, score_matrix, 0, score_matrix.rows.rows, sink);
   staged.deliver();
 }
 

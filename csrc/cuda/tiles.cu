@@ -113,30 +113,30 @@ int64_t slab_rows(const Matrix& matrix, int64_t bytes) {
 
 }  // namespace
 
-void drive_tiles(Run& run, const Comparison& comparison, int64_t first_row, int64_t last_row, Sink& sink) {
-  const int64_t memory = working_memory(run), column_count = comparison.columns.rows;
-  const int64_t row_step = slab_rows(comparison.rows, memory / 4);
-  const int64_t column_step = slab_rows(comparison.columns, memory / 4);
+void drive_tiles(Run& run, const ScoreMatrix& score_matrix, int64_t first_row, int64_t last_row, Sink& sink) {
+  const int64_t memory = working_memory(run), column_count = score_matrix.columns.rows;
+  const int64_t row_step = slab_rows(score_matrix.rows, memory / 4);
+  const int64_t column_step = slab_rows(score_matrix.columns, memory / 4);
   const int64_t capacity =
       std::min(std::clamp<int64_t>(memory / 256, kTile * kTile, kMostHits), (last_row - first_row) * column_count);
-  const Staged row_labels(comparison.filter.row_labels), column_labels(comparison.filter.column_labels);
-  const PairFilter filter{comparison.filter.upper_triangle, row_labels.span(), column_labels.span()};
+  const Staged row_labels(score_matrix.filter.row_labels), column_labels(score_matrix.filter.column_labels);
+  const PairFilter filter{score_matrix.filter.upper_triangle, row_labels.span(), column_labels.span()};
   RegionWorker worker(run, sink, capacity, memory);
 
   for (int64_t row = first_row; row < last_row; row += row_step) {
     const int64_t height = std::min(row_step, last_row - row);
-    const Slab rows(comparison.rows, row, height, Slab::Side::rows);
-    const int64_t widest = round_up(ceil_div(kMostWork, height * round_up(comparison.rows.dim, kChunk)), kTile);
+    const Slab rows(score_matrix.rows, row, height, Slab::Side::rows);
+    const int64_t widest = round_up(ceil_div(kMostWork, height * round_up(score_matrix.rows.dim, kChunk)), kTile);
     int64_t seen = 0;
     for (int64_t column = filter.upper_triangle ? row : 0; column < column_count; column += column_step) {
       const int64_t width = std::min(column_step, column_count - column);
-      const Slab columns(comparison.columns, column, width, Slab::Side::columns);
+      const Slab columns(score_matrix.columns, column, width, Slab::Side::columns);
       worker.search = {rows.view(), columns.view(), filter, sink.cutoffs()};
       for (int64_t begin = 0, end; begin < width; seen += end - begin, begin = end) {
         // Regions grow with what has been seen, so the cut-offs rise before most pairs meet them.
         end = std::min(width, begin + std::clamp<int64_t>(round_up(3 * seen, kTile), kTile, widest));
         worker.done = static_cast<double>(row * column_count + height * (column + begin)) /
-                      static_cast<double>(comparison.rows.rows * column_count);
+                      static_cast<double>(score_matrix.rows.rows * column_count);
         worker.cover({0, height, begin, end});
       }
     }

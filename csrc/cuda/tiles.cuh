@@ -20,7 +20,7 @@ class Sink {
   DeviceArray<float> cutoffs_;
 };
 
-// Covers rows `first_row` to `last_row` of the comparison.
-void drive_tiles(Run& run, const Comparison& comparison, int64_t first_row, int64_t last_row, Sink& sink);
+// Covers rows `first_row` to `last_row` of the score matrix.
+void drive_tiles(Run& run, const ScoreMatrix& score_matrix, int64_t first_row, int64_t last_row, Sink& sink);
 
 }  // namespace ffe

@@ -11,12 +11,10 @@ if TYPE_CHECKING:
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
     from .io.results import load_results
+    from .metrics.api import pair_scores, pool_templates, range_search, roc, topk
     from .metrics.boxes import best_boxes, box_iou
-    from .metrics.pooling import pool_templates
     from .metrics.rates import OperatingPoint
-    from .metrics.roc import Roc, roc
-    from .metrics.search import range_search, topk
-    from .metrics.similarity import pair_scores
+    from .metrics.roc import Roc
     from .models.cache import clear_cache
     from .models.detector import Detector
     from .models.recogniser import Recogniser
@@ -41,13 +39,13 @@ else:
     _HOMES = {
         "best_boxes": "metrics.boxes",
         "box_iou": "metrics.boxes",
-        "pool_templates": "metrics.pooling",
+        "pool_templates": "metrics.api",
         "OperatingPoint": "metrics.rates",
         "Roc": "metrics.roc",
-        "roc": "metrics.roc",
-        "range_search": "metrics.search",
-        "topk": "metrics.search",
-        "pair_scores": "metrics.similarity",
+        "roc": "metrics.api",
+        "range_search": "metrics.api",
+        "topk": "metrics.api",
+        "pair_scores": "metrics.api",
         "Detector": "models.detector",
         "Recogniser": "models.recogniser",
         "Validator": "protocols.validator",

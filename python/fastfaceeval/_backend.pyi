@@ -5,8 +5,8 @@ from typing import Protocol
 
 from .arrays import Array, NumpyArray, Vectors
 from .context import Context
-from .metrics.boxes import BoxBatch
-from .metrics.search import Comparison
+from .metrics.box_batch import BoxBatch
+from .metrics.search import ScoreMatrix
 
 class Backend(Protocol):
     def pair_scores(self, context: Context, vectors: Vectors, left: Array, right: Array, out: Array, /) -> None: ...
@@ -22,18 +22,18 @@ class Backend(Protocol):
         allocate: Callable[[int], Array],
         /,
     ) -> tuple[NumpyArray, Array]: ...
-    def top_k(self, context: Context, comparison: Comparison, k: int, scores: Array, indices: Array, /) -> None: ...
+    def top_k(self, context: Context, matrix: ScoreMatrix, k: int, scores: Array, indices: Array, /) -> None: ...
     def pairs_in_range(
-        self, context: Context, comparison: Comparison, threshold: float, most: int, /
+        self, context: Context, matrix: ScoreMatrix, threshold: float, most: int, /
     ) -> tuple[NumpyArray, NumpyArray, NumpyArray]: ...
     def best_pairs(
-        self, context: Context, comparison: Comparison, count: int, floor: float, /
+        self, context: Context, matrix: ScoreMatrix, count: int, floor: float, /
     ) -> tuple[NumpyArray, NumpyArray, NumpyArray]: ...
-    def count_scores(self, context: Context, comparison: Comparison, thresholds: NumpyArray, out: Array, /) -> None: ...
+    def count_scores(self, context: Context, matrix: ScoreMatrix, thresholds: NumpyArray, out: Array, /) -> None: ...
     def rank_mates(
         self,
         context: Context,
-        comparison: Comparison,
+        matrix: ScoreMatrix,
         offsets: NumpyArray,
         mate_scores: Array,
         mates: Array,

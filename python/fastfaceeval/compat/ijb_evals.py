@@ -20,8 +20,8 @@ from ..io.files import atomic_output
 from ..io.ijb import Release, read_pair_labels
 from ..io.numpy_files import read_arrays
 from ..io.outputs import Outputs
+from ..metrics.api import roc
 from ..metrics.rates import rate_name
-from ..metrics.roc import roc
 from ..protocols.common import CURVE_POINTS, RANKS
 from ..protocols.ijb import FARS, ablate_ijb, evaluate_ijb
 from ..protocols.ijb_search import GALLERIES

@@ -8,9 +8,8 @@ from .. import _core
 from ..arrays import Array, NumpyArray, contiguous, integers, to_numpy
 from ..context import cpu_context
 from ..errors import InputError
+from ..metrics.api import pair_scores, pool_templates
 from ..metrics.folds import ACCURACY_GRID, VAL_GRID
-from ..metrics.pooling import pool_templates
-from ..metrics.similarity import pair_scores
 from .folds import Pairs, calculate_accuracy, calculate_val_far, halves
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors, to_numpy
 from ..context import Context
 from .pooling import Pooling, pool_variants
-from .search import Comparison, nearest
+from .search import ScoreMatrix, nearest
 
 _ROWS_TOGETHER = 1 << 14
 
@@ -27,6 +27,6 @@ def identity_angles(context: Context, vectors: Vectors, people: NumpyArray) -> t
     side = Vectors(centres, "the identities' centres")
     numbers = np.arange(len(ids), dtype=np.int32)
     between = (
-        nearest(context, Comparison(side, side, False, numbers, numbers), 1)[0][:, 0] if len(ids) > 1 else np.zeros(0)
+        nearest(context, ScoreMatrix(side, side, False, numbers, numbers), 1)[0][:, 0] if len(ids) > 1 else np.zeros(0)
     )
     return degrees(within[np.bincount(owners)[owners] > 1]), degrees(between)

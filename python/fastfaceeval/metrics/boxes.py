@@ -1,26 +1,13 @@
 """Overlap of boxes given as x1, y1, x2, y2."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from .. import _core
 from ..arrays import Array, NumpyArray, contiguous, empty, joined, numeric, type_name
 from ..context import Context
 from ..errors import InputError
+from .box_batch import BoxBatch
 from .devices import choose
-
-
-@dataclass(frozen=True)
-class BoxBatch:
-    """The boxes of all images back to back; image i's are `offsets[i]:offsets[i + 1]`."""
-
-    a: Array
-    b: Array
-    a_offsets: NumpyArray
-    b_offsets: NumpyArray
-    plus_one: bool
-    matlab: bool = False  # best_boxes then uses the integer overlap of WIDER FACE's MATLAB tool
 
 
 def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto", threads: int | None = None) -> Array:

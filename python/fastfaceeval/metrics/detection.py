@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from ..arrays import NumpyArray
 from ..context import Context
-from .boxes import BoxBatch
+from .box_batch import BoxBatch
 
 FALSE_POSITIVE = 0
 TRUE_POSITIVE = 1

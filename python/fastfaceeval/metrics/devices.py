@@ -89,8 +89,7 @@ def _agrees_with_cpu(gpu: int) -> bool:
     from .selfcheck import first_difference
 
     try:
-        gpu_name(gpu)
-        difference = first_difference(f"cuda:{gpu}")
+        difference = first_difference(_on_gpu(cpu_context(), gpu))
     except DeviceMemoryError:
         raise
     except DeviceError:

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors
 from ..context import Context
 from .rates import allowed_errors, just_above
-from .search import Comparison
+from .search import ScoreMatrix
 
 
 def found_within(ahead: NumpyArray, ranks: int) -> NumpyArray:
@@ -51,9 +51,7 @@ class Mates:
     scores: NumpyArray
     rows: NumpyArray
 
-    def impostors_ahead(
-        self, context: Context, comparison: Comparison, first_row: int
-    ) -> tuple[NumpyArray, NumpyArray]:
+    def impostors_ahead(self, context: Context, matrix: ScoreMatrix, first_row: int) -> tuple[NumpyArray, NumpyArray]:
         """For each mate, the compared rows that rank before it; and each probe's best score among them.
 
         The compared rows stand in the gallery from `first_row` on.
@@ -61,7 +59,7 @@ class Mates:
         steps = np.empty(len(self.scores), np.int64)
         best = np.empty(len(self.offsets) - 1, np.float32)
         rows = np.maximum(self.rows - first_row, -1).astype(np.int32)
-        context.backend.rank_mates(context, comparison, self.offsets, self.scores, rows, steps, best)
+        context.backend.rank_mates(context, matrix, self.offsets, self.scores, rows, steps, best)
         running = np.concatenate([[0], np.cumsum(steps)])
         return running[1:] - np.repeat(running[self.offsets[:-1]], np.diff(self.offsets)), best
 
@@ -70,8 +68,8 @@ def search_gallery(
     context: Context, probes: Vectors, gallery: Vectors, mates: NumpyArray, mate_scores: NumpyArray
 ) -> Searches:
     """With one mate for each probe, as a gallery row. One out of range is elsewhere, but is still ranked here."""
-    comparison = Comparison(probes, gallery, False, mates.astype(np.int32), np.arange(gallery.rows, dtype=np.int32))
-    ahead, best_impostor = Mates(np.arange(probes.rows + 1), mate_scores, mates).impostors_ahead(context, comparison, 0)
+    matrix = ScoreMatrix(probes, gallery, False, mates.astype(np.int32), np.arange(gallery.rows, dtype=np.int32))
+    ahead, best_impostor = Mates(np.arange(probes.rows + 1), mate_scores, mates).impostors_ahead(context, matrix, 0)
     return Searches((mates >= 0) & (mates < gallery.rows), mate_scores, ahead, best_impostor)
 
 
@@ -97,11 +95,11 @@ def closed_set_thresholds(
     ranks = np.array([math.ceil(len(mated) * far) for far in fars])
     # Only the k probes with the highest impostor scores can supply the k highest.
     leading = mated[np.argsort(-searches.best_impostor[mated], kind="stable")[: ranks.max()]]
-    comparison = Comparison(
+    matrix = ScoreMatrix(
         Vectors(probes.values[leading], probes.name),
         gallery,
         row_labels=mates[leading].astype(np.int32),
         column_labels=np.arange(gallery.rows, dtype=np.int32),
     )
     floor = float(searches.best_impostor[leading[-1]])
-    return np.asarray(np.sort(context.backend.best_pairs(context, comparison, int(ranks.max()), floor)[2])[-ranks])
+    return np.asarray(np.sort(context.backend.best_pairs(context, matrix, int(ranks.max()), floor)[2])[-ranks])

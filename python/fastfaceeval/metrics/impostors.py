@@ -7,36 +7,36 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors
 from ..context import Context
 from ..errors import InputError
-from .search import Comparison
+from .search import ScoreMatrix
 
 MOST_KEPT = 1 << 24  # deeper ranks are found by counting instead
 SAMPLE_STEP = 16
 BINS = 1 << 16
 
 
-def best_impostors(context: Context, comparison: Comparison, count: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
+def best_impostors(context: Context, matrix: ScoreMatrix, count: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
     """The rows, columns and scores of the highest pairs, in no order; fewer if there are no more."""
-    floor = _guess_floor(context, comparison, count)
-    found = context.backend.best_pairs(context, comparison, count, floor)
-    lowest = comparison.score_range[0]
+    floor = _guess_floor(context, matrix, count)
+    found = context.backend.best_pairs(context, matrix, count, floor)
+    lowest = matrix.score_range[0]
     if floor > lowest and len(found[2]) < count:
-        return context.backend.best_pairs(context, comparison, count, lowest)
+        return context.backend.best_pairs(context, matrix, count, lowest)
     return found
 
 
-def impostors_at_ranks(context: Context, comparison: Comparison, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+def impostors_at_ranks(context: Context, matrix: ScoreMatrix, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The scores at these ranks, 0 being the highest, and how many lie above each. It takes two or three passes."""
-    floor = _guess_floor(context, comparison, int(ranks.max()) + 1)
-    lowest = comparison.score_range[0]
-    found = _by_counting(context, comparison, ranks, floor) or _by_counting(context, comparison, ranks, lowest)
+    floor = _guess_floor(context, matrix, int(ranks.max()) + 1)
+    lowest = matrix.score_range[0]
+    found = _by_counting(context, matrix, ranks, floor) or _by_counting(context, matrix, ranks, lowest)
     assert found is not None
     return found
 
 
-def count_impostors(context: Context, comparison: Comparison, thresholds: NumpyArray) -> NumpyArray:
+def count_impostors(context: Context, matrix: ScoreMatrix, thresholds: NumpyArray) -> NumpyArray:
     """How many scores lie from each of the ascending thresholds up to the next."""
     counts = np.empty(len(thresholds), np.int64)
-    context.backend.count_scores(context, comparison, thresholds, counts)
+    context.backend.count_scores(context, matrix, thresholds, counts)
     return counts
 
 
@@ -52,17 +52,15 @@ def among_highest(scores: NumpyArray, ranks: NumpyArray, failed_score: float) ->
     return found, len(ascending) - np.searchsorted(ascending, found, "right")
 
 
-def _guess_floor(context: Context, comparison: Comparison, count: int) -> float:
+def _guess_floor(context: Context, matrix: ScoreMatrix, count: int) -> float:
     """A score that a little more than `count` pairs reach, judged from a sample. It affects only speed."""
     expected = count / SAMPLE_STEP**2
-    lowest = comparison.score_range[0]
+    lowest = matrix.score_range[0]
     if not 100 <= expected <= MOST_KEPT / 2:
         return lowest
-    rows, columns = (Vectors(side.values[::SAMPLE_STEP], side.name) for side in (comparison.rows, comparison.columns))
-    labels = (
-        None if one is None else one[::SAMPLE_STEP].copy() for one in (comparison.row_labels, comparison.column_labels)
-    )
-    sample = Comparison(rows, columns, comparison.upper_triangle, next(labels), next(labels), comparison.euclidean)
+    rows, columns = (Vectors(side.values[::SAMPLE_STEP], side.name) for side in (matrix.rows, matrix.columns))
+    labels = (None if one is None else one[::SAMPLE_STEP].copy() for one in (matrix.row_labels, matrix.column_labels))
+    sample = ScoreMatrix(rows, columns, matrix.upper_triangle, next(labels), next(labels), matrix.euclidean)
     wanted = int(1.25 * expected + 8 * math.sqrt(expected))
     try:
         scores = context.backend.best_pairs(context, sample, wanted, lowest)[2]
@@ -72,15 +70,15 @@ def _guess_floor(context: Context, comparison: Comparison, count: int) -> float:
 
 
 def _by_counting(
-    context: Context, comparison: Comparison, ranks: NumpyArray, floor: float
+    context: Context, matrix: ScoreMatrix, ranks: NumpyArray, floor: float
 ) -> tuple[NumpyArray, NumpyArray] | None:
     """Narrows each rank's interval of float32 values, a pass at a time, until it holds one value."""
     low = np.full(len(ranks), _place_of(floor))
-    high = np.full(len(ranks), _place_of(comparison.score_range[1]) + 1)
+    high = np.full(len(ranks), _place_of(matrix.score_range[1]) + 1)
     while True:
         steps = -((low - high) // BINS)
         places = np.unique(np.concatenate([high, *map(np.arange, low, high, steps)]))
-        from_here = np.cumsum(count_impostors(context, comparison, _value_at(places))[::-1])[::-1]
+        from_here = np.cumsum(count_impostors(context, matrix, _value_at(places))[::-1])[::-1]
         if from_here[0] <= ranks.max():
             return None
         bins = np.searchsorted(-from_here, -ranks) - 1

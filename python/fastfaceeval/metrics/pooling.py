@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, NumpyArray, Vectors, as_vectors, contiguous, empty, flat, integers
-from ..context import Context, Progress
+from ..arrays import Array, NumpyArray, Vectors, contiguous, empty, flat, integers
+from ..context import Context
 from ..errors import InputError
 from ..stored import StoredMatrix
-from .devices import choose
 
 
 class Pooling(NamedTuple):
@@ -19,36 +18,6 @@ class Pooling(NamedTuple):
     flip: bool
     normalize: bool
     detector_score: bool
-
-
-def pool_templates(
-    embeddings: Array,
-    templates: Array,
-    media: Array = None,
-    *,
-    mirrored: Array = None,
-    normalize: bool = False,
-    detector_scores: Array = None,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> tuple[NumpyArray, Array]:
-    """The distinct template ids, ascending, and a unit vector for each.
-
-    A row has its `mirrored` row added, is scaled to unit length if `normalize`, and is multiplied by its
-    detector score. Within a template, rows of one media id are averaged and the averages are summed.
-    """
-    context = choose(device, threads, progress, (embeddings,))
-    ids, pooled = pool_variants(
-        context,
-        as_vectors(embeddings, "embeddings", context),
-        None if mirrored is None else as_vectors(mirrored, "mirrored", context),
-        templates,
-        media,
-        detector_scores,
-        [Pooling(mirrored is not None, normalize, detector_scores is not None)],
-    )
-    return ids, pooled[0]
 
 
 def pool_variants(

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, NumpyArray, contiguous, flat, joined, type_name
+from ..arrays import Array, NumpyArray, contiguous, flat, type_name
 from ..context import Context
 from ..errors import InputError
-from .devices import choose, cuda_module
 from .published import published_tars
 from .ranking import HostRanking, Ranking
 from .rates import OperatingPoint, allowed_errors, checked_rates, just_above, lowest_accepted, rate_name
@@ -141,32 +140,6 @@ class Roc:
         )
 
 
-def roc(
-    *,
-    scores: Array = None,
-    labels: Array = None,
-    genuine: Array = None,
-    impostor: Array = None,
-    device: str = "auto",
-    threads: int | None = None,
-) -> Roc:
-    """The curve of `scores` with `labels` (1 genuine; 0 or -1 impostor), or of `genuine` and `impostor` scores.
-
-    Higher scores mean more alike.
-    """
-    context = choose(device, threads, None, (scores, genuine, impostor))
-    given = [array is not None for array in (scores, labels, genuine, impostor)]
-    if given == [False, False, True, True]:
-        genuine = flat(genuine, "genuine", context)
-        impostor = flat(impostor, "impostor", context)
-        scores = joined(genuine, impostor)
-        labels = np.zeros(len(genuine) + len(impostor), np.int8)
-        labels[: len(genuine)] = 1
-    elif given != [True, True, False, False]:
-        raise InputError("give either scores and labels, or genuine and impostor")
-    return build_roc(context, scores, labels)
-
-
 def as_scored(context: Context, scores: Array, labels: Array) -> tuple[Array, Array]:
     """In the types that the kernels take."""
     scores = flat(scores, "scores", context)
@@ -184,7 +157,8 @@ def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
     if context.gpu < 0:
         ranking = HostRanking(context.during("Ranking scores"), scores, labels)
     else:
-        ranking = (cuda_module().Ranking32 if dtype == "float32" else cuda_module().Ranking64)(context, scores, labels)
+        cuda: Any = context.backend
+        ranking = (cuda.Ranking32 if dtype == "float32" else cuda.Ranking64)(context, scores, labels)
     if ranking.genuine == 0 or ranking.impostor == 0:
         sizes = f"{ranking.genuine} genuine and {ranking.impostor} impostor scores"
         raise InputError(f"a curve needs both classes, but there are {sizes}")

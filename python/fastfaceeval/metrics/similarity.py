@@ -5,30 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import _core
-from ..arrays import Array, NumpyArray, Vectors, as_vectors, contiguous, empty, gpu_of, integers, type_name
-from ..context import Context, Progress
+from ..arrays import Array, NumpyArray, Vectors, contiguous, empty, gpu_of, integers, type_name
+from ..context import Context
 from ..errors import InputError
-from .devices import choose
 
 # What a pair scores if one of its images has no embedding: less than any cosine, so it matches nothing.
 FAILED_COSINE = float(np.nextafter(np.float32(-1), np.float32(-2)))
-
-
-def pair_scores(
-    embeddings: Array,
-    left: Array,
-    right: Array,
-    *,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> Array:
-    """The float32 cosine of rows `left[i]` and `right[i]`, for every i.
-
-    The pairs may be in any order and may repeat. Rows need not be of unit length.
-    """
-    context = choose(device, threads, progress, (embeddings, left, right))
-    return score_pairs(context, as_vectors(embeddings, "embeddings", context), left, right)
 
 
 def score_pairs(context: Context, vectors: Vectors, left: Array, right: Array) -> Array:

@@ -12,6 +12,7 @@ from ..errors import InputError, check_choice
 from ..io.columns import Inputs
 from ..io.groups import load_groups
 from ..metrics.angles import identity_angles
+from ..metrics.api import roc
 from ..metrics.counts import decision_metrics
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
@@ -26,8 +27,8 @@ from ..metrics.rates import (
     rate_name,
     unresolved,
 )
-from ..metrics.roc import Roc, roc
-from ..metrics.search import Comparison
+from ..metrics.roc import Roc
+from ..metrics.search import ScoreMatrix
 from ..metrics.similarity import FAILED_COSINE, failed_score
 from ..result import Result
 from .all_pairs_details import LabelledSets, analysed, group_counts, groups_of, tail_depth
@@ -193,8 +194,8 @@ class _Work:
     counts: dict[str, int]
     analysis: str | None
 
-    def _rows(self, index: int, total: int) -> tuple[Comparison, int, int]:
-        """Returns the shard's impostor pairs, and the first row and column of that comparison among the usable."""
+    def _rows(self, index: int, total: int) -> tuple[ScoreMatrix, int, int]:
+        """Returns the shard's impostor pairs, and the first row and column of that matrix among the usable."""
         sets = self.labelled.usable
         size = sets[0].rows
         if len(sets) == 2:
@@ -203,8 +204,8 @@ class _Work:
         else:  # bands of a triangle, equal in area
             first, last = (size - math.isqrt(size * size * (total - at) // total) for at in (index, index + 1))
             column = first
-        comparison = impostors_between(sets[0], sets[-1], slice(first, last), slice(column, None))
-        return replace(comparison, upper_triangle=len(sets) == 1), first, column
+        matrix = impostors_between(sets[0], sets[-1], slice(first, last), slice(column, None))
+        return replace(matrix, upper_triangle=len(sets) == 1), first, column
 
     def compute(self, index: int, total: int) -> Arrays:
         context = self.context
@@ -212,7 +213,7 @@ class _Work:
         labelled = self.labelled
         arrays = {}
         usable = labelled.usable
-        comparison, first_row, first_column = self._rows(index, total)
+        matrix, first_row, first_column = self._rows(index, total)
         if index == 0 or settings["curve"]:
             genuine = labelled.scores(context, self.mated)
         if index == 0:
@@ -228,7 +229,7 @@ class _Work:
         if self.analysis:
             arrays["tail_depth"] = np.array(tail_depth(int(ranks.max())))
             depth = max(depth, int(arrays["tail_depth"]))
-        rows, columns, scores = best_impostors(context, comparison, depth)
+        rows, columns, scores = best_impostors(context, matrix, depth)
         rows = rows + first_row
         columns = columns + first_column
         if self.analysis:
@@ -239,7 +240,7 @@ class _Work:
         top = top[np.lexsort((columns[top], rows[top], -scores[top]))[: settings["worst"]]]
         arrays |= _named("impostor", usable, rows[top], columns[top], scores[top])
         if by_counting:
-            arrays["rejected"], arrays["false_accepts"] = impostors_at_ranks(context, comparison, ranks)
+            arrays["rejected"], arrays["false_accepts"] = impostors_at_ranks(context, matrix, ranks)
         arrays["highest"] = scores
 
         uncovered = None  # a threshold below the scores that were kept
@@ -249,16 +250,16 @@ class _Work:
             arrays["accepted"] = (
                 np.array([np.count_nonzero(scores >= cut)])
                 if uncovered is None
-                else count_impostors(context, comparison, cut)
+                else count_impostors(context, matrix, cut)
             )
         elif by_counting and labelled.group_count:
             uncovered = just_above(arrays["rejected"][[settings["far"].index(settings["group_far"])]])
         if uncovered is not None and labelled.group_count:
             arrays["group_accepts"] = self.labelled.accepts_by_group(
-                context, first_row, first_row + comparison.rows.rows, uncovered
+                context, first_row, first_row + matrix.rows.rows, uncovered
             )
         if settings["curve"]:
-            arrays["curve"] = count_impostors(context, comparison, CountedRanking.thresholds(genuine))
+            arrays["curve"] = count_impostors(context, matrix, CountedRanking.thresholds(genuine))
             if index == 0 and genuine.min() == labelled.failed_score:
                 arrays["curve"][0] += self.counts["impostor"] - scored_impostors
         return arrays

@@ -14,9 +14,9 @@ from ..errors import InputError
 from ..io.columns import Inputs
 from ..io.files import PathLike
 from ..io.pair_protocols import read_protocol
+from ..metrics.api import pair_scores
 from ..metrics.counts import d_prime
 from ..metrics.roc import build_roc
-from ..metrics.similarity import pair_scores
 from ..models.crops import prepare
 from ..models.pipeline import UnusableEmbedding, embed_photos
 from ..models.preprocessing import COLOURS, Preprocessing

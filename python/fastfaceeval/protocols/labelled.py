@@ -18,7 +18,7 @@ from ..io.groups import GroupList
 from ..io.identities import Identities, identities, number_people
 from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
-from ..metrics.search import Comparison
+from ..metrics.search import ScoreMatrix
 from .source import Source, Sources, check_comparable
 
 
@@ -93,9 +93,9 @@ class Faces:
         return list((rows if self.origins is None else self.origins[rows]).tolist())
 
 
-def impostors_between(rows: Faces, columns: Faces, mine: Any = slice(None), theirs: Any = slice(None)) -> Comparison:
-    """Returns the comparison of some rows of two sets that have no failures."""
-    return Comparison(
+def impostors_between(rows: Faces, columns: Faces, mine: Any = slice(None), theirs: Any = slice(None)) -> ScoreMatrix:
+    """Returns the matrix of some rows of two sets that have no failures."""
+    return ScoreMatrix(
         Vectors(rows.vectors.values[mine], rows.vectors.name),
         Vectors(columns.vectors.values[theirs], columns.vectors.name),
         row_labels=rows.people[mine],

@@ -15,13 +15,13 @@ from ..io.files import PathLike, stamp
 from ..io.identities import Identities, number_people
 from ..io.megaface import PROBE_LIST, distractor_lists, feature_paths, read_features, read_list, read_noise
 from ..io.names import NameIndex
+from ..metrics.api import pool_templates
 from ..metrics.devices import choose
 from ..metrics.genuine import GenuinePairs
 from ..metrics.identification import found_within
 from ..metrics.impostors import MOST_KEPT, among_highest, best_impostors, deep_enough
-from ..metrics.pooling import pool_templates
 from ..metrics.rates import OperatingPoint, allowed_errors, checked_rates, just_above, rate_name, unresolved
-from ..metrics.search import Comparison, nearest
+from ..metrics.search import ScoreMatrix, nearest
 from ..metrics.similarity import FAILED_COSINE
 from ..result import Result
 from .common import CHANCE_NOTE, CMC_RANKS, RANKS, fingerprints, is_at_chance
@@ -209,8 +209,8 @@ class _Work:
             usable = _filled_rows(features)
             if usable.any():
                 distractors = Vectors(features if usable.all() else features[usable], str(self.root))
-                comparison = Comparison(self.probes.vectors, distractors)
-                top, _ = nearest(self.context, comparison, min(CMC_RANKS, distractors.rows))
+                matrix = ScoreMatrix(self.probes.vectors, distractors)
+                top, _ = nearest(self.context, matrix, min(CMC_RANKS, distractors.rows))
                 slots = self.probes.slots[askers]  # a failed probe's trials are lost whichever row this reads
                 ahead = sum((column[slots] > beaten for column in top.T), ahead)
                 rank = allowed_errors(self.far, self.probes.rows * len(listed))
@@ -226,7 +226,7 @@ class _Work:
         full = (top[:, -1] >= floor) & (top.shape[1] < distractors.rows)
         rows, _, more = best_impostors(
             self.context,
-            Comparison(Vectors(self.probes.vectors.values[full], self.probes.vectors.name), distractors),
+            ScoreMatrix(Vectors(self.probes.vectors.values[full], self.probes.vectors.name), distractors),
             count,
         )
         scores = np.concatenate([top[~full].ravel(), more])

@@ -12,11 +12,11 @@ from ..io.pair_subjects import people_by_shared_images, subjects_of
 from ..metrics.angles import identity_angles
 from ..result import Result
 from .analysis import BY_LINKED_IMAGES, BY_PAIR, BY_SUBJECT, OLD_DRAWS, ListedPairs, with_angles, with_listed_pairs
-from .pair_vectors import Compared
+from .pair_vectors import PairedVectors
 
 
 def analysed(
-    context: Context, result: Result, pairs: PairList, compared: Compared, correct: NumpyArray, whole: bool
+    context: Context, result: Result, pairs: PairList, paired: PairedVectors, correct: NumpyArray, whole: bool
 ) -> Result:
     assert result.scores is not None
     subjects = subjects_of(pairs)
@@ -39,9 +39,9 @@ def analysed(
         # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
         old = with_listed_pairs(context, plain, replace(listed, subjects=None), False).draws
         result = replace(result, draws=result.draws | {OLD_DRAWS + name: rows for name, rows in old.items()})
-    if not (whole and subjects) or compared.fused is None:
+    if not (whole and subjects) or paired.fused is None:
         return result
-    usable = compared.usable[-len(correct) :]
-    rows, slots = np.unique(compared.fused.rows[len(compared.fused.rows) - usable.sum() :], return_index=True)
-    vectors = Vectors(compared.fused.vectors(rows), "the embeddings")
+    usable = paired.usable[-len(correct) :]
+    rows, slots = np.unique(paired.fused.rows[len(paired.fused.rows) - usable.sum() :], return_index=True)
+    vectors = Vectors(paired.fused.vectors(rows), "the embeddings")
     return with_angles(result, *identity_angles(context, vectors, people[np.repeat(usable, 2)][slots]))

@@ -11,7 +11,7 @@ from ..metrics.distances import FusedPairs, pair_distances
 from ..metrics.folds import Distances
 from ..metrics.similarity import FAILED_COSINE, euclidean_scores, failed_score, score_pairs
 from .cross_validation import Rule
-from .pair_vectors import Compared
+from .pair_vectors import PairedVectors
 
 _BEYOND_EVERY_GRID = 4.5
 
@@ -34,22 +34,22 @@ def _spread(values: NumpyArray, usable: NumpyArray, failed: float) -> NumpyArray
     return every_pair
 
 
-def measure_cosines(context: Context, rule: Rule, compared: Compared) -> Measures:
-    usable = compared.usable
+def measure_cosines(context: Context, rule: Rule, paired: PairedVectors) -> Measures:
+    usable = paired.usable
     lengths = None
     fitted: Distances
-    if compared.fused is None:
+    if paired.fused is None:
         if rule.pca or rule.subtract_mean:
             raise InputError("pca and subtract_mean need one vector for each video, so video_pooling must be pooled")
-        assert compared.cosines is not None
-        scores = compared.cosines
+        assert paired.cosines is not None
+        scores = paired.cosines
         fitted = distances = np.arccos(scores) / np.pi if rule.distance_metric else 2 - 2 * scores
     else:
-        distances, lengths = compared.fused.measure(context)
-        scores = np.maximum(1 - distances / (2 * compared.fused.squared_length), -1).astype(np.float32)
+        distances, lengths = paired.fused.measure(context)
+        scores = np.maximum(1 - distances / (2 * paired.fused.squared_length), -1).astype(np.float32)
         fitted = distances
         if rule.distance_metric or rule.subtract_mean or rule.pca:
-            left, right = map(compared.fused.vectors, compared.fused.rows.T)
+            left, right = map(paired.fused.vectors, paired.fused.rows.T)
             fitted = pair_distances(left, right, rule.distance_metric, rule.subtract_mean, rule.pca)
     of_usable = fitted
 

@@ -10,8 +10,8 @@ from ..errors import InputError
 from ..io.embeddings import indexable
 from ..io.pair_lists import PairList
 from ..io.videos import Videos
+from ..metrics.api import pool_templates
 from ..metrics.distances import FusedPairs
-from ..metrics.pooling import pool_templates
 from .source import Source
 
 FUSIONS = ("sum", "concat")
@@ -22,7 +22,7 @@ _FARTHEST_REPEAT = 0.9  # of the distance between unrelated rows; a masked or bl
 
 
 @dataclass(frozen=True)
-class Compared:
+class PairedVectors:
     """The `usable` pairs are `fused` vectors, or else have only their `cosines`. In the others an image failed."""
 
     images: int
@@ -51,7 +51,7 @@ def _usable(rows: NumpyArray, source: object) -> NumpyArray:
     return usable
 
 
-def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str, may_lack: bool) -> Compared:
+def pair_up_images(lists: list[PairList], source: Source, fusion: str, rule: str, may_lack: bool) -> PairedVectors:
     """Takes the lists' pairs, one list after another. Rows without names are taken two for each pair, in order."""
     slots = 2 * sum(len(pairs.genuine) for pairs in lists)
     if source.names is not None and all(pairs.images for pairs in lists):
@@ -74,7 +74,7 @@ def compare_images(lists: list[PairList], source: Source, fusion: str, rule: str
     kind = "sum" if fusion == "sum" else "join_units" if rule == "facenet" else "join"
     usable = _usable(rows, source.input)
     images_used = int(np.count_nonzero(np.bincount(rows[rows >= 0]))) + failures
-    return Compared(images_used, failures, len(views) > 1, usable, FusedPairs(views, rows[usable], kind))
+    return PairedVectors(images_used, failures, len(views) > 1, usable, FusedPairs(views, rows[usable], kind))
 
 
 def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
@@ -115,9 +115,9 @@ def _check_repeated_names(source: Source, rows: NumpyArray) -> None:
             raise InputError(f"{source.plain.name}: several embeddings are named {names[some[differ][0, 0]]!r}")
 
 
-def compare_videos(
+def pair_up_videos(
     context: Context, lists: list[PairList], videos: Videos, pooling: str, limit: int | None, may_lack: bool
-) -> Compared:
+) -> PairedVectors:
     rows, failures = _located(lists, videos.names, videos.source, videos.failed, may_lack)
     usable = _usable(rows, videos.source)
     images = len(np.unique(rows[rows >= 0])) + failures
@@ -150,5 +150,5 @@ def compare_videos(
             context.tick(done / len(work))
     if pooling == "pooled":
         means = Vectors(np.array(results), videos.source)
-        return Compared(images, failures, flipped, usable, FusedPairs([means], places.reshape(rows.shape), "sum"))
-    return Compared(images, failures, flipped, usable, cosines=np.clip(np.array(results, np.float64), -1, 1))
+        return PairedVectors(images, failures, flipped, usable, FusedPairs([means], places.reshape(rows.shape), "sum"))
+    return PairedVectors(images, failures, flipped, usable, cosines=np.clip(np.array(results, np.float64), -1, 1))

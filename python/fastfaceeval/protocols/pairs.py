@@ -33,7 +33,7 @@ from .common import (
 )
 from .cross_validation import Rule, choose_folds, cross_validate, fold_notes
 from .pair_measures import measure_cosines, measure_distances
-from .pair_vectors import FUSIONS, VIDEO_POOLINGS, Compared, compare_images, compare_videos
+from .pair_vectors import FUSIONS, VIDEO_POOLINGS, PairedVectors, pair_up_images, pair_up_videos
 from .source import Sources, with_failures
 
 if TYPE_CHECKING:
@@ -120,49 +120,49 @@ def evaluate_pairs(
         elif pairs.videos:
             clips = videos.from_embeddings(source, [name for one in lists for name in one.images or ()])
         if source is None or pairs.videos:
-            compared = compare_videos(context, lists, clips, video_pooling, max_frames, missing is not None)
+            paired = pair_up_videos(context, lists, clips, video_pooling, max_frames, missing is not None)
         else:
-            compared = compare_images(lists, source, fusion, method.name, missing is not None)
+            paired = pair_up_images(lists, source, fusion, method.name, missing is not None)
     inputs.check_columns_used()
     notes = pairs.notes + _self_pair_notes(pairs)
-    if missing == "skip" and not compared.usable.all():
-        kept = compared.usable
+    if missing == "skip" and not paired.usable.all():
+        kept = paired.usable
         notes += (f"{np.count_nonzero(~kept):,} pairs lack an embedding, and were left out.",)
         pairs = pairs.take(kept[tested])
         membership = membership and membership.take(np.repeat(kept[tested], 2))
         genuine = genuine[kept]
         tested = tested[kept]
         split = split.keeping(kept)
-        compared = replace(compared, usable=kept[kept])
+        paired = replace(paired, usable=kept[kept])
 
     with timed(timings, "metrics"):
         with source.explaining() if source else nullcontext():
-            if options.euclidean and compared.fused:
-                measures = measure_distances(context, compared.fused, compared.usable, threshold)
+            if options.euclidean and paired.fused:
+                measures = measure_distances(context, paired.fused, paired.usable, threshold)
             else:
-                measures = measure_cosines(context, method, compared)
+                measures = measure_cosines(context, method, paired)
         if measures.distances is not None:
-            method = method.fitted_to(measures.distances[compared.usable], genuine[compared.usable])
+            method = method.fitted_to(measures.distances[paired.usable], genuine[paired.usable])
         # InsightFace's VAL ignores PCA.
         for_val = measures.distances if method.pca else None
         figures = cross_validate(
-            context, method, measures.scores, genuine, split, measures.fitted, for_val, compared.usable
+            context, method, measures.scores, genuine, split, measures.fitted, for_val, paired.usable
         )
         scores = measures.scores[tested]
         curve = build_roc(context, scores, pairs.genuine)
-        thresholds = _in_each_unit(figures.thresholds, method, compared, options.euclidean)
+        thresholds = _in_each_unit(figures.thresholds, method, paired, options.euclidean)
         metrics = figures.metrics | {name: float(values.mean()) for name, values in thresholds.items()}
         metrics |= curve.metrics(fars)
         cut = None if threshold is None else -threshold if options.euclidean else threshold
         if cut is not None:
             metrics |= decision_metrics(curve.at_threshold(cut), 0)
         if measures.lengths is not None and not pairs.videos:
-            metrics["xnorm"] = float(measures.lengths[tested[compared.usable]].mean())
-    if flip and not compared.flipped and not pairs.videos:
+            metrics["xnorm"] = float(measures.lengths[tested[paired.usable]].mean())
+    if flip and not paired.flipped and not pairs.videos:
         notes += (NO_FLIP_NOTE,)
     settings = {"dataset": _name(pairs), "format": pairs.format} | method.settings | settings
-    settings |= {"flip": compared.flipped, "fusion": fusion, "layout": options.layout, "far": fars} | options.settings
-    counts = {"genuine": curve.genuine, "impostor": curve.impostor, "images": compared.images}
+    settings |= {"flip": paired.flipped, "fusion": fusion, "layout": options.layout, "far": fars} | options.settings
+    counts = {"genuine": curve.genuine, "impostor": curve.impostor, "images": paired.images}
     result = Result(
         protocol="pairs",
         metrics=metrics,
@@ -192,8 +192,8 @@ def evaluate_pairs(
         from .pair_analysis import analysed
 
         with timed(timings, "analyse"):
-            result = analysed(context, result, pairs, compared, figures.correct[tested], bool(analyse))
-    result = with_failures(as_distances(result, -scores) if options.euclidean else result, compared.failures, missing)
+            result = analysed(context, result, pairs, paired, figures.correct[tested], bool(analyse))
+    result = with_failures(as_distances(result, -scores) if options.euclidean else result, paired.failures, missing)
     return options.annotate(result)
 
 
@@ -261,12 +261,12 @@ def _read_lists(inputs: Inputs, protocol: Any, train: Any, folds: int | str | No
     return [pairs] if train is None else [read_protocol(inputs.add("train", train)), pairs]
 
 
-def _in_each_unit(thresholds: NumpyArray, rule: Rule, compared: Compared, euclidean: bool) -> dict[str, NumpyArray]:
+def _in_each_unit(thresholds: NumpyArray, rule: Rule, paired: PairedVectors, euclidean: bool) -> dict[str, NumpyArray]:
     if euclidean:
         return {"threshold_distance": -thresholds}
     if not rule.has_fixed_grid:
         return {"threshold_cosine": thresholds, "threshold_squared_distance": 2 - 2 * thresholds}
-    squared_length = compared.fused.squared_length if compared.fused else 1
+    squared_length = paired.fused.squared_length if paired.fused else 1
     if rule.distance_metric:
         cosines = np.cos(np.pi * np.minimum(thresholds, 1))
         return {

@@ -14,7 +14,7 @@ from ..io.files import PathLike
 from ..io.ground_truth import read_truth
 from ..io.images import image_sizes, locate_images
 from ..io.predictions import UNLISTED, Detections, Reading, load_predictions
-from ..metrics.boxes import BoxBatch
+from ..metrics.box_batch import BoxBatch
 from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, exact_curves, match
 from ..metrics.devices import beside_model, choose
 from ..metrics.rates import checked_rates

@@ -9,7 +9,7 @@ from ..context import Context
 from ..errors import InputError
 from ..io.faces import offsets_of, to_corners
 from ..io.predictions import Detections
-from ..metrics.boxes import BoxBatch
+from ..metrics.box_batch import BoxBatch
 from ..metrics.detection import GRID, Curve, ScoreBins, average_precision, match
 
 SAMPLE_IMAGES = 200

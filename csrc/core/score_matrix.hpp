@@ -16,7 +16,7 @@ struct PairFilter {
   }
 };
 
-struct Comparison {
+struct ScoreMatrix {
   Matrix rows, columns;
   PairFilter filter;
   bool euclidean = false;  // scores are those of cpu/euclidean.hpp, which only the CPU has
