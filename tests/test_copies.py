@@ -42,7 +42,7 @@ def test_equal_vectors_alone_stop_the_run():
         "identify": lambda **options: ffe.evaluate_identification(UNNAMED, UNNAMED, **options).metrics["rank_1"] == 1,
     }
     for run in runs.values():
-        with pytest.raises(ffe.InputError, match="--copies skip"):
+        with pytest.raises(ffe.InputError, match='copies="skip"'):
             run()
     assert [run(copies="skip") for run in runs.values()] == [300, 600, False]
     assert [run(copies="keep") for run in runs.values()] == [305, 750, True]

@@ -77,7 +77,7 @@ def test_bad_prediction_files(scenes, truth, tmp_path, text, cause):
 )
 def test_missing_images(scenes, truth, tmp_path, spoil):
     spoil(sc.write_folder(tmp_path / "p", scenes.predictions) / f"{PHOTO}.txt")
-    with pytest.raises(ffe.InputError, match=f"1 of 12 images have no predictions: {PHOTO}. Use --allow-missing"):
+    with pytest.raises(ffe.InputError, match=f"1 of 12 images have no predictions: {PHOTO}. Use allow_missing=True"):
         ffe.evaluate_wider(tmp_path / "p", truth)
     result = ffe.evaluate_wider(tmp_path / "p", truth, allow_missing=True)
     assert result.metrics == ffe.evaluate_wider(scenes.predictions | {PHOTO: []}, truth).metrics
@@ -193,7 +193,7 @@ def test_yolo_predictions(scenes, tmp_path, images):
     found = {name: rows for name, rows in scenes.predictions.items() if len(rows)}
     folder = sc.write_folder(tmp_path / "p", found, lambda _, rows: as_yolo(rows))
     assert ffe.evaluate_wider(folder, tmp_path / "labels", boxes="yolo").metrics["ap"] == exact_ap(scenes, 3, 0)
-    with pytest.raises(ffe.InputError, match="--boxes yolo"):
+    with pytest.raises(ffe.InputError, match='boxes="yolo"'):
         ffe.evaluate_wider(folder, tmp_path / "labels", allow_missing=True, relative=True)
     for place, row in ((folder, "1 .5 .5 .1 .1 .99\n"), (tmp_path / "labels", "1 .5 .5 .1 .1\n")):
         with open(place / f"{PHOTO}.txt", "a") as file:
@@ -229,7 +229,7 @@ def test_images_that_own_ground_truth_lacks(scenes, tmp_path):
     expected = exact_ap(scenes, 3, 1)
     del scenes.faces["0--Event/photo_5"]
     retinaface(tmp_path / "label.txt", scenes)
-    with pytest.raises(ffe.InputError, match=r"photo_5.*--unlisted"):
+    with pytest.raises(ffe.InputError, match=r"photo_5.*unlisted="):
         ffe.evaluate_wider(scenes.predictions, tmp_path / "label.txt")
     counted, skipped = (
         ffe.evaluate_wider(scenes.predictions, tmp_path / "label.txt", unlisted=way) for way in ("face-free", "skip")
@@ -294,7 +294,7 @@ def test_landmarks_before_the_score(scenes, truth, tmp_path):
         for name, rows in scenes.predictions.items()
     }
     for source in (wide, sc.write_folder(tmp_path / "p", wide)):
-        with pytest.raises(ffe.InputError, match="--score-last"):
+        with pytest.raises(ffe.InputError, match="score_last=True"):
             ffe.evaluate_wider(source, truth)
         assert (
             ffe.evaluate_wider(source, truth, score_last=True).metrics

@@ -28,7 +28,7 @@ def table(tmp_path):
 
 def test_numbered_columns_may_hold_more_than_the_embedding(table):
     path = table([*EMBS.T, np.linspace(20, 60, 60)], ",".join(map(str, range(65))))
-    with pytest.raises(ffe.InputError, match="embs=0:63 for the first 64, embs=1:64 for the last"):
+    with pytest.raises(ffe.InputError, match='"embs=0:63" for the first 64, columns="embs=1:64" for the last'):
         ffe.evaluate_all_pairs(path, LABELS)
     assert ffe.evaluate_all_pairs(path, LABELS, columns="embs=0:63").metrics == RIGHT
 
@@ -39,11 +39,11 @@ def test_a_column_of_labels_is_no_dimension():
 
 
 def test_a_class_may_not_be_a_person(table):
-    with pytest.raises(ffe.InputError, match="label=target, or label=none"):
+    with pytest.raises(ffe.InputError, match='"label=target" or "label=none"'):
         ffe.evaluate_all_pairs(arrays := {"embs": EMBS, "names": NAMES, "target": LABELS % 2})
     assert ffe.evaluate_all_pairs(arrays, columns="label=none").metrics == RIGHT
     assert ffe.evaluate_all_pairs(arrays | {"target": 20 - LABELS}).metrics == RIGHT
-    with pytest.raises(ffe.InputError, match="label=class or label=name"):
+    with pytest.raises(ffe.InputError, match='"label=class" or "label=name"'):
         ffe.evaluate_all_pairs(FACES, table([NAMES, LABELS, LABELS % 2], "path,name,class"))
 
 
@@ -69,7 +69,10 @@ def test_the_keys_of_a_mapping_may_be_people(tmp_path):
 
 @pytest.mark.parametrize(
     ("titles", "offer"),
-    [("true_label,label,score", "label=label or label=true_label"), ("expected,is_same,score", "label=expected or")],
+    [
+        ("true_label,label,score", '"label=label" or "label=true_label"'),
+        ("expected,is_same,score", '"label=expected" or'),
+    ],
 )
 def test_a_decision_is_not_the_truth(table, titles, offer):
     with pytest.raises(ffe.InputError, match=offer):

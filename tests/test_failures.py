@@ -23,7 +23,7 @@ def faces():
 
 
 def test_they_stop_a_run_unless_asked_for(faces):
-    with pytest.raises(ffe.InputError, match=r"'p00/000.jpg'.*--missing reject or skip"):
+    with pytest.raises(ffe.InputError, match=r"'p00/000.jpg'.*missing=.reject. or .skip."):
         ffe.evaluate_all_pairs(faces)
 
 
@@ -105,7 +105,7 @@ def test_megaface(tmp_path):
     megafaces.write(tmp_path)
     options = {"ending": "_model.bin", "sizes": [10]}
     max((tmp_path / "facescrub").glob("*/*")).unlink()
-    with pytest.raises(ffe.InputError, match="--missing"):
+    with pytest.raises(ffe.InputError, match="missing="):
         ffe.evaluate_megaface(*megafaces.arguments(tmp_path), **options)
     results = [
         ffe.evaluate_megaface(*megafaces.arguments(tmp_path), missing=way, **options) for way in ("reject", "skip")

@@ -127,7 +127,7 @@ def test_group_files(tmp_path, text):
         ("s1,a\ns2,\ns3,b", "line 2"),
         ("s1\ns2", "and its group"),
         ("s1,a\ns2,A", "may be one group"),
-        ("name,age,sex\ns1,1,f", "--columns group="),
+        ("name,age,sex\ns1,1,f", 'columns="group='),
         ("s2,a", "no group for 's1'"),
     ],
 )

@@ -118,7 +118,7 @@ def test_tables_as_programs_save_them(tmp_path, table, form):
 
 def test_columns_settle_a_doubt_and_are_recorded(tmp_path):
     path = written(tmp_path / "s.csv", text_of({"arcface": SCORES, "facenet": SCORES[::-1], "label": SAME}))
-    with pytest.raises(ffe.InputError, match="--columns score=arcface or score=facenet"):
+    with pytest.raises(ffe.InputError, match='columns="score=arcface" or "score=facenet"'):
         ffe.evaluate_scores(path)
     for columns in ("score=arcface", "scores.score=1", {"score": 1}):
         result = ffe.evaluate_scores(path, columns=columns)

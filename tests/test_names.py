@@ -72,7 +72,7 @@ def test_rows_without_a_label_are_not_one_person(nobody):
 @pytest.mark.parametrize(("form", "folder"), [("p{0}/v{1}/{2}.jpg", 1), ("site{1}/p{0}/{2}.jpg", 2)])
 def test_the_user_says_which_folder_is_the_person(form, folder):
     nested = {"embs": FACES["embs"], "names": [form.format(at // 5, at % 2, at) for at in range(60)]}
-    with pytest.raises(ffe.InputError, match="--columns folder=1"):
+    with pytest.raises(ffe.InputError, match='columns="folder=1"'):
         ffe.evaluate_all_pairs(nested)
     assert ffe.evaluate_all_pairs(nested, columns={"folder": folder}).metrics == ffe.evaluate_all_pairs(FACES).metrics
 

@@ -138,7 +138,7 @@ def test_landmark_files_as_people_save_them(tmp_path, head, line, separator):
     ("text", "message"),
     [
         ("a.jpg 1 2 3 4 5 6 7 8 9" + "\nb.jpg 1 2 3 4 5 6 7 8 9 10" * 2, "line 1"),
-        ("a.jpg 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15", "--columns points="),
+        ("a.jpg 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15", 'columns="points='),
         ("a.jpg" + " 1" * 10, "all in one place"),
         ("a.jpg nan 2 3 4 5 6 7 8 9 10", "NaN"),
         ("b.jpg 1 2 3 4 5 6 7 8 9 10", "no landmarks"),

@@ -133,7 +133,7 @@ def test_embeddings_do_not_pile_up_in_memory():
 
 def test_scaling_twice_stops_the_run(tmp_path):
     path = nw.write_onnx(tmp_path / "m.onnx", scaling=[("Sub", 127.5), ("Div", 127.5)])
-    with pytest.raises(ffe.InputError, match=r"all alike .* --mean 0 --std 1"):
+    with pytest.raises(ffe.InputError, match=r"all alike .* Recogniser\(mean=0, std=1\)"):
         ffe.embed(CROPS, ffe.Recogniser(path, mean=127.5, std=127.5))
     assert cached(CROPS, path, mean=127.5, std=127.5, sample_check=False) == 16
 
@@ -164,7 +164,7 @@ def test_a_part_is_not_reused_once_an_image_has_changed(model, tmp_path):
 
 def test_photos_need_alignment(model):
     photos = [nw.in_photo(crop)[0] for crop in CROPS[:3]]
-    with pytest.raises(ffe.InputError, match=r"96 x 64.*--detector or --landmarks"):
+    with pytest.raises(ffe.InputError, match=r"96 x 64.*detector=.* or landmarks="):
         ffe.embed(photos, model)
     wide = np.pad(CROPS[:3], ((0, 0), (0, 0), (4, 4), (0, 0)))
     np.testing.assert_allclose(

@@ -224,7 +224,7 @@ def test_wider(data, wider, tmp_path, name):
         for curve, columns in official.curves.items():
             for column, values in columns.items():
                 np.testing.assert_array_equal(result.curves[curve][column], values)
-    with pytest.raises(ffe.InputError, match="Use --boxes xywh"):
+    with pytest.raises(ffe.InputError, match='Use boxes="xywh"'):
         ffe.evaluate_wider(folder, wider, boxes="xyxy")
 
 

@@ -77,7 +77,7 @@ def test_an_integer_model_does_not_depend_on_its_batch(tmp_path):
 
 
 def test_several_outputs_need_a_choice(tmp_path):
-    with pytest.raises(ffe.InputError, match="--output"):
+    with pytest.raises(ffe.InputError, match="output="):
         ffe.Recogniser(path := nw.write_onnx(tmp_path / "m.onnx", logits=True))
     agrees(path, output=1)
 

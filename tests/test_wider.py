@@ -92,7 +92,7 @@ def test_equal_scores_give_precision_times_recall(scenes, truth, rule):
 def test_a_stray_score_is_named(scenes, truth, tmp_path, strays):
     scenes.predictions["0--Event/photo_1"][2 : 2 + len(strays), 4] = strays
     folder = sc.write_folder(tmp_path / "p", scenes.predictions)
-    with pytest.raises(ffe.InputError, match=f"photo_1.txt, line 5: the score {strays[0]} .* --rule exact"):
+    with pytest.raises(ffe.InputError, match=f"photo_1.txt, line 5: the score {strays[0]} .* rule=.exact"):
         ffe.evaluate_wider(folder, truth)
     assert ffe.evaluate_wider(folder, truth, rule="exact").metrics["ap_easy"] == pytest.approx(
         sc.area(sc.curve(scenes, 0, "exact"))
@@ -131,15 +131,15 @@ def test_box_formats_work_and_are_never_confused(scenes, truth, given, claimed):
             ffe.evaluate_wider(scenes.predictions, truth)
         )
     else:
-        with pytest.raises(ffe.InputError, match=f"Use --boxes {given}"):
+        with pytest.raises(ffe.InputError, match=f'Use boxes="{given}"'):
             ffe.evaluate_wider(predictions, truth, boxes=claimed)
 
 
 def test_shares_of_the_image_are_never_taken_for_pixels(scenes, truth):
     predictions = {name: rows / [*sc.SIZE, *sc.SIZE, 1] for name, rows in scenes.predictions.items()}
-    with pytest.raises(ffe.InputError, match="Use --relative"):
+    with pytest.raises(ffe.InputError, match="Use relative=True"):
         ffe.evaluate_wider(predictions, truth)
-    with pytest.raises(ffe.InputError, match="--images"):
+    with pytest.raises(ffe.InputError, match="images="):
         ffe.evaluate_wider(predictions, truth, relative=True)
     with pytest.raises(ffe.InputError, match="so they are pixels"):
         ffe.evaluate_wider(scenes.predictions, truth, relative=True)

@@ -1,6 +1,10 @@
-"""The exceptions that the library raises on purpose."""
+"""The exceptions that the library raises on purpose, and the wording that their messages share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+# Not a context variable, since worker threads write messages too.
+_commands_running = 0
 
 
 class InputError(ValueError):
@@ -15,9 +19,48 @@ class DeviceMemoryError(DeviceError, MemoryError):
     """The GPU is out of memory. It stays usable for smaller work."""
 
 
-def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Inside the block, messages name options as the command line spells them."""
+    global _commands_running
+    _commands_running += 1
+    try:
+        yield
+    finally:
+        _commands_running -= 1
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def spell(name: str, *values: object, of: str = "") -> str:
+    """Returns an option as this caller would write it: `--missing skip` in a command, `missing="skip"` in Python.
+
+    Several values are alternatives, and `...` stands for any. `of` is the class that takes it in Python.
+    """
+    if _commands_running:
+        if values and isinstance(values[0], bool):
+            return flag_of(name if values[0] else f"no_{name}")
+        return f"{flag_of(name)} {' or '.join(str(value) for value in values if value is not ...)}".rstrip()
+    literals = ["..." if value is ... else f'"{value}"' if isinstance(value, str) else str(value) for value in values]
+    argument = f"{name}={' or '.join(literals)}" if values else name
+    return f"{of}({argument})" if of else argument
+
+
+def spell_together(of: str, **options: object) -> str:
+    """Returns several options of a class as this caller would write them."""
+    spelt = [spell(name, value) for name, value in options.items()]
+    return " ".join(spelt) if _commands_running else f"{of}({', '.join(spelt)})"
+
+
+def missing_advice() -> str:
+    return f"use {spell('missing', 'reject', 'skip')}"
+
+
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        raise InputError(f"{spell(name)} must be one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def first_few(items: Sequence[str], most: int = 5) -> str:

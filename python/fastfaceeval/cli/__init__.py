@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ..errors import DeviceError, InputError
+from ..errors import DeviceError, InputError, naming_flags
 from ..io.files import noting_inputs
 from ..report.tables import printable
 from ..version import __version__
@@ -54,7 +54,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        with noting_inputs():
+        with naming_flags(), noting_inputs():
             arguments.run(arguments)
         sys.stdout.flush()
     except RequirementFailed as failure:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray
 from ..context import cpu_context
-from ..errors import InputError
+from ..errors import InputError, naming_flags
 from ..io.box_files import read_box_files
 from ..io.files import PathLike, find_files, is_path
 from ..io.mat_files import read_variables
@@ -108,7 +108,8 @@ def main() -> int:
     parser.add_argument("-g", "--gt", default="./ground_truth/")
     arguments = parser.parse_args()
     try:
-        evaluation(arguments.pred, arguments.gt)
+        with naming_flags():
+            evaluation(arguments.pred, arguments.gt)
     except InputError as error:
         options = " (with the command `fastfaceeval wider`)" if " --" in str(error) else ""
         parser.exit(2, f"error: {printable(str(error))}{options}\n")

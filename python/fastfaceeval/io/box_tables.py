@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .box_files import MOST_MEGABYTES
 from .cells import (
     are_numbers,
@@ -92,7 +92,7 @@ def _box_refusal(sheet: Sheet) -> InputError:
     corners, sizes = (",".join(f"{sheet.input.option}.{role}=NAME" for role in _FORMS[at][0]) for at in (0, -1))
     return InputError(
         f"{sheet.input}: it is not clear which four columns are the box, of {sheet.chooser().listing()}. "
-        f"Name them by title or number with --columns {corners}, or {sizes}"
+        f"Name them by title or number with {spell('columns', corners, sizes)}"
     )
 
 
@@ -226,7 +226,7 @@ def read_detection_table(
     layout = _detection_layout(sheet, columns, score_last)
     classes = _classes(sheet, layout.category)
     rows = _filled_rows(sheet, layout.box)
-    faces = choose_category(source, {classes[at] for at in rows}, category, "--pred-category")
+    faces = choose_category(source, {classes[at] for at in rows}, category, "pred_category")
     rows = [at for at in rows if classes[at] in faces]
     assert layout.score is not None
     values = _finite(sheet, [*layout.box, layout.score], rows)
@@ -268,7 +268,7 @@ def read_detection_folder(
     sheets = {name: _rows_of(sample, sample.input.path / name) for name in files}
     classes = {name: _classes(sheet, layout.category) for name, sheet in sheets.items()}
     present = {one for found in classes.values() for one in found}
-    faces = choose_category(sample.input, present, category, "--pred-category")
+    faces = choose_category(sample.input, present, category, "pred_category")
     found = {}
     for name, sheet in sheets.items():
         rows = [at for at, one in enumerate(classes[name]) if one in faces]

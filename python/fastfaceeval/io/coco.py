@@ -35,7 +35,7 @@ def predicted_category(
         and (len(present) > 1 or (truth.has_other_classes and present != {None}))
     ):
         wanted = truth.category
-    return choose_category(source, present, wanted, "--pred-category")
+    return choose_category(source, present, wanted, "pred_category")
 
 
 def _numbers(path: PathLike, entries: list[Any], key: str, shape: tuple[int, ...]) -> NumpyArray:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, first_few
+from ..errors import InputError, first_few, spell
 from .cells import plain_title
 from .files import describe, is_path
 
@@ -79,7 +79,7 @@ class Inputs:
             option, _, role = key.rpartition(".")
             if not any(role in one.used for one in self._inputs.values() if option in ("", one.option)):
                 raise InputError(
-                    f"--columns {key}={name}: no input has such a column or array for this role. "
+                    f"{spell('columns', f'{key}={name}')}: no input has such a column or array for this role. "
                     f"The inputs are: {', '.join(self._inputs)}"
                 )
 
@@ -103,7 +103,7 @@ def _parsed(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
         key = key.strip().replace("-", "_")
         if key.rpartition(".")[2] not in ROLES or not name.strip() or key in wanted:
             raise InputError(
-                f"--columns takes ROLE=NAME once for each role, not {key}={name}. Roles: {' '.join(ROLES)}"
+                f"{spell('columns')} takes ROLE=NAME once for each role, not {key}={name}. Roles: {' '.join(ROLES)}"
             )
         wanted[key] = name.strip()
     return wanted
@@ -174,7 +174,7 @@ class Chooser:
         """Returns the column that the user has named, or else the only one of the first candidates that has any."""
         if role in self._named:
             if len(columns := self.named(role)) > 1:
-                raise InputError(f"{self._input}: --columns {role} takes one {self._noun}")
+                raise InputError(f"{self._input}: in {spell('columns')}, {role} takes one {self._noun}")
             return columns[0] if columns else None
         for tier in candidates:
             if len(free := [at for at in tier if at in self.free]) > 1:
@@ -218,8 +218,8 @@ class Chooser:
             cause = f"it has no {role} {self._noun}, only {self.listing()}"
         # An example would be typed in unread, so it shows every candidate or none.
         names = [self.name_of(at) for at in candidates] if 0 < len(candidates) <= 3 else ["NAME"]
-        options = " or ".join(f"{role}={name}" for name in names)
-        return InputError(f"{self._input}: {cause}. Choose with --columns {options}{advice}")
+        options = spell("columns", *(f"{role}={name}" for name in names))
+        return InputError(f"{self._input}: {cause}. Choose with {options}{advice}")
 
     def name_of(self, at: int) -> str:
         """Returns what --columns calls this column."""

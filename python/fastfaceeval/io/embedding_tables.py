@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from ..arrays import Array, NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import are_reals, count_up, is_missing, is_number, is_whole, mostly, plain_title
 from .columns import Chooser, Input
 from .fields import IMAGE_TITLES, LABEL_TITLES, VECTOR_TITLES
@@ -69,7 +69,7 @@ def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:
     if len(runs) != 1:
         raise InputError(
             f"{sheet.input}: it is not clear which columns are the embedding, of {columns.listing()}. "
-            "Give their range with --columns embs=FIRST:LAST"
+            f"Give their range with {spell('columns', 'embs=FIRST:LAST')}"
         )
     _refuse_extras(sheet, columns, runs[0])
     columns.record("embs", runs[0])
@@ -81,10 +81,11 @@ def _refuse_extras(sheet: Sheet, columns: Chooser, run: list[int]) -> None:
     names = [columns.name_of(at) for at in run]
     for usual in _USUAL_DIMENSIONS:
         if 0 < len(run) - usual <= _MOST_EXTRAS and all(map(str.isdecimal, names)):
+            spans = (names[0], names[usual - 1]), (names[-usual], names[-1]), (names[0], names[-1])
+            first, last, whole = (spell("columns", f"embs={start}:{end}") for start, end in spans)
             raise InputError(
                 f"{sheet.input}: it has {len(run)} columns of numbers, so not all may be the embedding. Choose with "
-                f"--columns embs={names[0]}:{names[usual - 1]} for the first {usual}, "
-                f"embs={names[-usual]}:{names[-1]} for the last, or embs={names[0]}:{names[-1]} for all"
+                f"{first} for the first {usual}, {last} for the last, or {whole} for all"
             )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, NumpyArray, Vectors, gpu_of, numeric, to_numpy
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_choice, spell
 from ..stored import StoredMatrix
 from .cells import plain_title
 from .columns import Input
@@ -161,7 +161,8 @@ def _in_layout(source: Input, plain: Vectors, mirrored: Vectors | None, layout: 
     if layout == "auto" and not mirrored and _halves_alike(plain):
         raise InputError(
             f"{source}: the two halves of each row look like an image and its mirror image. Choose the layout: "
-            "side-by-side to sum them as InsightFace does, or single to use the rows as they are (--layout)"
+            f"{spell('layout', 'side-by-side')} to sum them as InsightFace does, "
+            f"or {spell('layout', 'single')} to use the rows as they are"
         )
     return plain, mirrored
 

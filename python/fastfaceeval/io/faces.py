@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .labels import folded
 from .names import NameIndex, path_of
 
@@ -93,14 +93,15 @@ def to_pixels(boxes: NumpyArray, offsets: NumpyArray, sizes: NumpyArray) -> None
     boxes *= np.repeat(np.tile(sizes, 2), np.diff(offsets), axis=0)
 
 
-def choose_category(source: object, present: set[Any], wanted: Category | None, option: str = "--category") -> set[Any]:
+def choose_category(source: object, present: set[Any], wanted: Category | None, option: str = "category") -> set[Any]:
     """Returns the classes that hold the faces: the one that is wanted, the only one, or the one called face."""
     if wanted == EVERY_CATEGORY or not present or (wanted is None and len(set(map(folded, map(str, present)))) == 1):
         return present
     found = {one for one in present if folded(str(one)) == folded(str("face" if wanted is None else wanted))}
     listed = sorted(present, key=str)[:10]
     if not found and wanted is None:
-        raise InputError(f"{source}: it has the classes {listed}; say which is faces with {option}, or {option} all")
+        choices = f"{spell(option, ...)}, or {spell(option, EVERY_CATEGORY)}"
+        raise InputError(f"{source}: it has the classes {listed}; say which is faces with {choices}")
     if not found:
         raise InputError(f"{source}: it has no class {wanted}, only {listed}")
     return found

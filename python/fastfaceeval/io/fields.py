@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, NumpyArray, to_numpy
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import is_image, is_image_or_path, mostly, pair_label
 from .columns import NO_COLUMN, Chooser, Input
 from .labels import are_the_same_people, as_text
@@ -139,9 +139,10 @@ class Fields:
         classes = [at for at in chooser.with_title(CLASS_TITLES) if at in vectors]
         if folders:
             if rivals := [at for at in classes if not are_the_same_people(self._entries(at).tolist(), folders)]:
+                choices = spell("columns", f"label={chooser.name_of(rivals[0])}", f"label={NO_COLUMN}")
                 raise InputError(
                     f"{self._source}: {chooser.listing(rivals)} and the folders in the names show different people. "
-                    f"Choose with --columns label={chooser.name_of(rivals[0])}, or label={NO_COLUMN} for the folders"
+                    f"Choose with {choices} for the folders"
                 )
             return None
         named = [at for at in chooser.with_title(["names", "name"]) if at in vectors]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import is_image, is_missing, mostly
 from .columns import Input
 from .containers import is_container, read_container
@@ -84,7 +84,8 @@ class GroupList:
         members = self.groups.members
         if None not in by_subject and (members[np.array(found)] != members[np.array(by_subject)]).any():
             raise InputError(
-                f"{self.source}: it may list images or subjects; say which with --columns name=1 or subject=1"
+                f"{self.source}: it may list images or subjects; "
+                f"say which with {spell('columns', 'name=1', 'subject=1')}"
             )
         return found
 

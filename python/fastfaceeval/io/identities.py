@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .columns import Input
 from .embeddings import KEYS, Embeddings
 from .label_lists import LabelList, read_labels
@@ -50,7 +50,7 @@ def identities(embeddings: Embeddings, given: Input | None) -> Identities:
     else:
         found = Identities(str(embeddings.input), as_labels(given.value, given))
     if (count := len(found.labels) - len(found.absent)) != embeddings.rows:
-        titled = ". If its first line is a title, name it with --columns label=TITLE"
+        titled = f". If its first line is a title, name it with {spell('columns', 'label=TITLE')}"
         raise InputError(
             f"{found.source}: there are {embeddings.rows} embeddings but labels has the shape ({count},)"
             + (titled if found.lines is not None and count == embeddings.rows + 1 else "")
@@ -70,7 +70,8 @@ def _own_identities(embeddings: Embeddings) -> Identities:
         loose = advice = ""
         if embeddings.names:
             loose = f" ({embeddings.names[folders.index('')]!r} is in none)"
-            advice = f". If the names are people's, use --columns {source.option}.label=names, or ={KEYS} for a dict"
+            choice = spell("columns", f"{source.option}.label=names")
+            advice = f". If the names are people's, use {choice}, or ={KEYS} for a dict"
         raise InputError(
             f"{source}: it has no labels, nor names inside a folder for each person{loose}; give labels{advice}"
         )
@@ -93,12 +94,12 @@ def _levels_of_people(source: Input, paths: list[list[str]]) -> list[int]:
     if chosen not in choices:
         example = max(paths, key=len)
         options = [
-            f"folder={name} if every {'/'.join(example[at] for at in some)!r} is one person"
+            f"{spell('columns', f'folder={name}')} if every {'/'.join(example[at] for at in some)!r} is one person"
             for name, some in choices.items()
         ]
         raise InputError(
             f"{source}: in names such as {'/'.join(example)!r} it is not clear which folder is the person. "
-            f"Give labels, or --columns {', or '.join(options)}"
+            f"Give labels, or {', or '.join(options)}"
         )
     source.used.add("folder")
     return choices[chosen]
@@ -112,7 +113,8 @@ def _refuse_folders_of_one_person(sets: Sequence[Identities]) -> None:
         if len(np.intersect1d(one.labels, theirs)) < len(np.unique(theirs)) / 2:
             raise InputError(
                 f"{one.source}: all its folders are inside {one.parent_folder!r}, which is a person in "
-                f"{other.source}, so they may not be people. Give labels, or if they are people, --columns folder=1"
+                f"{other.source}, so they may not be people. Give labels, or if they are people, "
+                f"{spell('columns', 'folder=1')}"
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import count_up, is_image, is_image_or_path, is_whole, mostly, plain_title
 from .columns import NO_COLUMN, Chooser, Input
 from .containers import is_container, read_container
@@ -152,7 +152,7 @@ def _check_row_numbers(sheet: Sheet, listed: LabelList, images: Sequence[str]) -
     if doubtful and (listed.labels[replace(listed, names=doubtful).rows_of(images)] != listed.labels).any():
         raise InputError(
             f"{listed.source}: its first column may count the rows or name the images. "
-            f"Choose with --columns name=1, or name={NO_COLUMN},label={sheet.width}"
+            f"Choose with {spell('columns', 'name=1', f'name={NO_COLUMN},label={sheet.width}')}"
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import are_numbers, is_image_or_path, is_missing, is_number, mostly, plain_title
 from .columns import Chooser, Input
 from .face_shape import likeness
@@ -32,7 +32,7 @@ def read_landmark_table(source: Input) -> tuple[list[str], NumpyArray]:
     names = columns.require("name", columns.with_title((*IMAGE_TITLES, "name")), files, text, columns.free[:1])
     points = columns.named("points") if columns.is_named("points") else _point_columns(sheet, columns)
     if len(points) != 10:
-        raise InputError(f"{source}: --columns points takes ten columns, as in points=2:11")
+        raise InputError(f"{source}: the points are ten columns, as in {spell('columns', 'points=2:11')}")
     with np.errstate(over="ignore"):
         return sheet.filled_cells(names, "a name"), sheet.numbers(points).astype(np.float32)
 
@@ -63,7 +63,8 @@ def _point_columns(sheet: Sheet, columns: Chooser) -> list[int]:
         guess = f", which may be {counts[0]} points" if counts else ""
         raise InputError(
             f"{sheet.input}: its lines have {len(numeric)} numbers{guess}. Alignment needs x and y of five points: "
-            "the eyes, the nose and the mouth's corners. If it has those, name them as in --columns points=2:11"
+            "the eyes, the nose and the mouth's corners. If it has those, name them as in "
+            f"{spell('columns', 'points=2:11')}"
         )
     runs = _titled_runs(sheet, numeric) or [numeric[first : first + 10] for first in range(len(numeric) - 9)]
     if len(runs) > 1:
@@ -76,7 +77,7 @@ def _point_columns(sheet: Sheet, columns: Chooser) -> list[int]:
         elif len(numeric) > 11:  # eleven are the points and a score, and the sample check names their fault
             raise InputError(
                 f"{sheet.input}: it is not clear which of its {len(numeric)} numbers are the five points. "
-                "Name their columns, as in --columns points=6:15"
+                f"Name their columns, as in {spell('columns', 'points=6:15')}"
             )
     if runs[0] != list(range(1, 11)):
         columns.record("points", runs[0])

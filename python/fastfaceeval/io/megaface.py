@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from ..arrays import NumpyArray, unusable_rows
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, missing_advice
 from .cells import is_image, mostly
 from .columns import Input
 from .fields import IMAGE_TITLES
@@ -21,7 +21,6 @@ from .text import read_json, read_text
 MOST_MEGABYTES = 1024
 PROBE_LIST = "facescrub_features_list.json"
 _OPENCV_TYPES = {5: "<f4", 6: "<f8"}
-_WAY_OUT = "If such images had no face, use --missing reject or skip"
 _BATCH = 4096
 
 
@@ -109,12 +108,17 @@ def read_features(context: Context, root: PathLike, names: Sequence[str], ending
         try:
             _core.read_records(context, paths, header, features[first : first + _BATCH].view(np.uint8))
         except InputError as error:
-            raise error if all(map(os.path.exists, paths)) else InputError(f"{error}. {_WAY_OUT}") from None
+            if all(map(os.path.exists, paths)):
+                raise error from None
+            raise InputError(f"{error}. If such images had no face, {missing_advice()}") from None
         context.during("Reading features").tick(first / len(present))
     unusable = unusable_rows(features)
     if not may_lack and unusable.any():
         path = files[int(unusable.argmax())]
-        raise InputError(f"{path}: its feature is all zeros, or holds NaN or infinity. {_WAY_OUT}")
+        raise InputError(
+            f"{path}: its feature is all zeros, or holds NaN or infinity. "
+            f"If such images had no face, {missing_advice()}"
+        )
     features[unusable] = 0
     if len(present) == len(files):
         return features

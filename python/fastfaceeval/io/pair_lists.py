@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, missing_advice
 from .names import NameIndex, path_of
 
 
@@ -88,7 +88,7 @@ class PairList:
             pair = self.images.index(missing[0]) // 2
             kind = "videos" if self.videos else "images"
             place = f"line {self.lines[pair]}" if self.lines else f"pair {pair + 1}"
-            advice = ". If they had no face, use --missing reject or skip" if len(missing) < len(wanted) else ""
+            advice = f". If they had no face, {missing_advice()}" if len(missing) < len(wanted) else ""
             raise InputError(
                 f"{self.source}, {place}: {len(missing)} of the {kind} have no embedding in {source}. "
                 f"Looked for {', '.join(map(repr, missing[:3]))}; its names are like {names[:1]}{advice}"

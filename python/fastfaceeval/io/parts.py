@@ -43,4 +43,4 @@ def read_part(path: PathLike) -> Part:
             raise InputError(f"{path}: it has part format {header['format']}, and this version reads {FORMAT}")
         return Part(header["job"], header["record"], int(header["index"]), int(header["total"]), arrays)
     except (KeyError, TypeError, json.JSONDecodeError):
-        raise InputError(f"{path}: this is not a part written by --shard") from None
+        raise InputError(f"{path}: this is not a part of a sharded run") from None

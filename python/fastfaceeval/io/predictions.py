@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray, flat, numeric
 from ..context import Context
-from ..errors import InputError, first_few
+from ..errors import InputError, first_few, spell
 from .box_files import MOST_MEGABYTES, read_box_files
 from .box_tables import read_detection_folder, read_detection_table, sample_of_folder
 from .columns import Input
@@ -162,7 +162,8 @@ def _line_up(
     if extra and unlisted == "error":
         raise InputError(
             f"{source}: {len(extra)} images are not in the ground truth, such as {extra[0]!r}. "
-            "Use --unlisted face-free to count their boxes as false positives, or --unlisted skip"
+            f"Use {spell('unlisted', 'face-free')} to count their boxes as false positives, "
+            f"or {spell('unlisted', 'skip')}"
         )
     if extra and unlisted == "face-free":
         return truth.with_face_free(extra), [*given, *extra], 0
@@ -173,7 +174,7 @@ def _refuse_missing(source: str, missing: list[str], total: int) -> None:
     if missing:
         raise InputError(
             f"{source}: {len(missing)} of {total} images have no predictions: {first_few(missing)}. "
-            "Use --allow-missing to score them as having no detections"
+            f"Use {spell('allow_missing', True)} to score them as having no detections"
         )
 
 

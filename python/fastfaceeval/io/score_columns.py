@@ -2,7 +2,7 @@
 
 import re
 
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import (
     are_numbers,
     are_pair_labels,
@@ -51,7 +51,7 @@ def _table(sheet: Sheet, roles: dict[str, int | None]) -> Table:
 def _require_score(sheet: Sheet, columns: Chooser) -> int:
     """Whole numbers are scores only where no column has fractions."""
     numbers = [at for at in sheet.where(are_numbers) if len(sheet.rows) < 4 or not count_up(sheet.cells(at)[:20])]
-    advice = ", or with --score-column"
+    advice = f", or with {spell('score_column', ...)}"
     try:
         return columns.require("score", sheet.where(are_reals), numbers, sheet.where(are_numbers))
     except InputError as error:
@@ -66,8 +66,8 @@ def score_table(source: Input, distance: bool) -> tuple[str, Table]:
         return f"{BOB}, {sheet.width} columns", _table(sheet, roles)
     if sheet.width - len(sheet.index_columns) == 1:
         raise InputError(
-            f"{source}: it has one column. Give its labels with --labels, or one file for each class with "
-            "--genuine and --impostor"
+            f"{source}: it has one column. Give its labels with {spell('labels', ...)}, "
+            f"or one file for each class with {spell('genuine', ...)} and {spell('impostor', ...)}"
         )
     columns = sheet.chooser("score", "label", "fold", "group", "probe", *SUBJECT_TITLES)
     roles = {role: columns.titled(role, titles) for role, titles in SUBJECT_TITLES.items()}
@@ -77,7 +77,7 @@ def score_table(source: Input, distance: bool) -> tuple[str, Table]:
     roles["score"] = columns.titled("score", *score_titles(distance))
     roles["label"] = titled_label(sheet, columns)
     if roles["label"] is None and not has_subjects:
-        advice = ", or give subject_a and subject_b columns, or a file of labels with --labels"
+        advice = f", or give subject_a and subject_b columns, or a file of labels with {spell('labels', ...)}"
         roles["label"] = columns.require("label", label_candidates(sheet, columns), advice=advice)
     if roles["score"] is None:
         roles["score"] = _require_score(sheet, columns)
@@ -105,9 +105,10 @@ def _is_from_bob(sheet: Sheet) -> bool:
     if are_pair_labels(sheet.samples[-1]) and sheet.where(are_reals):
         return False
     if sheet.width - 2 in labels and list(map(pair_label, sheet.samples[-2])) != same:
+        subjects = f"subject_a=1,subject_b={layout.index('subject_b') + 1}"
         raise InputError(
             f"{sheet.input}: column {sheet.width - 1} may hold labels, or bob's names of probes. Choose with "
-            f"--columns label={sheet.width - 1}, or subject_a=1,subject_b={layout.index('subject_b') + 1}"
+            f"{spell('columns', f'label={sheet.width - 1}', subjects)}"
         )
     return True
 

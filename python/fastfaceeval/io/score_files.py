@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, flat, to_numpy
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, spell
 from .columns import Chooser, Input
 from .containers import is_container, read_container
 from .fields import Fields, plain_shape
@@ -148,7 +148,7 @@ def _read_arrays(source: Input, distance: bool) -> ScoreSet:
     score = columns.titled("score", *score_titles(distance))
     labelled = [at for at, one in enumerate(values) if _are_labels(one)]
     titled = columns.with_title(["labels"]), columns.with_title(PAIR_LABEL_TITLES)
-    label = columns.require("label", *titled, labelled, advice=", or for scores alone use --labels")
+    label = columns.require("label", *titled, labelled, advice=f", or for scores alone use {spell('labels', ...)}")
     if score is None:
         score = columns.require("score", [at for at, one in enumerate(values) if one.dtype.kind in "fiu"])
     return ScoreSet(str(source), "NumPy", flat(values[score], str(source)), flat(values[label], str(source)))

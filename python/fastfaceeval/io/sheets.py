@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .cells import are_reals, is_image, is_number, is_value, is_whole, number, plain_title
 from .columns import Chooser, Input
 from .headers import Header, Row, find_header, is_index_title
@@ -239,7 +239,7 @@ def _as_the_user_says(source: Input, header: Header, rows: list[Row], numbers: l
     if header.doubtful:
         raise InputError(
             f"{source}, line {numbers[header.first_row]}: {','.join(row)[:60]!r} may be pandas' titles, or data. "
-            "For titles, name a column by the title 0, as in --columns score=0. For data, write 0 as 0.0"
+            f"For titles, name a column by the title 0, as in {spell('columns', 'score=0')}. For data, write 0 as 0.0"
         )
     return header
 

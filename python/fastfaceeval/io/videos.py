@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, NumpyArray, Vectors
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_choice, spell
 from .embeddings import Embeddings, indexable
 from .files import PathLike, find_files
 from .names import IMAGE_SUFFIXES, path_of
@@ -68,7 +68,7 @@ def from_descriptors(folder: PathLike, descriptor: str, aligned: bool) -> Videos
         f"{match[1]}/{match[2]}": name for name in find_files(folder, (".mat",)) if (match := pattern.fullmatch(name))
     }
     if not paths:
-        raise InputError(f"{folder}: it holds no person/{prefix}video_N.mat; see --unaligned")
+        raise InputError(f"{folder}: it holds no person/{prefix}video_N.mat; see {spell('unaligned')}")
     names = list(paths)
 
     def frames(video: int, limit: int | None) -> tuple[Vectors, None]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell
 from .alignment import UNMOVED, sampling_maps
 from .decoding import decode, resized
 from .preprocessing import Preprocessing
@@ -58,8 +58,8 @@ def _fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: s
     if resize is None:
         raise InputError(
             f"{name}: it is {width} x {height}, but the model takes aligned crops of {size[0]} x {size[1]}. "
-            "Photos need --detector or --landmarks; for aligned crops of another size "
-            "use --resize stretch or --resize crop"
+            f"Photos need {spell('detector', ..., of='Recogniser')} or {spell('landmarks', ...)}; "
+            f"for aligned crops of another size use {spell('resize', 'stretch', 'crop', of='Recogniser')}"
         )
     zoom = min(width / size[0], height / size[1])
     left, top = (max(0, (side - zoom * wanted) / 2) for side, wanted in zip((width, height), size, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import DeviceChoice, cpu_context
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_choice, spell
 from ..result import as_json
 from .detector import FACES, Detector
 from .loading import load_network
@@ -104,7 +104,8 @@ class Recogniser:
         ]
         chosen = fitting if self.output is None else [at for at in fitting if at == self.output]
         if len(chosen) != 1:
-            advice = "choose one with --output, counted from 0" if fitting else f"expected ({count}, dimensions)"
+            choice = spell("output", ..., of="Recogniser")
+            advice = f"choose one with {choice}, counted from 0" if fitting else f"expected ({count}, dimensions)"
             shapes = ", ".join(str(one.shape) for one in outputs)
             raise InputError(
                 f"{self.network.name}: for {count} images it gives outputs of the shapes {shapes}; {advice}"

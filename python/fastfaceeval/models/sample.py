@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
+from ..errors import InputError, spell, spell_together
 from ..io.face_shape import likeness
 from .crops import NO_FACE, Photo
 from .decoding import decode
@@ -14,7 +14,14 @@ from .recogniser import Recogniser
 SAMPLE = 16
 FEWEST = 6
 COLLAPSED_COSINE = 0.97
-_OVERRIDE = "If this is intended, use --no-sample-check"
+
+
+def _override() -> str:
+    return f"If this is intended, use {spell('sample_check', False, of='Recogniser')}"
+
+
+def _scaling(mean: float, std: float) -> str:
+    return spell_together(of="Recogniser", mean=mean, std=std)
 
 
 def check_landmarks(photos: Sequence[Photo]) -> None:
@@ -48,7 +55,9 @@ def check_landmarks(photos: Sequence[Photo]) -> None:
         ),
     ):
         if faulty.mean() > 0.5:
-            raise InputError(f"the landmarks of {marked[faulty.argmax()][0].name} and most others {cause}. {_OVERRIDE}")
+            raise InputError(
+                f"the landmarks of {marked[faulty.argmax()][0].name} and most others {cause}. {_override()}"
+            )
 
 
 def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[int]) -> None:
@@ -59,7 +68,7 @@ def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[
     if model.detector and sum(missed) > len(missed) / 2:
         raise InputError(
             f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. "
-            f"{_OVERRIDE}"
+            f"{_override()}"
         )
     wide = embeddings[~np.array(missed)].astype(np.float64)
     if len(wide) < 3:
@@ -68,12 +77,12 @@ def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[
     if (cosine := np.median((unit @ unit.T)[np.triu_indices(len(unit), 1)])) > COLLAPSED_COSINE:
         form = model.preprocessing
         cause = (
-            "the model wants scaled values: try --mean 127.5 --std 127.5"
+            f"the model wants scaled values: try {_scaling(127.5, 127.5)}"
             if max(form.std) == 1
-            else "the model scales its input for itself: try --mean 0 --std 1"
+            else f"the model scales its input for itself: try {_scaling(0, 1)}"
         )
         raise InputError(
             f"{model.network.name}: the embeddings of {len(unit)} different images are all alike (median cosine "
             f"{cosine:.3f}) with {form}. Most likely {cause}, or its weights are not loaded. `fastfaceeval check` "
-            f"tries each scaling. {_OVERRIDE}"
+            f"tries each scaling. {_override()}"
         )

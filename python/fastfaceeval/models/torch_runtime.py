@@ -14,7 +14,7 @@ from typing import Any
 
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
-from ..errors import DeviceError, DeviceMemoryError, InputError
+from ..errors import DeviceError, DeviceMemoryError, InputError, spell
 from ..io.torch_files import load_tensors, verify_archive
 from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional
 
@@ -98,7 +98,8 @@ def file_network(path: str, choice: DeviceChoice, threads: int) -> Network:
     if not scripted and not {"archive_format", "serialized_exported_program.json"} & set(members):
         raise InputError(
             f"{path}: it is neither TorchScript nor from torch.export. If it holds weights, "
-            "give the code that builds the network as the model (module:factory) and this file as --weights"
+            "give the code that builds the network as the model (module:factory) and this file as "
+            f"{spell('weights', ..., of='Recogniser')}"
         )
     verify_archive(path)
     device = torch_device(torch, choice)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.cells import is_image_or_path
 from ..io.names import endings, path_of
 from ..metrics.genuine import GenuinePairs
@@ -20,10 +20,13 @@ from .equal_rows import Pairs, are_coincidences, as_pairs
 from .labelled import Faces, score_listed
 
 COPIES = ("skip", "keep")
-_CHOICE = "Use --copies skip to leave such pairs out, or --copies keep to count them"
 _ROUNDING_OF_NAMESAKES = 2e-2  # of the distance between different photos
 _MOST_NAMESAKES = 8  # a name that more rows share is not that of one image
 _SAMPLED_PAIRS = 5000
+
+
+def _choice() -> str:
+    return f"Use {spell('copies', 'skip')} to leave such pairs out, or {spell('copies', 'keep')} to count them"
 
 
 def _are_equal_namesakes(first: Faces, rows: NumpyArray, second: Faces, columns: NumpyArray) -> NumpyArray:
@@ -53,7 +56,7 @@ def repeated_rows(faces: Faces, copies: str | None, meets_itself: bool) -> Numpy
         if meets_itself and copies is None and not equal.all() and is_image_or_path(name := names[rows[~equal][0]]):
             raise InputError(
                 f"{faces.vectors.name}: it has {name!r} more than once, with different embeddings, "
-                f"so that image would be paired with itself. {_CHOICE}"
+                f"so that image would be paired with itself. {_choice()}"
             )
         repeats[rows if meets_itself and copies else rows[equal]] = True
     if not meets_itself:
@@ -67,7 +70,7 @@ def repeated_rows(faces: Faces, copies: str | None, meets_itself: bool) -> Numpy
         a, b = faces.names_of(rows[runs == runs[later][0]][:2])
         raise InputError(
             f"{faces.vectors.name}: {later.sum():,} rows repeat an equal embedding of the same person, as {b!r} does "
-            f"{a!r}. An image may be paired with itself, or the model may have collapsed. {_CHOICE}"
+            f"{a!r}. An image may be paired with itself, or the model may have collapsed. {_choice()}"
         )
     repeats[rows[later]] |= copies == "skip"
     return repeats
@@ -128,7 +131,7 @@ def _are_the_same_photos(context: Context, sets: Sequence[Faces], rows: NumpyArr
     raise InputError(
         f"{sets[0].vectors.name} and {sets[1].vectors.name} share {len(rows):,} names, such as {example!r}, "
         f"which may be the same photos, each paired with itself. "
-        "If they are, use --copies skip; if they are different photos, use --copies keep"
+        f"If they are, use {spell('copies', 'skip')}; if they are different photos, use {spell('copies', 'keep')}"
     )
 
 
@@ -150,7 +153,7 @@ def _with_unnamed(
         b = second.names_of(columns[:1])[0]
         raise InputError(
             f"{first.vectors.name} and {second.vectors.name} have {len(rows):,} equal embeddings, such as {a!r} and "
-            f"{b!r}. An image would be paired with itself, or find itself. {_CHOICE}"
+            f"{b!r}. An image would be paired with itself, or find itself. {_choice()}"
         )
     return named
 

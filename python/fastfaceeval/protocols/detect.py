@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.faces import GroundTruth
 from ..io.files import PathLike, find_files
 from ..io.image_sets import ImageSet
@@ -30,7 +30,7 @@ def detect_faces(
 ) -> dict[str, NumpyArray]:
     """Returns rows of x, y, width, height and score for each image."""
     if folder is None:
-        raise InputError("a detector needs the photos; name their folder with --images")
+        raise InputError(f"a detector needs the photos; name their folder with {spell('images', ...)}")
     names = truth.names
     if allow_missing:
         present = NameIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, Vectors
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
@@ -252,5 +252,5 @@ def _refuse_unlabelled(known: Sequence[Identities], numbers: Sequence[NumpyArray
             row = int(unlabelled.argmax())
             raise InputError(
                 f"{one.place(row)}: the label {str(one.labels[row])!r} marks a missing value, so {unlabelled.sum():,} "
-                "rows have no label. They are not one person; leave them out with --missing skip"
+                f"rows have no label. They are not one person; leave them out with {spell('missing', 'skip')}"
             )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.columns import Input
 from ..io.image_sets import ImageSet, load_images
 from ..io.names import NameIndex
@@ -26,7 +26,7 @@ def images_for(
             raise InputError(f"{pairs.source}: it has only labels; give the images, two for each pair")
         return source if isinstance(source, ImageSet) else load_images(pairs.source)
     if source is None:
-        raise InputError(f"{pairs.source}: it only names its images; give their folder with --images")
+        raise InputError(f"{pairs.source}: it only names its images; give their folder with {spell('images', ...)}")
     images = load_images(given)
     wanted = [name for one in lists for name in one.images or ()]
     if not images.named:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, Vectors, as_vectors, contiguous, gpu_of, unusable_rows
 from ..context import Context, DeviceChoice, Progress
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_choice, missing_advice, spell
 from ..io.columns import Input, Inputs
 from ..io.embeddings import Embeddings, indexable, load_embeddings
 from ..metrics.similarity import check_rows
@@ -50,7 +50,7 @@ class Source(Embeddings):
             if not views or not (unusable := unusable_rows(indexable(views[0]))).any():
                 raise
             named = f"That of {self.names[int(unusable.argmax())]!r} is unusable. " if self.names else ""
-            raise InputError(f"{error}. {named}If such rows had no face, use --missing reject or skip") from None
+            raise InputError(f"{error}. {named}If such rows had no face, {missing_advice()}") from None
 
     def fused(self, context: Context, euclidean: bool) -> Vectors:
         """Returns checked rows: the sum of the views, or for distances their mean. One view stays where it is."""
@@ -153,7 +153,9 @@ def check_comparable(sources: Sequence[Source]) -> None:
     if len(set(dims := [source.plain.dim for source in sources])) > 1:
         raise InputError(f"{names} differ in dimensions: {', '.join(map(str, dims))}")
     if len({source.mirrored is None for source in sources}) > 1:
-        raise InputError("only some of the sets have mirrored embeddings (embs_f); add the rest, or use --no-flip")
+        raise InputError(
+            f"only some of the sets have mirrored embeddings (embs_f); add the rest, or use {spell('flip', False)}"
+        )
 
 
 def with_failures(result: Result, failures: int, missing: str | None, note: str = "") -> Result:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..context import Progress
-from ..errors import InputError, check_choice
+from ..errors import InputError, check_choice, spell
 from ..io.box_files import refuse_ellipses
 from ..io.columns import Inputs
 from ..io.faces import BOX_FORMATS, Category, GroundTruth, to_corners, to_pixels
@@ -182,7 +182,9 @@ def _checked_rule(rule: str | None, truth: GroundTruth, iou: float, plus_one: bo
     if rule == "matlab" and not official and (truth.boxes != np.round(truth.boxes)).any():
         raise InputError(f"{truth.source}: the matlab rule needs faces in whole pixels")
     if plus_one and truth.relative:
-        raise InputError(f"{truth.source}: adding a pixel needs the images' sizes; name their folder with --images")
+        raise InputError(
+            f"{truth.source}: adding a pixel needs the images' sizes; name their folder with {spell('images', ...)}"
+        )
     return rule
 
 
@@ -196,7 +198,8 @@ def _match_units(detections: Detections, source: str, relative: bool, yolo: bool
     if truth.relative or (truth.sizes is None and images is None):
         shares = truth.source if truth.relative else source
         raise InputError(
-            f"{shares}: its boxes are shares of images whose sizes are unknown; name their folder with --images"
+            f"{shares}: its boxes are shares of images whose sizes are unknown; "
+            f"name their folder with {spell('images', ...)}"
         )
     sizes = (
         truth.sizes

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.faces import offsets_of, to_corners
 from ..io.predictions import Detections
 from ..metrics.box_batch import BoxBatch
@@ -31,12 +31,14 @@ def check_units(detections: Detections, source: str, relative: bool, yolo: bool)
         len(sample) > 2 and (classes == np.floor(classes)).all() and 0 < np.abs(rest).max() <= 2 and (rest % 1).any()
     )
     if starts_with_class and not yolo:
-        raise InputError(f"{source}: the rows look like a class and then shares of the image. Use --boxes yolo")
+        raise InputError(
+            f"{source}: the rows look like a class and then shares of the image. Use {spell('boxes', 'yolo')}"
+        )
     truth_differs = detections.truth.relative or detections.truth.boxes.max() > 2
     if not relative and 0 < reach <= 2 and truth_differs and np.abs(detections.boxes).max() <= 2:
         raise InputError(
             f"{source}: no coordinate exceeds {reach:.3g}, so they look like shares of the image, not pixels. "
-            "Use --relative"
+            f"Use {spell('relative', True)}"
         )
     if relative and np.median(np.abs(sample).max(axis=1)) > 2:
         raise InputError(f"{source}: coordinates reach {reach:.6g}, so they are pixels, not shares of the image")
@@ -58,7 +60,7 @@ def check_not_cut_short(detections: Detections, source: str) -> None:
             raise InputError(
                 f"{source}: {count:,} of the {len(empty):,} images with faces have no detections, such as "
                 f"{truth.names[with_faces[empty][-1]]!r}, so it looks cut short. "
-                "If the detector found nothing in them, use --allow-missing"
+                f"If the detector found nothing in them, use {spell('allow_missing', True)}"
             )
 
 
@@ -85,7 +87,7 @@ class FormatSample:
         if found[best] >= max(2 * found[box_format] + 1, len(self._faces) / 10, min(3, len(self._faces))):
             raise InputError(
                 f"{source}: the boxes look like {FORMAT_WORDS[best]}. Read so, they find {found[best]} of a sample of "
-                f"{len(self._faces)} faces, against {found[box_format]} as {box_format}. Use --boxes {best}"
+                f"{len(self._faces)} faces, against {found[box_format]} as {box_format}. Use {spell('boxes', best)}"
             )
 
 
@@ -100,7 +102,8 @@ def check_score_column(corners: NumpyArray, scores: NumpyArray, source: str) -> 
     inside = (corners[::step, 0] <= scores[::step]) & (scores[::step] <= corners[::step, 2]) & (scores[::step] > 2)
     if len(inside) >= 10 and inside.mean() > 0.8:
         raise InputError(
-            f"{source}: the fifth values lie inside their boxes, so they look like landmarks. Use --score-last"
+            f"{source}: the fifth values lie inside their boxes, so they look like landmarks. "
+            f"Use {spell('score_last', True)}"
         )
 
 
@@ -122,7 +125,8 @@ def check_spread(detections: Detections, bins: ScoreBins, curve: Curve, exact: C
         row = int(np.argmax(np.abs(scores - np.median(scores))))
         raise InputError(
             f"{detections.place(row)}: the score {scores[row]:g} is so far from the rest that they share few of the "
-            f"{GRID} thresholds (AP {on_grid:.4f}, against {true:.4f} exactly). Correct it, or use --rule exact"
+            f"{GRID} thresholds (AP {on_grid:.4f}, against {true:.4f} exactly). Correct it, "
+            f"or use {spell('rule', 'exact')}"
         )
 
 
