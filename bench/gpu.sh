@@ -31,7 +31,7 @@ for step in $steps; do
       # The tests that provoke CUDA errors on purpose, and the large ones, stay out.
       for tool in memcheck racecheck initcheck synccheck; do
         compute-sanitizer --tool $tool --error-exitcode 1 python3 -m pytest -q -p no:cacheprovider \
-          --ignore tests/test_gpu.py --ignore tests/test_runtimes.py \
+          --ignore tests/metrics/test_gpu.py --ignore tests/models/test_runtimes.py \
           -m gpu -k "not out_of_memory and not missing_gpu and not ctrl_c" >"$work/$tool" 2>&1 &
       done
       failed=0

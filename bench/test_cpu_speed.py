@@ -16,9 +16,9 @@ from fastfaceeval.arrays import Vectors
 from fastfaceeval.compat import insightface
 from fastfaceeval.compat import sklearn as compat_sklearn
 from fastfaceeval.context import cpu_context
+from fastfaceeval.engine.common import FPIRS
 from fastfaceeval.io.ijb import Release
-from fastfaceeval.protocols.common import FPIRS
-from fastfaceeval.protocols.ijb_search import identify, read_search_lists
+from fastfaceeval.protocols.ijb.search import identify, read_search_lists
 from processes import output, peak_megabytes
 
 BLAS_REST = 0.15  # BLAS threads spin for a while after a product, and would slow whoever runs next

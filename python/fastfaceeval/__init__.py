@@ -7,6 +7,7 @@ from .errors import DeviceError, DeviceMemoryError, InputError
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .engine.shards import Shard
     from .io.faces import GroundTruth
     from .io.ground_truth import load_ground_truth
     from .io.predictions import Predictions
@@ -18,22 +19,21 @@ if TYPE_CHECKING:
     from .models.cache import clear_cache
     from .models.detector import Detector
     from .models.recogniser import Recogniser
-    from .protocols.all_pairs import evaluate_all_pairs
-    from .protocols.check import check_preprocessing
-    from .protocols.compare import compare
-    from .protocols.embed import embed
-    from .protocols.identify import evaluate_identification
-    from .protocols.ijb import ablate_ijb, evaluate_ijb
-    from .protocols.megaface import evaluate_megaface
-    from .protocols.merge import merge_parts
-    from .protocols.pairs import evaluate_pairs
+    from .protocols.all_pairs.protocol import evaluate_all_pairs
+    from .protocols.identify.protocol import evaluate_identification
+    from .protocols.ijb.protocol import ablate_ijb, evaluate_ijb
+    from .protocols.megaface.protocol import evaluate_megaface
+    from .protocols.pairs.protocol import evaluate_pairs
     from .protocols.scores import evaluate_scores
-    from .protocols.shards import Shard
-    from .protocols.validator import Validator
-    from .protocols.wider import evaluate_wider
-    from .protocols.wider_curves import read_wider_curves, write_wider_curves
+    from .protocols.wider.curves import read_wider_curves, write_wider_curves
+    from .protocols.wider.protocol import evaluate_wider
     from .report.files import write_report
     from .result import Result
+    from .workflows.check import check_preprocessing
+    from .workflows.compare import compare
+    from .workflows.embed import embed
+    from .workflows.merge import merge_parts
+    from .workflows.validator import Validator
 else:
     # Loaded on first use, which keeps the import short, and lets the command act before NumPy loads.
     _HOMES = {
@@ -48,29 +48,29 @@ else:
         "pair_scores": "metrics.api",
         "Detector": "models.detector",
         "Recogniser": "models.recogniser",
-        "Validator": "protocols.validator",
-        "check_preprocessing": "protocols.check",
+        "Validator": "workflows.validator",
+        "check_preprocessing": "workflows.check",
         "clear_cache": "models.cache",
-        "embed": "protocols.embed",
-        "compare": "protocols.compare",
+        "embed": "workflows.embed",
+        "compare": "workflows.compare",
         "load_results": "io.results",
         "write_report": "report.files",
         "GroundTruth": "io.faces",
         "Predictions": "io.predictions",
         "Result": "result",
-        "ablate_ijb": "protocols.ijb",
-        "evaluate_all_pairs": "protocols.all_pairs",
-        "Shard": "protocols.shards",
-        "evaluate_identification": "protocols.identify",
-        "evaluate_megaface": "protocols.megaface",
-        "merge_parts": "protocols.merge",
-        "evaluate_ijb": "protocols.ijb",
-        "evaluate_pairs": "protocols.pairs",
+        "ablate_ijb": "protocols.ijb.protocol",
+        "evaluate_all_pairs": "protocols.all_pairs.protocol",
+        "Shard": "engine.shards",
+        "evaluate_identification": "protocols.identify.protocol",
+        "evaluate_megaface": "protocols.megaface.protocol",
+        "merge_parts": "workflows.merge",
+        "evaluate_ijb": "protocols.ijb.protocol",
+        "evaluate_pairs": "protocols.pairs.protocol",
         "evaluate_scores": "protocols.scores",
-        "evaluate_wider": "protocols.wider",
+        "evaluate_wider": "protocols.wider.protocol",
         "load_ground_truth": "io.ground_truth",
-        "read_wider_curves": "protocols.wider_curves",
-        "write_wider_curves": "protocols.wider_curves",
+        "read_wider_curves": "protocols.wider.curves",
+        "write_wider_curves": "protocols.wider.curves",
     }
 
     def __getattr__(name):

@@ -15,7 +15,7 @@ from .arrays import NumpyArray
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .protocols.wider_details import Matches
+    from .protocols.wider.details import Matches
 
 SCHEMA = 1
 LOWER_IS_BETTER = ("eer", "far", "frr")

@@ -10,7 +10,7 @@ from ..errors import DeviceError, InputError, naming_flags
 from ..io.files import noting_inputs
 from ..report.tables import printable
 from ..version import __version__
-from .gates import RequirementFailed
+from ..workflows.gates import RequirementFailed
 
 # Each is a module with add_arguments and run, whose docstring is an example.
 COMMANDS = {

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from ..errors import InputError
-from ..protocols.all_pairs import FARS, evaluate_all_pairs
+from ..protocols.all_pairs.protocol import FARS, evaluate_all_pairs
 from .models import add_model
 from .options import add_copies, add_groups, add_metric, add_verification
 from .sharding import add_sharding, run_sharded

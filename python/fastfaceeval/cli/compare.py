@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import InputError
-from ..protocols.compare import compare
+from ..workflows.compare import compare
 from .options import add_columns, add_common
 from .outputs import check_outputs, deliver
 

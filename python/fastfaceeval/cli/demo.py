@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from ..protocols.ijb import evaluate_ijb
+from ..protocols.ijb.protocol import evaluate_ijb
 from ..synthetic import Shape, write_release
 from .options import add_common, run_options
 from .outputs import check_outputs, deliver

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.embed import embed
+from ..workflows.embed import embed
 from .models import add_model
 from .options import add_columns
 from .outputs import add_embeddings_output, check_embeddings_output

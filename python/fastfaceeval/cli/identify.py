@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.identify import RANK_BY, evaluate_identification
+from ..protocols.identify.protocol import RANK_BY, evaluate_identification
 from .models import add_model
 from .options import add_copies, add_fpir, add_metric, add_views
 from .sharding import add_sharding, run_sharded

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.files import atomic_output
-from ..protocols.ijb import FARS, TASKS, ablate_ijb, evaluate_ijb
+from ..protocols.ijb.protocol import FARS, TASKS, ablate_ijb, evaluate_ijb
 from .models import add_model, model_files, running_model
 from .options import add_common, add_fpir, add_verification, run_options
 from .outputs import check_outputs, check_outputs_again, deliver

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.megaface import FARS, evaluate_megaface
+from ..protocols.megaface.protocol import FARS, evaluate_megaface
 from .models import add_model
 from .options import add_columns, add_far, add_missing
 from .sharding import add_sharding, run_sharded

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.merge import merge_parts
+from ..workflows.merge import merge_parts
 from .options import add_common, analyse_for
 from .outputs import add_embeddings_output, check_embeddings_output, check_outputs, deliver
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..protocols.common import FPIRS, METRICS, MISSING
+from ..engine.common import FPIRS, METRICS, MISSING
 from ..report.tables import FORMATS
-from .gates import Requirement
+from ..workflows.gates import Requirement
 from .progress import ProgressBar
 
 

@@ -5,15 +5,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..engine.outputs import Outputs
 from ..errors import InputError
 from ..io.files import atomic_output
-from ..io.outputs import Outputs
 from ..report.files import fill_report, report_files, to_json, write_embeddings
 from ..report.summary import formatted
 from ..report.tables import printable
 from ..report.text import render
 from ..result import Result
-from .gates import enforce
+from ..workflows.gates import enforce
 
 
 def check_outputs(

@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..engine.cross_validation import RULES
 from ..errors import InputError
 from ..io.columns import Inputs
 from ..io.embeddings import load_embeddings
 from ..io.pair_protocols import protocols_in, read_protocol
-from ..io.videos import DESCRIPTORS
-from ..protocols.cross_validation import RULES
-from ..protocols.pair_vectors import FUSIONS, VIDEO_POOLINGS
-from ..protocols.pairs import FARS, evaluate_pairs
+from ..protocols.pairs.protocol import FARS, evaluate_pairs
+from ..protocols.pairs.vectors import FUSIONS, VIDEO_POOLINGS
+from ..protocols.pairs.videos import DESCRIPTORS
 from .models import add_model, model_files, running_model
 from .options import add_common, add_folds, add_groups, add_metric, add_verification, run_options
 from .outputs import check_outputs, deliver

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..protocols.cross_validation import RULES
+from ..engine.cross_validation import RULES
 from ..protocols.scores import FARS, evaluate_scores
 from .options import add_columns, add_common, add_far, add_folds, add_groups, run_options
 from .outputs import check_outputs, deliver

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..context import cpu_context
+from ..engine.parts import Part, part_name
+from ..engine.shards import Arrays, Shard
 from ..errors import InputError
-from ..io.parts import Part, part_name
-from ..protocols.shards import Arrays, Shard
 from ..result import Result
 from .models import model_files, model_options
 from .options import add_common, run_options

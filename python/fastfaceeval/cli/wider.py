@@ -8,8 +8,8 @@ from ..errors import InputError
 from ..io.faces import BOX_FORMATS
 from ..io.files import atomic_output
 from ..io.predictions import UNLISTED
-from ..protocols.wider import PRECISIONS, RULES, evaluate_wider
-from ..protocols.wider_curves import curve_files, read_wider_curves, write_wider_curves
+from ..protocols.wider.curves import curve_files, read_wider_curves, write_wider_curves
+from ..protocols.wider.protocol import PRECISIONS, RULES, evaluate_wider
 from ..report.detection import write_matches
 from .models import add_detector, detector_of
 from .options import add_columns, add_common, run_options

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, NumpyArray, numeric
+from ..engine.cross_validation import USUAL_FOLDS, choose_folds
 from ..errors import InputError
 from ..io.files import PathLike
 from ..io.pair_protocols import read_protocol
 from ..metrics.folds import Folds, facexzoo_rule
-from ..protocols.cross_validation import USUAL_FOLDS, choose_folds
 from .folds import as_genuine
 
 Pair = tuple[str, str, int]
@@ -54,7 +54,7 @@ class LFWEvaluator:
             return self.test_one_model(self.pair_list, self.feature_extractor.extract_online(model, self.data_loader))
         from ..io.image_sets import load_images
         from ..models.recogniser import Recogniser
-        from ..protocols.embed import embed
+        from ..workflows.embed import embed
 
         names = list(dict.fromkeys(name for pair in self.pair_list for name in pair[:2]))
         model = model if isinstance(model, Recogniser) else Recogniser(model, preset="facexzoo", sample_check=False)

@@ -14,17 +14,17 @@ import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..context import cpu_context
+from ..engine.common import CURVE_POINTS, RANKS
+from ..engine.outputs import Outputs
 from ..errors import DeviceError, InputError
 from ..io.embeddings import load_embeddings
 from ..io.files import atomic_output
 from ..io.ijb import Release, read_pair_labels
 from ..io.numpy_files import read_arrays
-from ..io.outputs import Outputs
 from ..metrics.api import roc
 from ..metrics.rates import rate_name
-from ..protocols.common import CURVE_POINTS, RANKS
-from ..protocols.ijb import FARS, ablate_ijb, evaluate_ijb
-from ..protocols.ijb_search import GALLERIES
+from ..protocols.ijb.protocol import FARS, ablate_ijb, evaluate_ijb
+from ..protocols.ijb.search import GALLERIES
 from ..report.tables import markdown, printable
 from ..result import Result
 
@@ -155,7 +155,7 @@ def _embeddings(path: Path) -> dict[str, Any]:
 def _embedded(root: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     from ..io.image_sets import ijb_images
     from ..models.recogniser import Recogniser
-    from ..protocols.embed import embed
+    from ..workflows.embed import embed
 
     images = ijb_images(Release(root, ["images", "detections"]), None)
     # The script divides by 128, as FaceX-Zoo does, but in RGB.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
+from ..engine.inference import Inference, photo_of
 from ..errors import InputError
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, load_images, numbered_images
@@ -16,8 +17,7 @@ from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
 from ..models.crops import prepare
 from ..models.recogniser import Recogniser
-from ..protocols.inference import Inference, photo_of
-from ..protocols.pairs import evaluate_pairs
+from ..protocols.pairs.protocol import evaluate_pairs
 from .folds import as_genuine
 
 

@@ -20,7 +20,7 @@ from ..io.names import bare
 from ..io.wider_files import FACES_FILE, SUBSETS, read_wider_truth
 from ..metrics.boxes import box_iou
 from ..metrics.detection import GRID, average_precision
-from ..protocols.wider import evaluate_wider
+from ..protocols.wider.protocol import evaluate_wider
 from ..report.tables import printable
 from ..result import Result
 

@@ -8,16 +8,7 @@ import numpy as np
 
 from ..arrays import NumpyArray, flat, joined
 from ..context import Context, Progress
-from ..errors import InputError, check_choice
-from ..io.columns import Input, Inputs
-from ..io.score_files import ScoreSet, read_column, read_score_file
-from ..metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
-from ..metrics.devices import choose
-from ..metrics.identification import found_within
-from ..metrics.rates import checked_rates, unresolved
-from ..metrics.roc import Roc, build_roc
-from ..result import Result, timed
-from .common import (
+from ..engine.common import (
     CMC_RANKS,
     RANKS,
     as_distances,
@@ -29,7 +20,16 @@ from .common import (
     recorded,
     wants_intervals,
 )
-from .cross_validation import Rule, choose_folds, cross_validate, fold_notes
+from ..engine.cross_validation import Rule, choose_folds, cross_validate, fold_notes
+from ..errors import InputError, check_choice
+from ..io.columns import Input, Inputs
+from ..io.score_files import ScoreSet, read_column, read_score_file
+from ..metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
+from ..metrics.devices import choose
+from ..metrics.identification import found_within
+from ..metrics.rates import checked_rates, unresolved
+from ..metrics.roc import Roc, build_roc
+from ..result import Result, timed
 
 if TYPE_CHECKING:
     from ..io.groups import GroupList
@@ -167,8 +167,8 @@ def _load_groups(given: Input) -> "GroupList":
 def _with_groups(
     result: Result, data: ScoreSet, curve: Roc, listed: "GroupList | None", group_far: float | None
 ) -> Result:
+    from ..engine.groups import count_listed, shared_far, with_groups
     from ..io.groups import MOST_GROUPS, name_groups
-    from .groups import count_listed, shared_far, with_groups
 
     if listed is None:
         assert data.groups is not None
@@ -194,7 +194,7 @@ def _with_groups(
 
 
 def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyArray | None, whole: bool) -> Result:
-    from .analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
+    from ..engine.analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
 
     sides = data.subjects
     same = np.asarray(data.labels == 1)

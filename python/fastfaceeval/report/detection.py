@@ -9,7 +9,7 @@ from ..result import Result
 from .tables import percent, printable, spreadsheet_text, table, threshold_text
 
 if TYPE_CHECKING:
-    from ..protocols.wider_details import Matches
+    from ..protocols.wider.details import Matches
 
 OUTCOMES = {1: "true positive", 0: "false positive", -1: "ignored"}
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.outputs import FileSet, Outputs
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
-from ..io.outputs import FileSet, Outputs
 from ..result import Result, as_json
 from .names import label
 from .summary import formatted

@@ -1,7 +1,7 @@
 """Results of the search protocols as text."""
 
+from ..engine.common import RANKS
 from ..metrics.rates import allowed_errors, rate_name
-from ..protocols.common import RANKS
 from ..result import Result
 from .decisions import threshold_blocks
 from .tables import percent, printable, rate_heads, table, threshold_text

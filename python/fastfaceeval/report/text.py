@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from ..engine.common import FPIRS, RANKS
 from ..metrics.rates import rate_name
-from ..protocols.common import FPIRS, RANKS
-from ..protocols.ijb_search import CLOSED_SET_FARS, GALLERIES
+from ..protocols.ijb.search import CLOSED_SET_FARS, GALLERIES
 from ..result import Result
 from .decisions import accuracy_block, protocols_table, score_blocks, threshold_blocks
 from .names import UNRESOLVED_NOTE, label, pooling_options

@@ -6,12 +6,12 @@ from typing import Any
 
 from PIL import Image
 
+from ..engine.common import fingerprints
 from ..errors import InputError
 from ..io.image_sets import load_images
 from ..io.names import NameIndex
 from ..io.pair_lists import marks_of
 from ..models.decoding import as_rgb, decode
-from ..protocols.common import fingerprints
 from ..result import Result
 
 SIDE = 160

@@ -1,0 +1,52 @@
+"""The images that a pair protocol needs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...errors import InputError, spell
+from ...io.columns import Input
+from ...io.image_sets import ImageSet, load_images
+from ...io.names import NameIndex
+from ...io.pair_lists import PairList
+from .videos import natural_order
+
+
+def images_for(
+    lists: Sequence[PairList], given: Any, max_frames: int | None = None, may_lack: bool = False
+) -> ImageSet:
+    """Missing ones are refused here, before any inference, unless the run `may_lack` some."""
+    pairs = lists[-1]
+    source = Input.of(given, "images").value
+    if pairs.format == "array" and pairs.images is None and source is not None:
+        return load_images(given)
+    if pairs.images is None:
+        if source is not None and not isinstance(source, ImageSet):
+            raise InputError(f"{pairs.source}: it holds its own images, so it takes no others")
+        if pairs.format == "array":
+            raise InputError(f"{pairs.source}: it has only labels; give the images, two for each pair")
+        return source if isinstance(source, ImageSet) else load_images(pairs.source)
+    if source is None:
+        raise InputError(f"{pairs.source}: it only names its images; give their folder with {spell('images', ...)}")
+    images = load_images(given)
+    wanted = [name for one in lists for name in one.images or ()]
+    if not images.named:
+        return images
+    if not pairs.videos:
+        return images.only(wanted, pairs.source, may_lack)
+    frames: dict[str, list[int]] = {}
+    for row, name in enumerate(images.names):
+        frames.setdefault(name.rpartition("/")[0], []).append(row)
+    videos = list(frames.values())
+    wanted = list(dict.fromkeys(wanted))
+    found = NameIndex(list(frames)).find_all(wanted)
+    if None in found and not (may_lack and found.count(None) < len(found)):
+        raise InputError(
+            f"{pairs.source}: {found.count(None)} of its videos have no frames in {images.source}, "
+            f"such as {wanted[found.index(None)]!r}"
+        )
+    ordered = (
+        sorted(videos[at], key=lambda row: natural_order(images.names[row]))
+        for at in dict.fromkeys(found)
+        if at is not None
+    )
+    return images.part([row for rows in ordered for row in rows[:max_frames]])
