@@ -16,7 +16,7 @@ from fastfaceeval.arrays import Vectors
 from fastfaceeval.compat import insightface
 from fastfaceeval.compat import sklearn as compat_sklearn
 from fastfaceeval.context import cpu_context
-from fastfaceeval.engine.common import FPIRS
+from fastfaceeval.engine.families.ranks import FPIRS
 from fastfaceeval.io.ijb import Release
 from fastfaceeval.protocols.ijb.search import identify, read_search_lists
 from processes import output, peak_megabytes

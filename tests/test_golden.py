@@ -18,7 +18,7 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 ADDED = [
     r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes)\)",
     r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
-    r"ffe\.Result\(short_thresholds\)",
+    r"ffe\.Result\((short_thresholds|baselines)\)",
     r"ijb: settings/fpir",
     r"pairs bin: draws/by_pair/.+",
     r"(allpairs|identify).*: data/((against|gallery)_images|own_(probes|distractors))",

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .protocols.ijb.protocol import ablate_ijb, evaluate_ijb
     from .protocols.megaface.protocol import evaluate_megaface
     from .protocols.pairs.protocol import evaluate_pairs
-    from .protocols.scores import evaluate_scores
+    from .protocols.scores.protocol import evaluate_scores
     from .protocols.wider.curves import read_wider_curves, write_wider_curves
     from .protocols.wider.protocol import evaluate_wider
     from .report.files import write_report
@@ -66,7 +66,7 @@ else:
         "merge_parts": "workflows.merge",
         "evaluate_ijb": "protocols.ijb.protocol",
         "evaluate_pairs": "protocols.pairs.protocol",
-        "evaluate_scores": "protocols.scores",
+        "evaluate_scores": "protocols.scores.protocol",
         "evaluate_wider": "protocols.wider.protocol",
         "load_ground_truth": "io.ground_truth",
         "read_wider_curves": "protocols.wider.curves",

@@ -7,31 +7,58 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeAlias, TypedDict
 
 import numpy as np
 
 from .arrays import NumpyArray
 from .version import __version__
 
-if TYPE_CHECKING:
-    from .protocols.wider.details import Matches
-
 SCHEMA = 1
-LOWER_IS_BETTER = ("eer", "far", "frr")
-_RATE = r"\d[\d.]*(?:e-\d+)?"
-# The figures that a report leads with, in its order.
-_HEADLINE = (
-    "accuracy",
-    f"published_tar_at_far_{_RATE}",
-    f"tar_at_far_{_RATE}",
-    "auc|eer|far|frr|accuracy_at_threshold",
-    r"rank_\d+|closed_set_rank_1",
-    "(published_)?map",
-    f"published_tpir_at_fpir_{_RATE}",
-    f"tpir_at_fpir_{_RATE}",
-    "ap(_easy|_medium|_hard)?",
-)
+IMAGE_KEYS = ("first", "second", "image")  # those of a ListedError that name an image
+
+Settings: TypeAlias = dict[str, Any]  # each protocol has its own keys, with values that JSON can hold
+Curve: TypeAlias = dict[str, NumpyArray]
+
+
+class InputRecord(TypedDict, total=False):
+    path: str | None  # None for an input in memory
+    bytes: int
+    columns: dict[str, str]
+    sha256: str
+    sha256_of_sample: str
+
+
+class ListedError(TypedDict, total=False):
+    """A pair or a detection among the worst. An image without a name is given by its row."""
+
+    first: str | int
+    second: str | int
+    image: str
+    row: int
+    score: float
+    iou: float
+    suspect_label: bool
+
+
+class Matches(Protocol):
+    """Each detection's fate, by image in the ground truth's order and then in the order given."""
+
+    @property
+    def names(self) -> list[str]: ...
+    @property
+    def subsets(self) -> tuple[str, ...]: ...
+    @property
+    def image(self) -> NumpyArray: ...
+    @property
+    def row(self) -> NumpyArray: ...
+    @property
+    def score(self) -> NumpyArray: ...
+    @property
+    def iou(self) -> NumpyArray: ...
+    @property
+    def face(self) -> NumpyArray: ...
+    def outcome(self, subset: str | None = None) -> NumpyArray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +67,16 @@ class Result:
 
     protocol: str
     metrics: dict[str, float]
-    settings: dict[str, Any]
-    inputs: dict[str, Any]
+    settings: Settings
+    inputs: dict[str, InputRecord]
     timings: dict[str, float]
     counts: dict[str, int] = field(default_factory=dict)
-    curves: dict[str, dict[str, NumpyArray]] = field(default_factory=dict, repr=False)
-    worst: dict[str, list[dict[str, Any]]] = field(default_factory=dict, repr=False)
+    curves: dict[str, Curve] = field(default_factory=dict, repr=False)
+    worst: dict[str, list[ListedError]] = field(default_factory=dict, repr=False)
     unresolved: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     scores: NumpyArray | None = field(default=None, repr=False)
-    matches: "Matches | None" = field(default=None, repr=False)
+    matches: Matches | None = field(default=None, repr=False)
     embeddings: dict[str, NumpyArray] | None = field(default=None, repr=False)
     data: dict[str, str] = field(default_factory=dict, repr=False)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict, repr=False)
@@ -58,17 +85,15 @@ class Result:
     compared: tuple["Result", ...] = field(default=(), repr=False)
     # For printing: a number of fewer digits that accepts the same scores as each threshold.
     short_thresholds: dict[float, float] = field(default_factory=dict, repr=False)
-
-    @property
-    def headline(self) -> list[str]:
-        return [name for pattern in _HEADLINE for name in self.metrics if re.fullmatch(pattern, name)]
+    # Other methods' results, which a report ranks and plots beside this one.
+    baselines: tuple["Result", ...] = field(default=(), repr=False)
 
     def resolves(self, metric: str) -> bool:
-        """False for a figure at a rate that allows less than one error in this data."""
+        """Returns False for a figure at a rate that allows less than one error in this data."""
         return not any(re.search(rf"_at_{re.escape(rate)}(_|$)", metric) for rate in self.unresolved)
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures and their record, for JSON, with None where a value is not finite."""
+        """Returns the figures and their record, for JSON, with None where a value is not finite."""
         from base64 import b64encode
 
         document = {

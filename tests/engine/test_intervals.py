@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import fastfaceeval as ffe
 from fastfaceeval import _core
 from fastfaceeval.context import Context
+from fastfaceeval.engine.declaration import headline
 from fastfaceeval.metrics import bootstrap, trials
 from fastfaceeval.metrics.trials import Scored
 from fastfaceeval.protocols.ijb.analysis import subjects_of_templates
@@ -125,7 +126,7 @@ def test_genuine_pairs_link_templates_into_subjects():
 
 
 def covers_its_figures(result):
-    assert {name for name in result.headline if result.resolves(name)} == set(result.intervals)
+    assert {name for name in headline(result) if result.resolves(name)} == set(result.intervals)
     assert all(
         0 <= low <= result.metrics[name] <= high <= 1 and low < high for name, (low, high) in result.intervals.items()
     )

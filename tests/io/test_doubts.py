@@ -49,7 +49,7 @@ def test_a_class_may_not_be_a_person(table):
 
 def test_folders_that_are_numbered_afresh_in_each_group():
     names = [f"{'fm'[label % 2]}/{label // 2}/{at}.jpg" for at, label in enumerate(LABELS)]
-    with pytest.raises(ffe.InputError, match=r"folder=1\+2 if every 'f/0' is one person"):
+    with pytest.raises(ffe.InputError, match=r"folder=1\+2. if every 'f/0' is one person"):
         ffe.evaluate_all_pairs(nested := {"embs": EMBS, "names": names})
     assert ffe.evaluate_all_pairs(nested, columns="folder=1+2").metrics == RIGHT
 

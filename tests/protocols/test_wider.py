@@ -173,7 +173,8 @@ def test_command_line(scenes, truth, tmp_path, capsys):
     )
 
     assert main([*command, "--baselines", str(tmp_path / "curves"), "--out", str(tmp_path / "out")]) == 0
-    assert {line.split()[0] for line in capsys.readouterr().out.splitlines()[-2:]} == {"old", "mine"}
+    (ranking,) = (block for block in capsys.readouterr().out.split("\n\n") if block.startswith("AP "))
+    assert {line.split()[0] for line in ranking.splitlines()[2:]} == {"old", "mine"}
     assert (tmp_path / "out/pr.png").read_bytes().startswith(b"\x89PNG")
     assert main([*command, "--out", str(tmp_path / "mine/out")]) == 2
     assert main([*command, "--save-curves", str(tmp_path), "--name", "../up"]) == 2

@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from ..engine.tables import printable
 from ..errors import DeviceError, InputError, naming_flags
 from ..io.files import noting_inputs
-from ..report.tables import printable
 from ..version import __version__
 from ..workflows.gates import RequirementFailed
 

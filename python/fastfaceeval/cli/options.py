@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..engine.common import FPIRS, METRICS, MISSING
-from ..report.tables import FORMATS
+from ..engine.common import METRICS, MISSING
+from ..engine.families.ranks import FPIRS
+from ..report.summary import FORMATS
 from ..workflows.gates import Requirement
 from .progress import ProgressBar
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..engine.outputs import Outputs
+from ..engine.tables import printable
 from ..errors import InputError
 from ..io.files import atomic_output
 from ..report.files import fill_report, report_files, to_json, write_embeddings
 from ..report.summary import formatted
-from ..report.tables import printable
 from ..report.text import render
 from ..result import Result
 from ..workflows.gates import enforce
@@ -62,20 +62,16 @@ def show(text: str, arguments: Namespace) -> None:
         print(text.encode(stream.encoding, "replace").decode(stream.encoding), file=stream)
 
 
-def deliver(results: Sequence[Result], arguments: Namespace, baselines: Sequence[Result] = ()) -> None:
+def deliver(results: Sequence[Result], arguments: Namespace) -> None:
     check_outputs_again(arguments)
     if results[0].embeddings is not None:
         write_embeddings(results[0], arguments.embeddings_file)
     # The table comes first, so that a full disk does not cost the figures.
     show(render(results) if arguments.format == "text" else formatted(results, arguments.format), arguments)
-    if baselines and arguments.format == "text":
-        from ..report.detection import leaderboard
-
-        show("\n" + leaderboard([*results, *baselines]), arguments)
     if arguments.json:
         deliver_json(to_json(results), arguments.json)
     if arguments.out:
-        paths = fill_report(arguments.report, results, baselines, arguments.thumbnails)
+        paths = fill_report(arguments.report, results, (), arguments.thumbnails)
         announce(f"Wrote {arguments.out / 'report.html'} and {len(paths) - 1} more files beside it", arguments)
     enforce(arguments.require, results)
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..engine.cross_validation import RULES
-from ..protocols.scores import FARS, evaluate_scores
+from ..protocols.scores.protocol import FARS, evaluate_scores
 from .options import add_columns, add_common, add_far, add_folds, add_groups, run_options
 from .outputs import check_outputs, deliver
 

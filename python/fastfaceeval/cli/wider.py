@@ -9,8 +9,8 @@ from ..io.faces import BOX_FORMATS
 from ..io.files import atomic_output
 from ..io.predictions import UNLISTED
 from ..protocols.wider.curves import curve_files, read_wider_curves, write_wider_curves
+from ..protocols.wider.match_file import write_matches
 from ..protocols.wider.protocol import PRECISIONS, RULES, evaluate_wider
-from ..report.detection import write_matches
 from .models import add_detector, detector_of
 from .options import add_columns, add_common, run_options
 from .outputs import check_outputs, check_outputs_again, deliver
@@ -99,4 +99,4 @@ def run(arguments: Namespace) -> None:
             write_matches(result.matches, file)
     if arguments.save_curves:
         write_wider_curves(result, arguments.save_curves, name)
-    deliver([result], arguments, baselines)
+    deliver([replace(result, baselines=tuple(baselines))], arguments)

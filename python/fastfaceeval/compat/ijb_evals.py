@@ -14,8 +14,12 @@ import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..context import cpu_context
-from ..engine.common import CURVE_POINTS, RANKS
+from ..engine.common import CURVE_POINTS
+from ..engine.families.ranks import RANKS, TPIR_PLOT
+from ..engine.families.score_plots import ROC_PLOT
 from ..engine.outputs import Outputs
+from ..engine.plots import Plot
+from ..engine.tables import printable
 from ..errors import DeviceError, InputError
 from ..io.embeddings import load_embeddings
 from ..io.files import atomic_output
@@ -25,7 +29,7 @@ from ..metrics.api import roc
 from ..metrics.rates import rate_name
 from ..protocols.ijb.protocol import FARS, ablate_ijb, evaluate_ijb
 from ..protocols.ijb.search import GALLERIES
-from ..report.tables import markdown, printable
+from ..report.tables import markdown
 from ..result import Result
 
 
@@ -64,17 +68,17 @@ def _show_verification(results: list[Result]) -> None:
         values = [result.metrics[f"published_tar_at_far_{rate_name(far)}"] for far in FARS] + [result.metrics["auc"]]
         rows.append([printable(result.settings["dataset"]), *(f"{value:g}" for value in values)])
     print(markdown(rows))
-    _plot(results, "roc")
+    _plot(results, ROC_PLOT)
 
 
-def _plot(results: list[Result], curve: str) -> None:
+def _plot(results: list[Result], plot: Plot) -> None:
     """In a window, where there is a screen."""
     from matplotlib import pyplot
 
-    from ..report.plots import FIGURES
+    from ..report.plots import draw
 
     if pyplot.get_backend().lower() != "agg":
-        FIGURES[curve].draw(pyplot.figure(), results)
+        draw(pyplot.figure(), plot, results)
         pyplot.show()
 
 
@@ -108,7 +112,7 @@ def _plot_only(patterns: list[str], one_to_n: bool) -> None:
                 _named(name, {"tpir": {"fpir": values[0], "published_tpir": values[1]}}, {})
                 for name, values in scores.items()
             ],
-            "tpir",
+            TPIR_PLOT,
         )
         return
     if labels is None:

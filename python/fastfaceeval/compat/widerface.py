@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray
 from ..context import cpu_context
+from ..engine.tables import printable
 from ..errors import InputError, naming_flags
 from ..io.box_files import read_box_files
 from ..io.files import PathLike, find_files, is_path
@@ -21,7 +22,6 @@ from ..io.wider_files import FACES_FILE, SUBSETS, read_wider_truth
 from ..metrics.boxes import box_iou
 from ..metrics.detection import GRID, average_precision
 from ..protocols.wider.protocol import evaluate_wider
-from ..report.tables import printable
 from ..result import Result
 
 Nested = dict[str, dict[str, NumpyArray]]

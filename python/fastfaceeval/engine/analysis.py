@@ -18,7 +18,7 @@ from ..metrics.identification import Searches
 from ..metrics.rates import rate_name
 from ..metrics.trials import Scored, curve_draws, histogram, rates_by_threshold, thinned
 from ..result import Result
-from .common import fingerprints
+from .fingerprints import fingerprints
 
 BY_SUBJECT = "bootstrap over subjects"
 BY_PAIR = "binomial resampling of pairs, whose subjects are unknown"
@@ -105,7 +105,7 @@ def with_listed_pairs(
         pair | {"score": score}
         for pair, score in zip(pairs.describe(places), pairs.scores[places].tolist(), strict=True)
     ]
-    worst = {"impostor": listed[: len(highest)], "genuine": listed[len(highest) :]}
+    worst: Any = {"impostor": listed[: len(highest)], "genuine": listed[len(highest) :]}
     return with_distributions(replace(result, worst=result.worst | worst), genuine, impostor, pairs.cosines)
 
 

@@ -1,10 +1,7 @@
 """What every protocol records in the same way."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from .. import _core
 from ..arrays import NumpyArray
@@ -18,11 +15,6 @@ METRICS = ("cosine", "euclidean")
 CURVE_POINTS = 400
 REPORT_POINTS = 2000
 FEW_TRIALS = 100_000
-RANKS = (1, 5, 10)
-CMC_RANKS = 100
-FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
-FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
-OWN = "own_"  # starts the fingerprint of a model's own output, which says nothing about the data by itself
 CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
 NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 
@@ -52,23 +44,6 @@ def recorded(inputs: dict[str, Any], analyse: bool | None) -> dict[str, Any]:
     from .analysis import with_digests
 
     return with_digests(inputs)
-
-
-def fingerprints(**parts: NumpyArray | Sequence[str] | None) -> dict[str, str]:
-    """Of what makes two runs comparable. Masks count whole; of other long columns, about 65,536 evenly spaced rows."""
-    import hashlib
-
-    found = {}
-    for name, part in parts.items():
-        if part is None:
-            continue
-        some = part[:: len(part) >> 16 | 1]
-        if isinstance(some, np.ndarray) and some.dtype.kind in "biuf":
-            content = (np.packbits(np.asarray(part)) if some.dtype == bool else some.astype("<f8")).tobytes()
-        else:
-            content = "\n".join(some).encode("utf-8", "replace")
-        found[name] = hashlib.sha256(b"%d %b" % (len(part), content)).hexdigest()[:16]
-    return found
 
 
 def annotated(result: Result, *records: dict[str, Any] | None) -> Result:

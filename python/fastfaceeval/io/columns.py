@@ -8,12 +8,14 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..errors import InputError, first_few, spell
+from ..result import InputRecord
 from .cells import plain_title
 from .files import describe, is_path
 
+Columns: TypeAlias = str | Mapping[str, str | int]
 ROLES = (
     *("name", "label", "subject", "group", "folder", "embs", "embs_f", "failed", "points"),
     *("score", "fold", "probe", "first", "second", "subject_a", "subject_b"),
@@ -56,7 +58,7 @@ class Input:
 class Inputs:
     """The inputs of one run. `columns` is what --columns takes, or a mapping from roles to columns."""
 
-    def __init__(self, columns: str | Mapping[str, str | int] | None = None) -> None:
+    def __init__(self, columns: Columns | None = None) -> None:
         self._wanted = _parsed(columns)
         self._inputs: dict[str, Input] = {}
 
@@ -83,15 +85,16 @@ class Inputs:
                     f"The inputs are: {', '.join(self._inputs)}"
                 )
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> dict[str, InputRecord]:
         """Returns what a Result records of them."""
-        return {
-            option: describe(one.value) | ({"columns": dict(one.taken)} if one.taken else {})
-            for option, one in self._inputs.items()
-        }
+        records = {option: describe(one.value) for option, one in self._inputs.items()}
+        for option, one in self._inputs.items():
+            if one.taken:
+                records[option]["columns"] = dict(one.taken)
+        return records
 
 
-def _parsed(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
+def _parsed(columns: Columns | None) -> dict[str, str]:
     if isinstance(columns, str):
         entries = [entry.partition("=")[::2] for entry in columns.split(",")]
     elif isinstance(columns, Mapping | None):

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias, TypeGuard
 
 from ..errors import InputError
+from ..result import InputRecord
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -26,7 +27,7 @@ def noting_inputs() -> Iterator[None]:
         opened_files.reset(token)
 
 
-def is_path(source: object) -> bool:
+def is_path(source: object) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike)
 
 
@@ -42,9 +43,13 @@ def open_input(path: PathLike) -> BinaryIO:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def describe(source: Any) -> dict[str, Any]:
-    """What a Result records of an input."""
-    return {"path": os.fspath(source), "bytes": os.stat(source).st_size} if is_path(source) else {"path": None}
+def describe(source: Any) -> InputRecord:
+    """Returns what a Result records of an input."""
+    if not is_path(source):
+        return {"path": None}
+    if not os.path.exists(source):
+        return {"path": os.fspath(source)}
+    return {"path": os.fspath(source), "bytes": os.stat(source).st_size}
 
 
 def stamp(path: PathLike) -> str:
@@ -56,8 +61,8 @@ def stamp(path: PathLike) -> str:
     return f"{facts.st_size} {facts.st_mtime_ns}"
 
 
-def file_digest(path: PathLike) -> dict[str, str]:
-    """SHA-256 of the file; or, above 512 MiB, of 256 evenly spaced MiB of it."""
+def file_digest(path: PathLike) -> InputRecord:
+    """Returns the SHA-256 of the file; or, above 512 MiB, of 256 evenly spaced MiB of it."""
     import hashlib
 
     digest = hashlib.sha256()
@@ -66,7 +71,7 @@ def file_digest(path: PathLike) -> dict[str, str]:
         sampled = size > 512 << 20
         for offset in range(0, size, -(-size // 256) if sampled else 1 << 20):
             digest.update(os.pread(file.fileno(), 1 << 20, offset))
-    return {"sha256_of_sample" if sampled else "sha256": digest.hexdigest()}
+    return {"sha256_of_sample": digest.hexdigest()} if sampled else {"sha256": digest.hexdigest()}
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Results as files."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..engine.declaration import label
 from ..engine.outputs import FileSet, Outputs
+from ..engine.tables import records_of
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..result import Result, as_json
-from .names import label
 from .summary import formatted
 from .tables import csv_table
 
@@ -19,7 +20,7 @@ _TABLE_FILES = {"table.md": "markdown", "table.csv": "csv", "table.tex": "latex"
 
 
 def to_json(results: Sequence[Result]) -> str:
-    """One result as an object, several as a list."""
+    """Returns one result as an object, and several as a list."""
     documents = [result.to_dict() for result in results]
     return json.dumps(documents[0] if len(documents) == 1 else documents, allow_nan=False) + "\n"
 
@@ -42,7 +43,7 @@ def write_report(
     """Writes report.html, result.json, figures, curves and tables, and returns their paths.
 
     The results should be made with `analyse=True`. The page shows faces only if `thumbnails` names the images.
-    `baselines` are more curves for the precision-recall figure. The report replaces an earlier one in the folder,
+    `baselines` are more results to plot. The report replaces an earlier one in the folder,
     and nothing else.
     """
     results = [results] if isinstance(results, Result) else list(results)
@@ -54,24 +55,30 @@ def write_report(
     return fill_report(report_files(Outputs([*files, thumbnails]), folder), results, baselines, thumbnails)
 
 
-def fill_report(files: FileSet, results: Sequence[Result], baselines: Sequence[Result], thumbnails: Any) -> list[Path]:
-    from .page import page
+def fill_report(
+    files: FileSet, results: Sequence[Result], baselines: Sequence[Result], thumbnails: object
+) -> list[Path]:
+    from .page import page, shown_results
     from .plots import pictures
 
     contents: dict[str, str | bytes] = {"result.json": to_json(results)}
     contents |= {name: formatted(results, form) + "\n" for name, form in _TABLE_FILES.items()}
-    shown = [one for result in results for one in result.compared or [result]]
-    for name, rows in _tables(results if shown[0] is results[0] else [*results, *shown]).items():
+    shown = shown_results(results)
+    for name, rows in _tables(list(dict.fromkeys([*results, *shown]))).items():
         contents.setdefault(f"{name}.csv", csv_table(rows) + "\n")
-    figures = list(pictures([*shown, *baselines]))
+    figures = list(pictures([*shown, *baselines, *(one for result in results for one in result.baselines)]))
     for figure in figures:
         contents |= {f"{figure.name}.png": figure.png, f"{figure.name}.pdf": figure.pdf}
+    faces = {}
     fault = None
     try:
-        contents["report.html"] = page(results, figures, thumbnails)
+        if thumbnails is not None:
+            from .thumbnails import thumbnails_for
+
+            faces = thumbnails_for(shown, thumbnails)
     except InputError as error:  # wrong thumbnails must not cost the report
-        contents["report.html"] = page(results, figures, None)
         fault = error
+    contents["report.html"] = page(results, figures, faces)
     with files.replacing():
         paths = [
             files.write(name, content if isinstance(content, bytes) else content.encode("utf-8", "replace"))
@@ -82,20 +89,19 @@ def fill_report(files: FileSet, results: Sequence[Result], baselines: Sequence[R
     return paths
 
 
-def _tables(results: Sequence[Result]) -> dict[str, list[list[Any]]]:
-    """Each curve and list of errors as rows. With several results, a first column says whose each row is."""
-    found: dict[str, list[dict[str, Any]]] = {}
+def _tables(results: Sequence[Result]) -> dict[str, list[list[object]]]:
+    """Returns each curve and list of errors as rows. With several results, a first column says whose each row is."""
+    found: dict[str, list[Mapping[str, object]]] = {}
     for result in results:
         owner = {"of": label(result)} if len(results) > 1 else {}
         for name, curve in result.curves.items():
-            rows = zip(*(column.tolist() for column in curve.values()), strict=False)
-            found.setdefault(name, []).extend(owner | dict(zip(curve, row, strict=True)) for row in rows)
+            found.setdefault(name, []).extend(owner | row for row in records_of(curve))
         for kind, entries in result.worst.items():
-            found.setdefault(f"worst_{kind}", []).extend(owner | entry for entry in entries)
-    titles = {name: list(dict.fromkeys(key for row in rows for key in row)) for name, rows in found.items()}
-    # A saved result chooses its curves' names, but not where files go.
-    return {
-        name: [titles[name], *([row.get(key, "") for key in titles[name]] for row in rows)]
-        for name, rows in found.items()
-        if rows and name.isidentifier() and len(name) < 100
-    }
+            found.setdefault(f"worst_{kind}", []).extend({**owner, **entry} for entry in entries)
+    tables: dict[str, list[list[object]]] = {}
+    for name, rows in found.items():
+        # A saved result chooses its curves' names, but not where files go.
+        if rows and name.isidentifier() and len(name) < 100:
+            heads = list(dict.fromkeys(key for row in rows for key in row))
+            tables[name] = [[*heads], *([row.get(key, "") for key in heads] for row in rows)]
+    return tables

@@ -6,40 +6,44 @@ from typing import Any
 
 from PIL import Image
 
-from ..engine.common import fingerprints
+from ..engine.fingerprints import fingerprints
 from ..errors import InputError
-from ..io.image_sets import load_images
+from ..io.image_sets import ImageSet, load_images
 from ..io.names import NameIndex
 from ..io.pair_lists import marks_of
 from ..models.decoding import as_rgb, decode
-from ..result import Result
+from ..result import IMAGE_KEYS, Result
+from .page import MOST_LISTED, Thumbnails
 
 SIDE = 160
-SIDES = ("first", "second", "image")
 
 
-def thumbnails_for(results: Sequence[Result], source: Any, most: int) -> list[dict[str | int, bytes]]:
-    """For each result, JPEGs by name. A number stands for an image only in the very .bin file that was evaluated."""
+def thumbnails_for(results: Sequence[Result], source: object) -> dict[Result, Thumbnails]:
+    """Returns JPEGs by name. A number stands for an image only in the very .bin file that was evaluated."""
     images = load_images(source)
-    found = list[dict[str | int, bytes]]()
     index = NameIndex(images.names)
     own = None if images.named else fingerprints(images=marks_of(images.contents))["images"]
+    found: dict[Result, Thumbnails] = {}
     for result in results:
-        entries = (entry for listed in result.worst.values() for entry in listed[:most])
-        names = list(dict.fromkeys(entry[side] for entry in entries for side in SIDES if side in entry))
+        entries: list[Any] = [entry for listed in result.worst.values() for entry in listed[:MOST_LISTED]]
+        names = list(dict.fromkeys(entry[key] for entry in entries for key in IMAGE_KEYS if key in entry))
         if images.named:
             names = [name for name in names if isinstance(name, str)]
-        rows = index.find_all(names) if images.named else names * (result.data.get("images") == own)
-        found.append({})
-        for name, row in zip(names, rows, strict=False):
-            if isinstance(row, int):
-                picture = Image.fromarray(as_rgb(decode(images.read(row), images.place(row))))
-                file = io.BytesIO()
-                picture.thumbnail((SIDE, SIDE))
-                picture.save(file, "JPEG")
-                found[-1][name] = file.getvalue()
-    if not any(found):
+            rows = index.find_all(names)
+        else:
+            rows = names if result.data.get("images") == own else []
+        located = zip(names, rows, strict=False)
+        found[result] = {name: _thumbnail(images, row) for name, row in located if isinstance(row, int)}
+    if not any(found.values()):
         raise InputError(
             f"{images.source}: it has none of the images that the result names, so there are no thumbnails"
         )
     return found
+
+
+def _thumbnail(images: ImageSet, row: int) -> bytes:
+    picture = Image.fromarray(as_rgb(decode(images.read(row), images.place(row))))
+    picture.thumbnail((SIDE, SIDE))
+    file = io.BytesIO()
+    picture.save(file, "JPEG")
+    return file.getvalue()

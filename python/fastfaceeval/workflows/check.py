@@ -24,6 +24,7 @@ from ..models.pipeline import UnusableEmbedding, embed_photos
 from ..models.preprocessing import COLOURS, Preprocessing
 from ..protocols.pairs.images import images_for
 from ..result import Result, timed
+from .check_figures import CheckFigures
 from .validator import with_detected_landmarks
 
 # Mean and standard deviation, in RGB order. The last are ImageNet's.
@@ -34,6 +35,10 @@ SCALINGS = (
     ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
 )
 SHEET_PAIRS = 24
+
+
+class Check(CheckFigures, name="check"):
+    pass
 
 
 def check_preprocessing(

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..arrays import to_numpy
 from ..context import Progress, cpu_context
+from ..engine.declaration import Declaration
 from ..engine.inference import Inference, joined_views
 from ..engine.shards import Arrays, Job, Shard, run_job, share
 from ..engine.source import with_failures
+from ..engine.tables import Block
 from ..io.columns import Inputs
 from ..io.image_sets import load_images
 from ..models.provenance import preparation_digest
@@ -18,6 +20,20 @@ from ..result import Result
 
 # What may differ between the machines of one run.
 _LOCAL = ("name", "runtime", "device", "precision", "batch_size")
+
+
+class Embed(Declaration, name="embed"):
+    @classmethod
+    def tables(cls, result: Result) -> list[Block]:
+        counts = result.counts
+        line = f"Embedded {counts['images']:,} images in {counts['dimensions']:,} dimensions"
+        if "distinct_images" in counts:
+            line += f": {counts['distinct_images']:,} distinct, {counts['cached_images']:,} of them from the cache"
+        return [line]
+
+    @classmethod
+    def lead(cls, result: Result) -> list[Block]:
+        return cls.tables(result)
 
 
 def embed(

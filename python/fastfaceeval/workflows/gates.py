@@ -6,9 +6,9 @@ from argparse import ArgumentTypeError
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..engine.declaration import label
 from ..errors import InputError
 from ..metrics.rates import allowed_errors, rate_name
-from ..report.names import label
 from ..result import Result
 
 _TESTS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}

@@ -1,12 +1,13 @@
 """Joins the parts of a sharded run."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..engine.parts import read_part
 from ..engine.shards import finish_parts
 from ..errors import InputError
-from ..io.files import PathLike, is_path
+from ..io.files import PathLike
 from ..protocols.all_pairs import protocol as all_pairs
 from ..protocols.identify import protocol as identify
 from ..protocols.megaface import protocol as megaface
@@ -23,7 +24,7 @@ FINISHERS = {
 
 def merge_parts(sources: PathLike | Iterable[PathLike], *, analyse: bool | None = False) -> Result:
     """From part files, or folders of them. Missing, repeated or mismatched parts are refused."""
-    given = [Path(source) for source in ([sources] if is_path(sources) else sources)]  # type: ignore[arg-type,union-attr]
+    given = list(map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources))
     parts = [
         read_part(path) for one in given for path in (sorted(one.glob("part-*-of-*.npz")) if one.is_dir() else [one])
     ]

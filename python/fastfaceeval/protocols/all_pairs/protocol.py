@@ -8,8 +8,9 @@ import numpy as np
 
 from ...arrays import NumpyArray
 from ...context import Context, Progress
-from ...engine.common import as_distances, chance_notes, curve_points, fingerprints
+from ...engine.common import as_distances, chance_notes, curve_points
 from ...engine.copies import COPIES, copy_notes, repeated_rows, self_pairs
+from ...engine.fingerprints import fingerprints
 from ...engine.groups import shared_far, with_groups
 from ...engine.labelled import Faces, impostors_between, open_sets
 from ...engine.shards import Arrays, Job, Shard, prepared_level, run_job, share
@@ -38,11 +39,16 @@ from ...metrics.search import ScoreMatrix
 from ...metrics.similarity import FAILED_COSINE, failed_score
 from ...result import Result
 from .details import LabelledSets, analysed, group_counts, groups_of, tail_depth
+from .figures import AllPairsFigures
 
 FARS = (1e-6, 1e-5, 1e-4)
 SMALL_SET = 100_000_000  # pairs; up to here the whole curve is counted unasked
 MOST_KEPT_BY_SHARDS = 1 << 27
 CHANCE_SAMPLE = 4000  # impostor pairs; enough to tell a model from chance where the curve is not counted
+
+
+class AllPairs(AllPairsFigures, name="all_pairs"):
+    pass
 
 
 def evaluate_all_pairs(
@@ -332,7 +338,7 @@ def finish(result: Result, parts: list[Arrays]) -> Result:
 
     # The sort is stable and the parts are in row order, so ties fall as in a single run.
     impostors = sorted((pair for part in parts for pair in listed("impostor", part)), key=lambda pair: -pair["score"])
-    worst = {"impostor": impostors[: settings["worst"]], "genuine": listed("genuine", parts[0])}
+    worst: Any = {"impostor": impostors[: settings["worst"]], "genuine": listed("genuine", parts[0])}
     result = replace(
         result, metrics=metrics, worst=worst, unresolved=unresolved("far", settings["far"], counts["impostor"])
     )

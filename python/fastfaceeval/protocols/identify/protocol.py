@@ -7,9 +7,11 @@ import numpy as np
 
 from ...arrays import NumpyArray, to_numpy
 from ...context import Context, Progress, cpu_context
-from ...engine.common import CHANCE_NOTE, CMC_RANKS, FPIR_GRID, FPIRS, OWN, as_distances, fingerprints, is_at_chance
+from ...engine.common import CHANCE_NOTE, as_distances, is_at_chance
 from ...engine.copies import COPIES, copies_among, copy_notes, repeated_rows, self_pairs
 from ...engine.equal_rows import FEWEST_TELLING_DIMENSIONS, LEAST_COSINE_OF_COPIES
+from ...engine.families.ranks import CMC_RANKS, FPIR_GRID, FPIRS
+from ...engine.fingerprints import OWN, fingerprints
 from ...engine.labelled import Faces, OpenSets, impostors_between, open_sets, score_listed
 from ...engine.shards import Arrays, Job, Shard, prepared_level, run_job, share
 from ...engine.source import Sources, with_failures
@@ -21,11 +23,16 @@ from ...metrics.identification import Mates, Searches, average_precisions
 from ...metrics.rates import checked_rates, rate_name, unresolved
 from ...metrics.search import FARTHEST, nearest
 from ...result import Result
+from .figures import SearchFigures
 
 RANK_BY = ("identity", "image")
 RANKS = (1, 5, 10, 20, 50)
 _TOP_BATCH = 1 << 22
 _COLLAPSED_COSINE = 0.99
+
+
+class Identify(SearchFigures, name="identify"):
+    pass
 
 
 def evaluate_identification(
@@ -323,7 +330,7 @@ def _analysed(result: Result, searches: Searches, columns: Arrays) -> Result:
         context, people, people, [columns[key][mated] for key in ("ap", "trapezoid_ap")]
     )
     draws |= tpir_draws(context, searches, columns["people"], result.settings["fpir"])
-    worst = {}
+    worst: Any = {}
     for kind, sign in (("impostor", -1), ("genuine", 1)) if result.settings["analysis"] == "whole" else ():
         names = columns[f"{kind}_names"].tolist()
         scores = columns[f"{kind}_scores"]

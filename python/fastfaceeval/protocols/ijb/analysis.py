@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...context import Context
 from ...engine.analysis import BY_SUBJECT, ListedPairs, rank_draws, tpir_draws, with_intervals, with_listed_pairs
-from ...engine.common import RANKS
+from ...engine.families.ranks import RANKS
 from ...io.pair_subjects import linked_groups
 from ...metrics.identification import Searches
 from ...result import Result

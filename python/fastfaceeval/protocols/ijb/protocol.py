@@ -11,17 +11,17 @@ from ...arrays import Array, NumpyArray, Vectors, as_vectors, flat, to_numpy
 from ...context import Context, Progress
 from ...engine.common import (
     CHANCE_NOTE,
-    FPIRS,
     NO_FLIP_NOTE,
     as_distances,
     chance_notes,
     check_direction,
     curve_points,
-    fingerprints,
     machine_settings,
     recorded,
     wants_intervals,
 )
+from ...engine.families.ranks import FPIRS
+from ...engine.fingerprints import fingerprints
 from ...engine.source import Source, Sources, with_failures
 from ...errors import InputError, check_choice
 from ...io.columns import Inputs
@@ -33,6 +33,7 @@ from ...metrics.rates import checked_rates, unresolved
 from ...metrics.roc import build_roc
 from ...metrics.similarity import FAILED_COSINE, score_pairs
 from ...result import Result, timed
+from .figures import IjbFigures
 from .search import GALLERIES, identify, read_search_lists
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ if TYPE_CHECKING:
 TASKS = ("verify", "identify", "both")
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _DEFAULT_POOLING = Pooling(flip=True, normalize=False, detector_score=True)
+
+
+class Ijb(IjbFigures, name="ijb"):
+    pass
 
 
 def evaluate_ijb(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import NumpyArray, Vectors, to_numpy
 from ...context import Context
-from ...engine.common import CMC_RANKS, FPIR_GRID, RANKS
+from ...engine.families.ranks import CMC_RANKS, FPIR_GRID, RANKS
 from ...errors import InputError
 from ...io.ijb import Release
 from ...metrics.identification import Searches, closed_set_thresholds, search_gallery

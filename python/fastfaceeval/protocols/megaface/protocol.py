@@ -9,7 +9,9 @@ import numpy as np
 
 from ...arrays import NumpyArray, Vectors
 from ...context import Context, Progress, cpu_context
-from ...engine.common import CHANCE_NOTE, CMC_RANKS, RANKS, fingerprints, is_at_chance
+from ...engine.common import CHANCE_NOTE, is_at_chance
+from ...engine.families.ranks import CMC_RANKS, RANKS
+from ...engine.fingerprints import fingerprints
 from ...engine.labelled import Faces, score_listed
 from ...engine.shards import Arrays, Job, Shard, prepared_level, run_job, share
 from ...engine.source import Sources, with_failures
@@ -27,10 +29,15 @@ from ...metrics.rates import OperatingPoint, allowed_errors, checked_rates, just
 from ...metrics.search import ScoreMatrix, nearest
 from ...metrics.similarity import FAILED_COSINE
 from ...result import Result
+from .figures import MegaFaceFigures
 from .files import PROBE_LIST, distractor_lists, feature_paths, read_features, read_list, read_noise
 
 FARS = (1e-6,)
 COLLAPSED_COSINE = 0.999
+
+
+class MegaFace(MegaFaceFigures, name="megaface"):
+    pass
 
 
 def evaluate_megaface(

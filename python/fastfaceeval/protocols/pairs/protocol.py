@@ -15,12 +15,12 @@ from ...engine.common import (
     as_distances,
     chance_notes,
     curve_points,
-    fingerprints,
     machine_settings,
     recorded,
     wants_intervals,
 )
 from ...engine.cross_validation import Rule, choose_folds, cross_validate, fold_notes
+from ...engine.fingerprints import fingerprints
 from ...engine.source import Sources, with_failures
 from ...errors import InputError, check_choice
 from ...io.columns import Input, Inputs
@@ -33,6 +33,7 @@ from ...metrics.rates import checked_rates, unresolved
 from ...metrics.roc import build_roc
 from ...result import Result, timed
 from . import videos
+from .figures import PairListFigures
 from .measures import measure_cosines, measure_distances
 from .vectors import FUSIONS, VIDEO_POOLINGS, PairedVectors, pair_up_images, pair_up_videos
 
@@ -41,6 +42,10 @@ if TYPE_CHECKING:
     from ...io.groups import Groups
 
 FARS = (1e-3, 1e-2, 1e-1)
+
+
+class Pairs(PairListFigures, name="pairs"):
+    pass
 
 
 def evaluate_pairs(

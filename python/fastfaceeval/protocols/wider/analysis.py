@@ -10,11 +10,11 @@ from ...engine.analysis import BY_IMAGE, WORST_LISTED, with_intervals
 from ...io.faces import GroundTruth
 from ...metrics.bootstrap import Figures, Tally, resample
 from ...metrics.detection import FALSE_POSITIVE, GRID, TRUE_POSITIVE
-from ...result import Result
-from .details import Matches
+from ...result import ListedError, Result
+from .details import BoxMatches
 
 
-def analysed(context: Context, result: Result, truth: GroundTruth, matches: Matches) -> Result:
+def analysed(context: Context, result: Result, truth: GroundTruth, matches: BoxMatches) -> Result:
     images = matches.image
     owners = np.repeat(np.arange(len(truth.names)), np.diff(truth.offsets))
     draws = {}
@@ -35,7 +35,7 @@ def analysed(context: Context, result: Result, truth: GroundTruth, matches: Matc
     misses = np.flatnonzero(outcomes == FALSE_POSITIVE)
     misses = misses[np.argsort(-matches.score[misses], kind="stable")[:WORST_LISTED]]
     columns = (column[misses].tolist() for column in (images, matches.row, matches.score, matches.iou))
-    worst = [
+    worst: list[ListedError] = [
         {"image": truth.names[image], "row": row, "score": score, "iou": iou}
         for image, row, score, iou in zip(*columns, strict=True)
     ]

@@ -13,7 +13,7 @@ HEIGHT_EDGES = (16, 32, 64, 128, 256)
 
 
 @dataclass(frozen=True, eq=False)
-class Matches:
+class BoxMatches:
     """One entry for each detection: by image in the ground truth's order, then in the order given."""
 
     _truth: GroundTruth = field(repr=False)

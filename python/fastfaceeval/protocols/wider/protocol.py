@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...context import Progress
-from ...engine.common import fingerprints, machine_settings, recorded, wants_intervals
+from ...engine.common import machine_settings, recorded, wants_intervals
+from ...engine.fingerprints import fingerprints
 from ...errors import InputError, check_choice, spell
 from ...io.box_files import refuse_ellipses
 from ...io.columns import Inputs
@@ -21,10 +22,15 @@ from ...metrics.devices import beside_model, choose
 from ...metrics.rates import checked_rates
 from ...result import Result, timed
 from .checks import FormatSample, check_not_cut_short, check_score_column, check_spread, check_units, score_notes
-from .details import Matches, recall_breakdown
+from .details import BoxMatches, recall_breakdown
+from .figures import DetectionFigures
 
 RULES = ("python", "matlab", "exact")
 PRECISIONS = (0.9, 0.95, 0.99)
+
+
+class Wider(DetectionFigures, name="wider"):
+    pass
 
 
 def evaluate_wider(
@@ -147,7 +153,7 @@ def evaluate_wider(
     empty = int(np.count_nonzero(np.diff(detections.offsets) == 0))
     counts = {"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
     counts["images_without_detections"] = empty
-    matches = Matches(truth, detections.offsets, matching)
+    matches = BoxMatches(truth, detections.offsets, matching)
     result = Result(
         protocol="wider",
         metrics=metrics,

@@ -6,36 +6,40 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, flat, joined
-from ..context import Context, Progress
-from ..engine.common import (
-    CMC_RANKS,
-    RANKS,
+from ...arrays import NumpyArray, flat, joined
+from ...context import Context, Progress
+from ...engine.common import (
     as_distances,
     chance_notes,
     check_direction,
     curve_points,
-    fingerprints,
     machine_settings,
     recorded,
     wants_intervals,
 )
-from ..engine.cross_validation import Rule, choose_folds, cross_validate, fold_notes
-from ..errors import InputError, check_choice
-from ..io.columns import Input, Inputs
-from ..io.score_files import ScoreSet, read_column, read_score_file
-from ..metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
-from ..metrics.devices import choose
-from ..metrics.identification import found_within
-from ..metrics.rates import checked_rates, unresolved
-from ..metrics.roc import Roc, build_roc
-from ..result import Result, timed
+from ...engine.cross_validation import Rule, choose_folds, cross_validate, fold_notes
+from ...engine.families.ranks import CMC_RANKS, RANKS
+from ...engine.fingerprints import fingerprints
+from ...errors import InputError, check_choice
+from ...io.columns import Input, Inputs
+from ...io.score_files import ScoreSet, read_column, read_score_file
+from ...metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
+from ...metrics.devices import choose
+from ...metrics.identification import found_within
+from ...metrics.rates import checked_rates, unresolved
+from ...metrics.roc import Roc, build_roc
+from ...result import Result, timed
+from .figures import ScoreFigures
 
 if TYPE_CHECKING:
-    from ..io.groups import GroupList
+    from ...io.groups import GroupList
 
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 CRITERIA = ("eer", "min-hter")
+
+
+class Scores(ScoreFigures, name="scores"):
+    pass
 
 
 def evaluate_scores(
@@ -159,7 +163,7 @@ def evaluate_scores(
 
 
 def _load_groups(given: Input) -> "GroupList":
-    from ..io.groups import load_groups
+    from ...io.groups import load_groups
 
     return load_groups(given)
 
@@ -167,8 +171,8 @@ def _load_groups(given: Input) -> "GroupList":
 def _with_groups(
     result: Result, data: ScoreSet, curve: Roc, listed: "GroupList | None", group_far: float | None
 ) -> Result:
-    from ..engine.groups import count_listed, shared_far, with_groups
-    from ..io.groups import MOST_GROUPS, name_groups
+    from ...engine.groups import count_listed, shared_far, with_groups
+    from ...io.groups import MOST_GROUPS, name_groups
 
     if listed is None:
         assert data.groups is not None
@@ -194,7 +198,7 @@ def _with_groups(
 
 
 def _analysed(context: Context, result: Result, data: ScoreSet, correct: NumpyArray | None, whole: bool) -> Result:
-    from ..engine.analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
+    from ...engine.analysis import BY_PAIR, BY_SUBJECT, ListedPairs, rank_draws, with_intervals, with_listed_pairs
 
     sides = data.subjects
     same = np.asarray(data.labels == 1)

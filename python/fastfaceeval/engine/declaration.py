@@ -1,0 +1,160 @@
+"""What one kind of result means, and how it is shown. Reports, gates and `compare` ask nothing else."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from .. import registry
+from ..errors import InputError
+from ..result import Result
+from .fingerprints import differing_parts
+from .metric import Catalogue, Metric
+from .plots import Plot
+from .tables import Block, Table, printable
+
+
+class Declaration:
+    """A subclass that is given a `name` is registered under it. Every method has a default that works."""
+
+    protocol_name: ClassVar[str]
+    catalogue: ClassVar[Catalogue] = Catalogue(())
+
+    metrics: ClassVar[Sequence[Metric]] = ()
+    plots: ClassVar[Sequence[Plot]] = ()
+    # The page's heading for each list in `Result.worst`.
+    error_lists: ClassVar[Mapping[str, str]] = {
+        "impostor": "Most alike impostor pairs: the worst false accepts",
+        "genuine": "Least alike genuine pairs: the worst false rejects",
+        "doubtful_face": "Images whose face the detector was unsure of",
+        "no_face": "Images in which no face was found",
+    }
+    # The settings under whose different values one name stands for different figures.
+    defining_settings: ClassVar[Sequence[str]] = ("missing",)
+    scores_from_kernels: ClassVar[bool] = False
+
+    def __init_subclass__(cls, name: str = "", **more: Any) -> None:
+        super().__init_subclass__(**more)
+        cls.catalogue = Catalogue(cls.metrics)
+        if name:
+            cls.protocol_name = name
+            registry.register(name, cls)
+
+    @classmethod
+    def catalogue_of(cls, result: Result) -> Catalogue:
+        return cls.catalogue
+
+    @classmethod
+    def count_trials(cls, result: Result, metric: Metric) -> int | None:
+        """Returns the number of trials that a figure is a share of, or None if it is not such a share."""
+        return metric.count_trials(result.counts) if metric.trials else None
+
+    @classmethod
+    def has_kernel_scores(cls, result: Result) -> bool:
+        """Returns whether the scores are the kernels' float32 cosines or distances, and not the user's own."""
+        return cls.scores_from_kernels
+
+    @classmethod
+    def variant(cls, result: Result) -> str:
+        """Returns the words that tell a result from others on its data set."""
+        flip = result.settings.get("flip")
+        return "" if flip is None else "flip summed" if flip else "no flip"
+
+    @classmethod
+    def variant_code(cls, result: Result) -> str:
+        """Where one run gives several variants, `compare` sets those of equal code side by side."""
+        return ""
+
+    @classmethod
+    def heading(cls, result: Result) -> list[str]:
+        """Returns the lines that open the terminal's output."""
+        lines = [f"{label(result)} ({result.settings['device']}, {sum(result.timings.values()):.2f} s)"]
+        if failures := result.counts.get("failures_to_acquire"):
+            lines.append(f"Failures to acquire: {failures:,} images")
+        return lines
+
+    @classmethod
+    def tables(cls, result: Result) -> list[Block]:
+        """Returns what the terminal shows of one result. The default lists every figure."""
+        rows = [["", "value"]]
+        for name, value in result.metrics.items():
+            metric = cls.catalogue_of(result)[name]
+            rows.append([starred_title(result, name, with_unit=True), metric.show(value)])
+        return [Table("", rows)]
+
+    @classmethod
+    def joint_tables(cls, results: Sequence[Result]) -> list[Block] | None:
+        """Returns what the terminal shows of several results, or None to show each in turn."""
+        return None
+
+    @classmethod
+    def lead(cls, result: Result) -> list[Block]:
+        """Returns any sentences and tables that a report leads with in place of headline figures."""
+        return []
+
+    @classmethod
+    def sections(cls, result: Result) -> dict[str, list[Table]]:
+        """Returns the tables that follow the headline figures in every format, under the page's heading."""
+        return {}
+
+    @classmethod
+    def listed_curves(cls, result: Result) -> dict[str, str]:
+        """Returns the heading of each curve that the page lists row by row."""
+        return {}
+
+    @classmethod
+    def differing_data(cls, first: Result, second: Result) -> list[str]:
+        """Returns the parts of the data in which two results differ, so that they cannot be compared."""
+        return differing_parts(first.data, second.data)
+
+    @classmethod
+    def comparison_notes(cls, results: Sequence[Result]) -> list[str]:
+        """Returns what a reader should know before comparing these results."""
+        notes = []
+        for key in cls.defining_settings:
+            values = sorted({str(one.settings[key]) for one in results if one.settings.get(key) is not None})
+            if len(values) > 1:
+                notes.append(f"The results differ in {key} ({', '.join(values)}), which changes the figures too.")
+        return notes
+
+
+def declaration_named(name: object) -> type[Declaration]:
+    found = registry.find(name) if isinstance(name, str) else None
+    if found is None or not issubclass(found, Declaration):
+        raise InputError(
+            f"the protocol {name!r:.100} is not known. If it is someone's own, load its file first: "
+            "import it in Python, or run `fastfaceeval --plugin FILE COMMAND`"
+        )
+    return found
+
+
+def declaration_of(result: Result) -> type[Declaration]:
+    return declaration_named(result.protocol)
+
+
+def metric_of(result: Result, name: str) -> Metric:
+    return declaration_of(result).catalogue_of(result)[name]
+
+
+def headline(result: Result) -> list[str]:
+    """Returns the names of the figures that a report leads with, in its order."""
+    return declaration_of(result).catalogue_of(result).headline(result.metrics)
+
+
+def starred_title(result: Result, name: str, with_unit: bool = False) -> str:
+    """Returns a figure's title. If the data cannot resolve its rate, a star stands before any comma."""
+    metric = metric_of(result, name)
+    head, comma, tail = printable(metric.title).partition(",")
+    star = "" if result.resolves(name) else "*"
+    unit = " %" if with_unit and metric.unit == "fraction" else ""
+    return head + star + comma + tail + unit
+
+
+def dataset_of(result: Result) -> str:
+    return printable(str(result.settings.get("dataset", result.protocol)))
+
+
+def label(result: Result) -> str:
+    """Returns a short name that tells a result from the others of its run."""
+    if "compared_as" in result.settings:
+        return printable(result.settings["compared_as"])
+    variant = result.settings.get("name") or declaration_of(result).variant(result)
+    return f"{dataset_of(result)}, {printable(variant)}" if variant else dataset_of(result)

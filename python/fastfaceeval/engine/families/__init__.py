@@ -1,0 +1,1 @@
+"""The metrics that several protocols share, each with its arithmetic, tables and plots."""

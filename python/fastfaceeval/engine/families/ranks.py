@@ -1,0 +1,45 @@
+"""Ranks and open-set rates of 1:N search."""
+
+from collections.abc import Sequence
+
+from ...arrays import NumpyArray
+from ...result import Result
+from ..metric import Metric
+from ..plots import Axis, Panel, Plot, rising_steps
+
+RANKS = (1, 5, 10)
+CMC_RANKS = 100
+FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
+FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
+
+RANK = Metric("rank_{rank:d}", "Rank {rank}", better="higher", headline=True, trials=("mated_probes",))
+TPIR = Metric(
+    "tpir_at_fpir_{fpir:rate}", "TPIR at FPIR {fpir}", better="higher", headline=True, trials=("mated_probes",)
+)
+TPIR_THRESHOLD = Metric("threshold_at_fpir_{fpir:rate}", "Threshold at FPIR {fpir}", "score")
+
+
+def _cmc_panels(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
+    curves = [(one.curves["cmc"]["rank"], one.curves["cmc"]["rate"]) for one in results]
+    return rising_steps(Axis("Rank", "log", ticks=(1, 2, 5, 10, 20, 50, 100)), "Share of mates found", curves, labels)
+
+
+def _tpir_panels(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
+    x = Axis("False positive identification rate", "log")
+    return rising_steps(x, "True positive identification rate", list(map(_resolved_tpirs, results)), labels)
+
+
+def _resolved_tpirs(result: Result) -> tuple[NumpyArray, NumpyArray]:
+    """Returns the curve from the lowest FPIR that the data resolves."""
+    curve = result.curves["tpir"]
+    counts = result.counts
+    tpirs = curve["published_tpir" if "published_tpir" in curve else "tpir"]
+    if "probes" not in counts:  # a curve that another tool saved
+        return curve["fpir"], tpirs
+    mated = max(count for name, count in counts.items() if name.endswith("mated_probes"))
+    kept = curve["fpir"] >= min(1 / max(counts["probes"] - mated, 1), 0.1)
+    return curve["fpir"][kept], tpirs[kept]
+
+
+CMC_PLOT = Plot("cmc", "CMC: mates found within each rank", panels=_cmc_panels)
+TPIR_PLOT = Plot("tpir", "Open-set identification, from the lowest FPIR that the data resolves", panels=_tpir_panels)

@@ -1,0 +1,40 @@
+"""TAR at each target FAR, AUC and EER."""
+
+from collections.abc import Sequence
+
+from ...result import Result
+from ..metric import Metric
+from ..tables import Rows, Table, at_rates, percent, rate_heads
+from ..thresholds import score_name, threshold_text
+
+TAR = Metric("tar_at_far_{far:rate}", "TAR at FAR {far}", better="higher", headline=True, trials=("genuine",))
+AT_EACH_FAR = (
+    TAR,
+    Metric("threshold_at_far_{far:rate}", "Threshold at FAR {far}", "score"),
+    Metric("achieved_far_at_far_{far:rate}", "Achieved FAR at FAR {far}"),
+    Metric("false_accepts_at_far_{far:rate}", "False accepts at FAR {far}", "count"),
+    Metric("false_rejects_at_far_{far:rate}", "False rejects at FAR {far}", "count", "lower"),
+)
+METRICS = (
+    *AT_EACH_FAR,
+    Metric("auc", "AUC", better="higher", headline=True, digits=".4f"),
+    Metric("eer", "EER", better="lower", headline=True),
+)
+
+
+def table(result: Result, first_rows: Sequence[list[str]] = ()) -> Table:
+    fars = result.settings["far"]
+    thresholds = [threshold_text(result, one) for one in at_rates(result, "threshold_at_far", fars)]
+    rows: Rows = [
+        ["FAR", *rate_heads(result, "far", fars)],
+        *first_rows,
+        ["TAR %, FAR not exceeded", *map(percent, at_rates(result, "tar_at_far", fars))],
+        [f"  threshold ({score_name(result)})", *thresholds],
+        ["  achieved FAR", *(f"{rate:.2e}" for rate in at_rates(result, "achieved_far_at_far", fars))],
+        ["  false accepts", *(f"{count:,}" for count in at_rates(result, "false_accepts_at_far", fars))],
+        ["  false rejects", *(f"{count:,}" for count in at_rates(result, "false_rejects_at_far", fars))],
+    ]
+    title = f"1:1 verification of {result.counts['genuine']:,} genuine and {result.counts['impostor']:,} impostor pairs"
+    if "auc" not in result.metrics:
+        return Table(title, rows)
+    return Table(title, rows, f"AUC {result.metrics['auc']:.6f}   EER {100 * result.metrics['eer']:.3f} %")

@@ -1,0 +1,1 @@
+"""Verification from ready-made scores."""

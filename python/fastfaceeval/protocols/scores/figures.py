@@ -1,0 +1,61 @@
+"""The metrics and tables of ready-made scores."""
+
+from ...engine.families import accuracy, decisions, ranks, score_plots, scored_pairs, verification
+from ...engine.metric import Metric
+from ...engine.tables import Block, Table, percent
+from ...engine.thresholds import threshold_text
+from ...result import Result
+
+
+class ScoreFigures(scored_pairs.PairFigures):
+    metrics = (
+        *accuracy.METRICS,
+        Metric("threshold_at_best_accuracy", "Mean of the folds' thresholds", "score"),
+        *scored_pairs.METRICS,
+        Metric("d_prime", "d'", "number", "higher"),
+        Metric("fta", "Failures to acquire", better="lower"),
+        Metric("far_with_fta", "FAR with failures to acquire", better="lower"),
+        Metric("frr_with_fta", "FRR with failures to acquire", better="lower"),
+        Metric("hter_with_fta", "HTER with failures to acquire", better="lower"),
+        ranks.RANK,
+    )
+    plots = (*score_plots.PLOTS, ranks.CMC_PLOT)
+
+    @classmethod
+    def heading(cls, result: Result) -> list[str]:
+        """Failures are of comparisons here, not of images, so they stand beside d'."""
+        return super().heading(result)[:1]
+
+    @classmethod
+    def tables(cls, result: Result) -> list[Block]:
+        metrics = result.metrics
+        blocks: list[Block] = []
+        if "accuracy" in metrics:
+            blocks.append(accuracy.summary(result, threshold_text(result, metrics["threshold_at_best_accuracy"])))
+        blocks += [verification.table(result), _separation(result), *decisions.tables(result, _origin(result))]
+        if "cmc" in result.curves:
+            blocks.append(_ranks(result))
+        return blocks
+
+
+def _separation(result: Result) -> str:
+    line = f"d' {result.metrics['d_prime']:.4f}"
+    if "fta" in result.metrics:
+        failures = result.counts["failures_to_acquire"]
+        line += f"   Failures to acquire, left out: {failures:,} ({percent(result.metrics['fta'])} %)"
+    return line
+
+
+def _origin(result: Result) -> str:
+    """Returns the words that say how the threshold was fixed."""
+    if (criterion := result.settings.get("criterion")) is None:
+        return ""
+    return f", by {criterion} on {'the development file' if 'dev' in result.inputs else 'these scores'}"
+
+
+def _ranks(result: Result) -> Table:
+    counts = result.counts
+    heads = [f"rank {rank}" for rank in ranks.RANKS]
+    found = [percent(result.metrics[f"rank_{rank}"]) for rank in ranks.RANKS]
+    title = f"1:N over {counts['mated_probes']:,} mated probes; {counts['non_mated_probes']:,} have no mate"
+    return Table(title, [["", *heads], ["Found %", *found]])
