@@ -18,8 +18,9 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 ADDED = [
     r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes)\)",
     r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
-    r"ffe\.Result\((short_thresholds|baselines)\)",
-    r"ijb: settings/fpir",
+    r"ffe\.Result\((short_thresholds|baselines|arrays)\)",
+    r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded
+    r"(ijb|megaface)[\w ]*: (\d/)?inputs/(root|lists)",
     r"pairs bin: draws/by_pair/.+",
     r"(allpairs|identify).*: data/((against|gallery)_images|own_(probes|distractors))",
     r"wider.*: counts/images_without_detections",

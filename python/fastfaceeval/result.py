@@ -2,9 +2,8 @@
 
 import math
 import os
-import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypedDict
@@ -15,6 +14,7 @@ from .arrays import NumpyArray
 from .version import __version__
 
 SCHEMA = 1
+WORST_LISTED = 20  # of each kind of error, in a report
 IMAGE_KEYS = ("first", "second", "image")  # those of a ListedError that name an image
 
 Settings: TypeAlias = dict[str, Any]  # each protocol has its own keys, with values that JSON can hold
@@ -36,6 +36,7 @@ class ListedError(TypedDict, total=False):
     second: str | int
     image: str
     row: int
+    line: int
     score: float
     iou: float
     suspect_label: bool
@@ -87,10 +88,11 @@ class Result:
     short_thresholds: dict[float, float] = field(default_factory=dict, repr=False)
     # Other methods' results, which a report ranks and plots beside this one.
     baselines: tuple["Result", ...] = field(default=(), repr=False)
+    arrays: dict[str, NumpyArray] = field(default_factory=dict, repr=False)  # any more, for Python callers alone
 
     def resolves(self, metric: str) -> bool:
         """Returns False for a figure at a rate that allows less than one error in this data."""
-        return not any(re.search(rf"_at_{re.escape(rate)}(_|$)", metric) for rate in self.unresolved)
+        return is_resolved(metric, self.unresolved)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the figures and their record, for JSON, with None where a value is not finite."""
@@ -159,6 +161,10 @@ class Result:
         import json
 
         return json.dumps(self.to_dict(), allow_nan=False)
+
+
+def is_resolved(metric: str, unresolved: Iterable[str]) -> bool:
+    return not any(f"_at_{rate}_" in f"{metric}_" for rate in unresolved)
 
 
 def as_json(value: Any) -> Any:

@@ -154,7 +154,7 @@ def test_cmc(tmp_path, capsys):
         ("1 0\n0 1\n", "the label could be any"),
         ("0.5\n0.6\n", "genuine=... and impostor="),
         ("score,label\n0.5,1\n", "both classes"),
-        (lines("distance,label\n", lambda y, s: f"{2 - 2 * s},{y}"), "use --distance"),
+        (lines("distance,label\n", lambda y, s: f"{2 - 2 * s},{y}"), "use distance=True"),
         ("", "no scores"),
     ],
     ids=range(15),

@@ -1,7 +1,53 @@
 """What a result records of the model that made its embeddings."""
 
-from ..result import Result
+from collections.abc import Sequence
+from typing import Final, TypedDict
+
+from ..result import InputRecord, Result, Settings
 from .tables import printable
+
+FACE_FAULTS: Final = ("no_face", "doubtful_face")
+
+
+class InferenceRecord(TypedDict, total=False):
+    """Grows while a model runs. A part stores it as JSON."""
+
+    model: Settings
+    alignment: str | None
+    inputs: dict[str, InputRecord]
+    counts: dict[str, int]
+    no_face: list[str]
+    doubtful_face: list[str]
+    notes: list[str]
+    seconds: float
+
+
+def joined_records(records: Sequence[InferenceRecord]) -> InferenceRecord:
+    """Returns one record for the shards of a run. Their counts of distinct images cannot be added up."""
+    joined = records[-1].copy()
+    joined["seconds"] = sum(one["seconds"] for one in records)
+    joined["notes"] = [note for one in records for note in one["notes"]]
+    if len(records) > 1:
+        joined["counts"] = {}
+    for kind in FACE_FAULTS:
+        joined[kind] = list(dict.fromkeys(name for one in records for name in one[kind]))
+    return joined
+
+
+def face_notes(record: InferenceRecord) -> list[str]:
+    notes = []
+    if missed := record["no_face"]:
+        centred = "Their centres were embedded unaligned. " if record["model"].get("no_face") == "centre" else ""
+        notes.append(
+            f"No face was found in {len(missed):,} images, such as {missed[0]!r}. {centred}"
+            "The JSON lists them under worst.no_face."
+        )
+    if doubtful := record["doubtful_face"]:
+        notes.append(
+            f"The detector was unsure of the face in {len(doubtful):,} images, such as {doubtful[0]!r}. They may be "
+            "sideways, or show no face; the JSON lists them under worst.doubtful_face."
+        )
+    return notes
 
 
 def model_line(result: Result) -> str:

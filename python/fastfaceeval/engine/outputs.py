@@ -51,6 +51,7 @@ class Outputs:
         self._files = {_identity(path) for path in paths if path.is_file()}
         self._folders = [path for path in paths if path.is_dir()]
         self._claimed: set[Path] = set()
+        self._named: list[Path] = []
 
     def claim(self, path: PathLike) -> None:
         """For a file that the user has named, and so is willing to replace."""
@@ -63,12 +64,17 @@ class Outputs:
         if target in self._claimed:
             raise InputError(f"{path}: two outputs name the same file")
         self._claimed.add(target)
+        self._named.append(path)
         self.refuse_input(path)
         self._refuse_data_folder(path, may_be_data=True)
         _check_writable(target, path)
 
+    def check_again(self) -> None:
+        """After the work, the files that it found through its inputs are known too."""
+        for path in self._named:
+            self.refuse_input(path)
+
     def refuse_input(self, path: Path) -> None:
-        """After the work, this also knows the files that were found through the inputs."""
         own = _identity(path)
         if own is not None and (own in self._files or own in (opened_files.get() or ())):
             raise InputError(f"{path}: this is an input, and would be overwritten")

@@ -15,8 +15,10 @@ from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..result import Result, as_json
 from .common import analysis_level, annotated, machine_settings, recorded
+from .options import option
 from .outputs import Outputs
 from .parts import Part, part_name, read_part
+from .protocol import Protocol
 
 Arrays = dict[str, NumpyArray]
 MOST_SHARDS = 100_000
@@ -43,6 +45,12 @@ class Shard:
             )
         if self.folder is None and self.gather is None and self.index is not None:
             raise InputError("a shard needs a folder to write its part to (--parts)")
+
+
+class WithShard(Protocol):
+    """For a protocol whose work can be shared among processes."""
+
+    shard: Shard | None = option("This process's share of the work.", default=None, role="runtime", flags=None)
 
 
 @dataclass(frozen=True)

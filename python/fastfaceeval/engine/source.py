@@ -14,12 +14,16 @@ from ..io.columns import Input, Inputs
 from ..io.embeddings import Embeddings, indexable, load_embeddings
 from ..metrics.similarity import check_rows
 from ..result import Result
-from .common import METRICS, MISSING, annotated
+from .common import annotated
+from .run import Run
 
 if TYPE_CHECKING:
     from ..io.image_sets import ImageSet
     from .inference import Inference
     from .shards import Shard
+
+MISSING = ("reject", "skip")
+METRICS = ("cosine", "euclidean")
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class Sources:
         return missing | ({"metric": "euclidean", "distance": True} if self.euclidean else {})
 
     @property
-    def facts(self) -> dict[str, Any] | None:
+    def facts(self) -> Any:
         return self.inference.facts if self.inference else None
 
     def annotate(self, result: Result) -> Result:
@@ -165,3 +169,13 @@ def with_failures(result: Result, failures: int, missing: str | None, note: str 
     fate = "were left out" if missing == "skip" else "match nothing, so their genuine pairs are false rejects"
     note = note or f"{failures:,} images are failures to acquire, and {fate}."
     return replace(result, counts=result.counts | {"failures_to_acquire": failures}, notes=(*result.notes, note))
+
+
+def count_failures(run: Run, failures: int, note: str = "") -> None:
+    """Counts the images that have no embedding, and says what became of them."""
+    if not failures:
+        return
+    skipped = run.settings.get("missing") == "skip"
+    fate = "were left out" if skipped else "match nothing, so their genuine pairs are false rejects"
+    run.counts["failures_to_acquire"] = failures
+    run.note(note or f"{failures:,} images are failures to acquire, and {fate}.")

@@ -63,8 +63,10 @@ class Inputs:
         self._inputs: dict[str, Input] = {}
 
     def want(self, role: str, name: str) -> None:
-        """Names one more column, before any input is added."""
+        """Names one more column, before any input is read."""
         self._wanted[role] = name
+        for one in list(self._inputs.values()):
+            self.add(one.option, one.value)
 
     def add(self, option: str, value: Any) -> Input:
         general = {role: name for role, name in self._wanted.items() if "." not in role}
@@ -74,6 +76,9 @@ class Inputs:
 
     def optional(self, option: str, value: Any) -> Input | None:
         return None if value is None else self.add(option, value)
+
+    def get(self, option: str) -> Input | None:
+        return self._inputs.get(option)
 
     def check_columns_used(self) -> None:
         """A misspelt title must not leave the choice to a guess."""

@@ -20,7 +20,8 @@ opened_files: ContextVar[set[tuple[int, int]] | None] = ContextVar("opened_files
 @contextmanager
 def noting_inputs() -> Iterator[None]:
     """Notes each file that is opened, such as a list that another names, so that no output replaces it."""
-    token = opened_files.set(set())
+    outer = opened_files.get()
+    token = opened_files.set(set() if outer is None else outer)
     try:
         yield
     finally:

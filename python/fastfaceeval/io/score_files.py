@@ -1,13 +1,13 @@
 """Files of verification scores."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from ..arrays import NumpyArray, flat, to_numpy
 from ..context import Context
 from ..errors import InputError, spell
+from ..result import ListedError
 from .columns import Chooser, Input
 from .containers import is_container, read_container
 from .fields import Fields, plain_shape
@@ -40,12 +40,12 @@ class ScoreSet:
         known = np.unique(hashes)
         return [self.spellings[key] for key in known.tolist()], np.searchsorted(known, hashes)
 
-    def describe(self, places: NumpyArray) -> list[dict[str, Any]]:
+    def describe(self, places: NumpyArray) -> list[ListedError]:
         """Names each pair by the columns that name its two sides, if there are any, and by its line."""
         if self.table is None:
             return [{"first": f"pair {at}", "second": ""} for at in places.tolist()]
         roles = [role for role, _ in self.table.columns]
-        pairs = []
+        pairs: list[ListedError] = []
         for line, cells in self.table.rows(places if self.rows is None else self.rows[places]):
             known = dict(zip(roles, cells, strict=False))
             names = [cell for role, cell in zip(roles, cells, strict=False) if role == "other"]

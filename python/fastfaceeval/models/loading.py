@@ -7,6 +7,7 @@ from typing import Any
 
 from ..context import DeviceChoice
 from ..errors import InputError
+from ..io.files import is_path
 from . import keras_runtime, mxnet, torch_runtime
 from .network import Network, as_outputs
 from .onnx_runtime import onnx_network, read_onnx
@@ -16,6 +17,14 @@ KINDS = ".onnx, .pt, .pth, .pt2, .h5 or .keras, MXNet's prefix,epoch, or module:
 
 def _is_a(value: Any, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
+
+
+def model_files(source: Any) -> list[str]:
+    """Returns the files that a model's name stands for."""
+    if not is_path(source):
+        return []
+    name = os.fspath(source)
+    return list(filter(os.path.isfile, [name, name.rpartition(":")[0], *(mxnet.checkpoint_files(name) or ())]))
 
 
 def load_network(source: Any, weights: Any, choice: DeviceChoice, threads: int) -> Network:

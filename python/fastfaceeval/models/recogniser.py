@@ -13,7 +13,7 @@ from ..context import DeviceChoice, cpu_context
 from ..errors import InputError, check_choice, spell
 from ..result import as_json
 from .detector import FACES, Detector
-from .loading import load_network
+from .loading import load_network, model_files
 from .network import digest_of
 from .preprocessing import resolve
 from .provenance import preparation_digest
@@ -73,6 +73,7 @@ class Recogniser:
         self.detector = (
             detector if detector is None or isinstance(detector, Detector) else Detector(detector, device=device)
         )
+        self.source_files = [*model_files(model), weights, *(self.detector.source_files if self.detector else ())]
         self.output = output
         self.face = face
         self.cache = bool(cache)

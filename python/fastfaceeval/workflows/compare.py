@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -19,7 +18,7 @@ from ..io.numpy_files import read_arrays
 from ..io.results import load_results
 from ..protocols.ijb.protocol import evaluate_ijb
 from ..protocols.scores.protocol import evaluate_scores
-from ..result import InputRecord, Result
+from ..result import InputRecord, Result, Settings
 from .differences import Difference, difference_of, pair_draws
 
 ResultSource: TypeAlias = Result | PathLike
@@ -87,17 +86,8 @@ class _Loader(NamedTuple):
             yield from self._evaluate(source)
 
     def _evaluate(self, source: PathLike) -> Iterator[Result]:
-        of_scores, of_release = (
-            partial(
-                evaluate,
-                analyse=True,
-                distance=self.distance,
-                columns=self.columns,
-                device=self.device,
-                threads=self.threads,
-            )
-            for evaluate in (evaluate_scores, evaluate_ijb)
-        )
+        options: Settings = self._asdict() | {"analyse": True}
+        release = options.pop("labels")
         stored = read_arrays(source, ["scores", "names", "label"]) if Path(source).suffix in (".npy", ".npz") else {}
         arrays = {key: to_numpy(value, str(source)) for key, value in stored.items()}
         scores = arrays.get("", arrays.get("scores"))
@@ -107,14 +97,17 @@ class _Loader(NamedTuple):
                     f"{source}: it has scores alone; name the IJBB or IJBC folder, or its pair list, "
                     f"with {spell('labels', ...)}"
                 )
-            yield of_scores(source)
+            yield evaluate_scores(source, **options)
             return
         # InsightFace's scripts save a row of scores for each model or pooling.
         rows = np.atleast_2d(scores.squeeze())
         titles = arrays["names"].tolist() if len(arrays.get("names", ())) == len(rows) else [None] * len(rows)
         for row, title in zip(rows, titles, strict=True):
             try:
-                result = of_scores(row, arrays["label"]) if self.labels is None else of_release(self.labels, scores=row)
+                if release is None:
+                    result = evaluate_scores(row, arrays["label"], **options)
+                else:
+                    result = evaluate_ijb(release, scores=row, **options)
             except InputError as error:
                 raise InputError(f"{source}: {error}") from None
             yield replace(result, settings=result.settings | {"name": title})

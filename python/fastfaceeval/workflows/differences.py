@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import registry
 from ..arrays import NumpyArray
-from ..engine.analysis import BY_LINKED_IMAGES, BY_PAIR, OLD_DRAWS
 from ..engine.declaration import Declaration, declaration_named, declaration_of, label, metric_of, starred_title
 from ..engine.fingerprints import OWN, UNITS
+from ..engine.intervals import BY_LINKED_IMAGES, BY_PAIR, OLD_DRAWS
 from ..engine.metric import Catalogue, Metric
 from ..engine.tables import Block, Table, printable, records_of
 from ..metrics.bootstrap import TAIL, Draws, margins

@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...result import Result
+from ...metrics.folds import Folds
+from ...result import Curve, Result
+from ..cross_validation import Figures, Rule
 from ..metric import Metric
+from ..options import option
+from ..protocol import Protocol
+from ..run import Run
 
 MOST_FOLDS_SHOWN = 20
 METRICS = (
@@ -15,6 +20,27 @@ METRICS = (
     Metric("val_achieved_far_at_far_{level:rate}", "Achieved FAR of VAL at FAR {level}"),
     Metric("mean_auc", "Mean of the folds' AUCs", better="higher", digits=".4f"),
 )
+
+
+class WithFolds(Protocol):
+    """For a protocol that cross-validates."""
+
+    folds: int | str | None = option(
+        "The number of folds, or loo for leave-one-out; by default the file's own, or 10.", default=None, metavar="K"
+    )
+
+
+def record(run: Run, rule: Rule, folds: Folds, figures: Figures, thresholds: Curve) -> None:
+    """`thresholds` has the folds' thresholds in each unit that is to be recorded."""
+    run.settings["rule"] = rule.name
+    run.metrics |= figures.metrics
+    run.counts["folds"] = len(folds.tests)
+    run.curves["mean_roc"] = figures.mean_roc
+    run.curves["folds"] = {"accuracy": figures.accuracies} | thresholds
+    if rule.replaces_grid:
+        run.note("The scores lie too close together for InsightFace's steps of 0.01, so the exact rule was used.")
+    if folds.overlap:
+        run.note("With one fold, the threshold is chosen on the pairs that it is tested on.")
 
 
 def summary(result: Result, threshold: str, **more: str) -> str:

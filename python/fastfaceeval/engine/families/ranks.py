@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...arrays import NumpyArray
 from ...result import Result
 from ..metric import Metric
 from ..plots import Axis, Panel, Plot, rising_steps
+from ..run import Run
+from .verification import CHANCE_NOTE
 
 RANKS = (1, 5, 10)
 CMC_RANKS = 100
+FPIR_HELP = "The target FPIRs, as fractions."
 FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
 FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
 
@@ -17,6 +22,21 @@ TPIR = Metric(
     "tpir_at_fpir_{fpir:rate}", "TPIR at FPIR {fpir}", better="higher", headline=True, trials=("mated_probes",)
 )
 TPIR_THRESHOLD = Metric("threshold_at_fpir_{fpir:rate}", "Threshold at FPIR {fpir}", "score")
+
+
+def rank_metrics(rates: NumpyArray, wanted: Sequence[int] = RANKS) -> dict[str, float]:
+    """`rates` has the share of the mates that are found within each rank."""
+    return {RANK.named(rank=rank): float(rates[rank - 1]) for rank in wanted}
+
+
+def record_cmc(run: Run, rates: NumpyArray, wanted: Sequence[int] = RANKS) -> None:
+    run.metrics |= rank_metrics(rates, wanted)
+    run.curves["cmc"] = {"rank": np.arange(1, CMC_RANKS + 1), "rate": rates}
+
+
+def note_chance(run: Run, rank_1: float, candidates: int, lucky_ranks: int = 3) -> None:
+    if rank_1 < min(0.5, lucky_ranks / candidates):
+        run.note(CHANCE_NOTE)
 
 
 def _cmc_panels(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:

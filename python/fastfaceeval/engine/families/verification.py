@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 
+from ...errors import InputError, spell
+from ...metrics.rates import unresolved
+from ...metrics.roc import Roc
 from ...result import Result
 from ..metric import Metric
+from ..run import Run
 from ..tables import Rows, Table, at_rates, percent, rate_heads
 from ..thresholds import score_name, threshold_text
+
+FAR_HELP = "The target FARs, as fractions."
+THRESHOLD_HELP = "Also report the errors at this threshold."
+CURVE_POINTS = 400
+REPORT_POINTS = 2000
+CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
 
 TAR = Metric("tar_at_far_{far:rate}", "TAR at FAR {far}", better="higher", headline=True, trials=("genuine",))
 AT_EACH_FAR = (
@@ -20,6 +30,33 @@ METRICS = (
     Metric("auc", "AUC", better="higher", headline=True, digits=".4f"),
     Metric("eer", "EER", better="lower", headline=True),
 )
+
+
+def measure(run: Run, curve: Roc, published: bool = False) -> None:
+    """Takes the figures at the FARs in the run's settings. `published` adds those by InsightFace's rule."""
+    fars = run.settings["far"]
+    run.metrics |= curve.metrics(fars, published=published)
+    run.counts |= {"genuine": curve.genuine, "impostor": curve.impostor}
+    run.unresolved += unresolved("far", fars, curve.impostor)
+    record_curve(run, curve)
+
+
+def record_curve(run: Run, curve: Roc) -> None:
+    run.curves["roc"] = curve.points(REPORT_POINTS if run.analyse else CURVE_POINTS)
+    note_chance(run, curve.auc)
+
+
+def note_chance(run: Run, auc: float) -> None:
+    if auc < 0.6:
+        run.note(CHANCE_NOTE)
+
+
+def check_direction(name: str, auc: float, distance: bool) -> None:
+    """Refuses ready-made scores that plainly run the other way."""
+    if auc < 0.3:
+        switch = spell("distance", True)
+        advice = f"they are similarities, so drop {switch}" if distance else f"if they are distances, use {switch}"
+        raise InputError(f"{name}: impostor pairs rank above genuine ones (AUC {auc:.3f}); {advice}")
 
 
 def table(result: Result, first_rows: Sequence[list[str]] = ()) -> Table:

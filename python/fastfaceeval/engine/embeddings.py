@@ -1,0 +1,102 @@
+"""The options of protocols that work on embeddings, whether those are stored or come from a model."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+from ..errors import InputError, spell
+from ..io.embeddings import LAYOUTS
+from ..io.files import PathLike
+from .options import Data, option
+from .protocol import Protocol
+from .run import Run
+from .shards import WithShard
+from .source import METRICS, MISSING, Source, Sources
+
+if TYPE_CHECKING:
+    from ..io.image_sets import ImageSet
+    from ..models.recogniser import Recogniser
+
+Model: TypeAlias = Union[PathLike, "Recogniser", Callable[..., Any]]
+Images: TypeAlias = Union[Data, "ImageSet"]
+
+MODEL_HELP = (
+    "The model: .onnx, TorchScript, .pt2, .h5, .keras, MXNet's prefix,epoch, or module:factory. "
+    "In Python it may also be a Recogniser, a torch or Keras model, or a callable."
+)
+
+
+class WithLandmarks(Protocol):
+    """For a protocol that declares a `model`."""
+
+    landmarks: Data | None = option("Five points to align each photo by.", default=None, role="input", needs="model")
+
+
+class WithFlip(Protocol):
+    """For a protocol that can add each image's mirrored view."""
+
+    flip: bool = option("Use the mirrored images' embeddings too.", default=True)
+
+
+class WithLayout(Protocol):
+    """For a protocol that reads files of embeddings."""
+
+    layout: str = option("With side-by-side, each row ends with its mirrored view.", default="auto", choices=LAYOUTS)
+
+
+class WithModel(WithLandmarks, WithShard):
+    """For a protocol whose embeddings may come from a model, and may be lacking for some images."""
+
+    model: Model | None = option(MODEL_HELP, default=None, role="model")
+    missing: str | None = option(
+        "Images whose embedding is absent or zero match nothing (reject), or are left out (skip).",
+        default=None,
+        choices=MISSING,
+    )
+
+    def sources(self, run: Run, shares_images: bool = True) -> Sources:
+        """Loads any model. Under torchrun the ranks share its images, unless each needs images of its own."""
+        sources = Sources(
+            run.inputs,
+            model=self.model,
+            landmarks=self.landmarks,
+            flip=run.settings.get("flip", True),
+            layout=run.settings.get("layout", "auto"),
+            missing=self.missing,
+            metric=run.settings.get("metric", "cosine"),
+            shard=self.shard if shares_images else None,
+            device=self.device,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        run.device = sources.device
+        run.settings.update(sources.settings)
+        if sources.facts:
+            run.inference.append(sources.facts)
+        return sources
+
+
+class WithEmbeddings(WithFlip, WithLayout, WithModel):
+    """For a protocol that compares embeddings one with another."""
+
+    metric: str = option("With euclidean, thresholds are distances.", default="cosine", choices=METRICS)
+
+
+class WithSource(WithFlip, WithLayout, WithModel):
+    """For a protocol on one set of embeddings: a file of them, or a model and its images."""
+
+    embeddings: Data | None = option("The embeddings.", default=None, role="input")
+    images: Images | None = option("The model's images.", default=None, role="input", needs="model", metavar="DIR")
+
+    def check(self) -> None:
+        if (self.embeddings is None) == (self.model is None) or (self.embeddings is None and self.images is None):
+            raise InputError(f"give either {spell('embeddings')}, or {spell('model')} and {spell('images')}")
+
+    def source(self, run: Run) -> Source:
+        given = run.input("embeddings" if self.model is None else "images")
+
+        def images() -> "ImageSet":
+            from ..io.image_sets import load_images
+
+            return load_images(given)
+
+        return self.sources(run).open(given, images)

@@ -1,0 +1,86 @@
+"""Gives a run's figures their 95 % intervals, and keeps the draws for `compare` to pair."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import NumpyArray
+from ..context import Context
+from ..metrics.bootstrap import Draws, interval, margins, mean_draws
+from ..metrics.identification import Searches
+from ..metrics.trials import Scored, curve_draws
+from ..result import is_resolved
+from .families import ranks, verification
+from .fingerprints import UNITS
+from .run import Run
+
+BY_SUBJECT = "bootstrap over subjects"
+BY_PAIR = "binomial resampling of pairs, whose subjects are unknown"
+BY_LINKED_IMAGES = "bootstrap over people, as the images that genuine pairs share show them"
+BY_IMAGE = "bootstrap over images"
+OLD_DRAWS = "by_pair/"  # starts the name of draws that are kept only to pair with results of BY_PAIR
+FEW_UNITS = 50
+_UNIT_NAMES = {BY_SUBJECT: "subjects", BY_LINKED_IMAGES: "people", BY_IMAGE: "images", BY_PAIR: "genuine pairs"}
+
+
+def add_intervals(run: Run, method: str, draws: Draws, units: NumpyArray, trials: int | None = None) -> None:
+    """`units` has the resampled unit of each trial. `trials` overrides the numbers that the metrics declare."""
+    # A figure by a benchmark's own rule takes the margins of its plain counterpart.
+    draws = {f"published_{name}": one for name, one in draws.items()} | draws
+    draws = {name: one for name, one in draws.items() if name in run.metrics and is_resolved(name, run.unresolved)}
+    for name, one in draws.items():
+        bounds = _interval(run, name, one, trials, len(units))
+        if not math.isnan(bounds[0]):
+            run.intervals[name] = bounds
+            run.draws[name] = one
+    run.interval_method = method
+    run.fingerprint(**{f"{UNITS}of_{'pairs' if 'auc' in draws else 'searches'}": units})
+    if (count := len(np.unique(units))) < FEW_UNITS:
+        run.note(f"The intervals rest on only {count} {_UNIT_NAMES.get(method, 'units')}, and may be too narrow.")
+
+
+def _interval(run: Run, name: str, draws: NumpyArray, trials: int | None, units: int) -> tuple[float, float]:
+    value = run.metrics[name]
+    metric = run.declaration.catalogue[name]
+    if metric.unit != "fraction":
+        below, above = margins(draws)
+        return value + below, value + above
+    # The binomial interval is the least for a share of counted trials, and stands in where the draws do not vary.
+    is_binomial = metric.trials or value in (0, 1) or not draws.any()
+    return interval(value, draws, trials or metric.count_trials(run.counts) or units if is_binomial else None)
+
+
+def add_mean_intervals(run: Run, people: NumpyArray, **values: NumpyArray) -> None:
+    """For figures that are means over trials. Each keyword is a figure's name, with its value in each trial.
+
+    `people` has a number for each trial's person, who is drawn with all their trials.
+    """
+    if run.analysis(len(people)):
+        draws = mean_draws(run.context, people, people, list(values.values()))
+        add_intervals(run, BY_SUBJECT, dict(zip(values, draws, strict=True)), people)
+
+
+def verification_draws(run: Run, genuine: Scored, impostor: Scored) -> Draws:
+    """Returns the draws of TAR at each FAR, of AUC and EER, and of the errors at any threshold."""
+    targets = {verification.TAR.named(far=rate): rate for rate in run.settings["far"]}
+    return curve_draws(run.context, genuine, impostor, targets, run.metrics.get("threshold"))
+
+
+def rank_draws(
+    context: Context, ahead: NumpyArray, subjects: NumpyArray, wanted: Sequence[int], prefix: str = ""
+) -> Draws:
+    missed = mean_draws(context, subjects, subjects, [ahead >= rank for rank in wanted])
+    return {prefix + ranks.RANK.named(rank=rank): -draws for rank, draws in zip(wanted, missed, strict=True)}
+
+
+def tpir_draws(context: Context, searches: Searches, subjects: NumpyArray, fpirs: Sequence[float]) -> Draws:
+    mated = searches.mated
+    if mated.all():
+        return {}
+    found = np.where(searches.mate_scores > searches.best_impostor, searches.mate_scores, -np.inf)
+    targets = {ranks.TPIR.named(fpir=rate): rate for rate in fpirs}
+    mates = Scored.each(found[mated], subjects[mated])
+    strangers = Scored.each(searches.best_impostor[~mated], subjects[~mated])
+    draws = curve_draws(context, mates, strangers, targets)
+    return {name: draws[name] for name in targets}

@@ -1,0 +1,145 @@
+"""Options that are declared once, as the fields of a frozen dataclass."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, get_args, get_type_hints
+
+from ..errors import InputError, check_choice, spell
+from ..io.files import PathLike
+from ..metrics.rates import checked_rates
+
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+else:
+
+    def dataclass_transform(**_):  # only type checkers read it, and Python 3.10 lacks it
+        return lambda declared: declared
+
+
+Data: TypeAlias = PathLike | Sized
+"""A file or folder, or its content in memory: an array, a tensor, a list, a mapping or a data frame."""
+
+Rates: TypeAlias = float | Iterable[float]
+"""Fractions from 0 to 1. Once the options are checked, they are a list."""
+
+Role: TypeAlias = Literal["setting", "input", "predictions", "model", "output", "output folder", "runtime"]
+REQUIRED: Any = dataclasses.MISSING
+
+
+class Option(NamedTuple):
+    """What `option` was told, with the field's name and annotation."""
+
+    help: str
+    default: Any
+    role: Role
+    choices: Sequence[object]
+    needs: str
+    recorded_as: str
+    flags: Sequence[str] | None
+    metavar: str
+    parse: Callable[[str], object] | None
+    repeated: bool
+    required: bool
+    name: str = ""
+    annotation: Any = None
+
+    @property
+    def is_input(self) -> bool:
+        return self.role in ("input", "predictions")
+
+    @property
+    def is_output(self) -> bool:
+        return self.role in ("output", "output folder")
+
+    @property
+    def is_rates(self) -> bool:
+        return bool(self.annotation == Rates)
+
+    def checked(self, value: Any) -> Any:
+        """Returns the value in the form that a protocol works with."""
+        if self.is_rates:
+            return checked_rates(value, spell(self.name))
+        if self.choices and not (value is None and self.default is None):
+            check_choice(self.name, value, self.choices)
+        if self.annotation is bool or (self.annotation == bool | None and value is not None):
+            return bool(value)
+        return value
+
+
+def option(
+    help: str,
+    *,
+    default: Any = REQUIRED,
+    role: Role = "setting",
+    kw_only: bool = True,
+    choices: Sequence[object] = (),
+    needs: str = "",
+    recorded_as: str = "",
+    flags: Sequence[str] | None = (),
+    metavar: str = "",
+    parse: Callable[[str], object] | None = None,
+    repeated: bool = False,
+    required: bool = True,
+) -> Any:
+    """Declares a field as an argument of the function, a flag of the command, and an entry of the result.
+
+    Parameters:
+        help: A sentence that suits the function and the command. If the default is True, it is an imperative.
+        role: A `setting` is recorded in the settings. An `input` is recorded with its digest, and no output may
+            replace it; `predictions` are an input that a detector may make. A `model` gets the flags that load one.
+            An `output` or `output folder` is checked before the work. A `runtime` option changes no figure.
+        kw_only: False lets a Python caller give it by position.
+        needs: Another option, without which this one is refused.
+        recorded_as: An input's key in the result, if that is not the field's name.
+        flags: By default `--name`. A name without dashes is a positional argument, and None gives no flag.
+        parse: Turns the command line's text into the value, where the annotation does not say how.
+        repeated: The command takes it several times, and `from_command` gets a list.
+        required: False lets the command leave out an option without a default, for `from_command` to fill in.
+    """
+    if role not in get_args(Role) or not help.strip():
+        raise TypeError(f"an option needs a sentence of help, and one of the roles {', '.join(get_args(Role))}")
+    required = required and default is REQUIRED
+    declared = Option(help, default, role, choices, needs, recorded_as, flags, metavar, parse, repeated, required)
+    return dataclasses.field(default=default, kw_only=kw_only, metadata={"option": declared})
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, eq_default=False, field_specifiers=(option,))
+class Options:
+    """Each subclass becomes a frozen dataclass. `options` has its own fields first, and then those it inherits."""
+
+    options: ClassVar[Mapping[str, Option]] = {}
+    _own_options: ClassVar[Mapping[str, Option]] = {}
+
+    def __init_subclass__(cls, **more: Any) -> None:
+        own = {name for name, value in vars(cls).items() if isinstance(value, dataclasses.Field)}
+        for name in own:
+            if any(hasattr(base, name) and name not in getattr(base, "options", ()) for base in cls.__bases__):
+                raise TypeError(f"{cls.__name__}: an option cannot be called {name!r}, which its base class uses")
+        dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        if plain := [field.name for field in fields if "option" not in field.metadata]:
+            raise TypeError(f"{cls.__name__}.{plain[0]}: declare it with option(), or annotate it as a ClassVar")
+        cls._own_options = {field.name: _declared(field, cls.__module__) for field in fields if field.name in own}
+        found: dict[str, Option] = {}
+        for base in cls.__mro__:
+            found |= {name: one for name, one in vars(base).get("_own_options", {}).items() if name not in found}
+        cls.options = found
+        super().__init_subclass__(**more)
+
+    def __post_init__(self) -> None:
+        for name, declared in self.options.items():
+            value = getattr(self, name)
+            object.__setattr__(self, name, declared.checked(value))
+            if declared.needs and value is not declared.default and getattr(self, declared.needs) is None:
+                raise InputError(f"{spell(name)} needs {spell(declared.needs)}")
+
+
+def _declared(field: "dataclasses.Field[Any]", module: str) -> Option:
+    annotation = field.type
+    if isinstance(annotation, str):  # as under `from __future__ import annotations`
+        holder = SimpleNamespace(__annotations__={field.name: annotation})
+        annotation = get_type_hints(holder, vars(sys.modules[module]))[field.name]
+    declared: Option = field.metadata["option"]
+    return declared._replace(name=field.name, annotation=annotation)

@@ -1,0 +1,131 @@
+"""The base of every protocol: its options, its metrics and its measurement, in one declaration."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+from ..context import Progress
+from ..io.columns import Columns, Inputs
+from ..io.files import is_path, noting_inputs
+from ..result import Result
+from .declaration import Declaration
+from .options import Options, option
+from .outputs import Outputs
+from .run import Run
+
+CommandValues: TypeAlias = dict[str, Any]  # what the command line gave, by the options' names
+
+
+class Protocol(Options, Declaration):
+    """A subclass has its options as fields, declares its `metrics` and `plots`, and defines `measure`.
+
+    Its docstring is the help of its function and its command. docs/protocols.md has an example.
+    """
+
+    example: ClassVar[str] = ""  # a command's arguments, for --help
+    command_options: ClassVar[type[Options]] = Options  # those that only the command takes, for `from_command`
+
+    columns: Columns | None = option(
+        "Which column (by title, or number from 1) or array (by key) holds the name, label, score, embs and so on.",
+        default=None,
+        metavar="ROLE=NAME,...",
+    )
+    analyse: bool | None = option(
+        "Add what a report needs. None adds only intervals, and only to small runs.",
+        default=False,
+        role="runtime",
+        flags=None,
+    )
+    device: str = option("Where the work runs: auto, cpu, cuda or cuda:N.", default="auto", role="runtime")
+    threads: int | None = option(
+        "The number of threads; by default, every core that the process may use.", default=None, role="runtime"
+    )
+    progress: Progress | None = option(
+        "A function that is told the stage and the share of it that is done.", default=None, role="runtime", flags=None
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check()
+
+    def check(self) -> None:
+        """Refuses options that do not go together, before anything is read."""
+
+    def measure(self, run: Run) -> None:
+        """Reads the run's inputs, and gives it the figures."""
+        raise NotImplementedError(f"{type(self).__name__} must define measure(run)")
+
+    def save(self, result: Result) -> None:
+        """Writes the files that the output options name. They have been checked, before the work and after it."""
+
+    def finished_runs(self, run: Run) -> Iterator[Run]:
+        """A protocol that gives other than one result defines this in place of `measure`."""
+        self.measure(run)
+        yield run
+
+    def evaluate(self) -> list[Result]:
+        if not self.output_paths():
+            return self._results()
+        with noting_inputs():
+            outputs = Outputs(self.input_files())
+            self.claim_outputs(outputs)
+            results = self._results()
+            outputs.check_again()
+            for result in results:
+                self.save(result)
+        return results
+
+    def _results(self) -> list[Result]:
+        return [run.result() for run in self.finished_runs(self._start())]
+
+    def _start(self) -> Run:
+        inputs = Inputs(self.columns)
+        settings = {}
+        paths = []
+        for name, declared in self.options.items():
+            value = getattr(self, name)
+            if declared.role == "setting":
+                settings[name] = value
+            elif declared.is_input and value is not None:
+                inputs.add(self.input_name(name), value)
+                paths.append(value)
+        run = Run(type(self), settings, inputs, self.analyse, self.device, self.threads, self.progress)
+        run.settings["dataset"] = Path(paths[0]).stem if paths and is_path(paths[0]) else self.protocol_name
+        return run
+
+    def input_name(self, option_name: str) -> str:
+        """Returns the name under which the run and the result know an input."""
+        return self.options[option_name].recorded_as or option_name
+
+    def input_files(self) -> list[object]:
+        """Returns what no output may replace, or be written into. Whatever is not a path is passed over."""
+        files: list[object] = []
+        for name, declared in self.options.items():
+            value = getattr(self, name)
+            if declared.is_input or declared.role == "model":
+                files += [value, *getattr(value, "source_files", ())]
+            if declared.role == "model" and is_path(value):
+                from ..models.loading import model_files
+
+                files += model_files(value)
+        return files
+
+    def output_paths(self) -> dict[str, Path]:
+        given = {name: getattr(self, name) for name, declared in self.options.items() if declared.is_output}
+        return {name: Path(path) for name, path in given.items() if path is not None}
+
+    def claim_outputs(self, outputs: Outputs) -> None:
+        for name, path in self.output_paths().items():
+            if self.options[name].role == "output":
+                outputs.claim(path)
+            else:
+                outputs.file_set(path, name, [])
+
+    @classmethod
+    def from_command(cls, given: CommandValues, report_folder: Path | None) -> Sequence["Protocol"]:
+        """Returns the evaluations that a command line asks for."""
+        return [cls(**given)]
+
+    @classmethod
+    def tell_apart(cls, results: list[Result]) -> None:
+        """Gives the results of one command different names, where they would share one."""
