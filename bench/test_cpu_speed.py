@@ -18,7 +18,7 @@ from fastfaceeval.compat import sklearn as compat_sklearn
 from fastfaceeval.context import cpu_context
 from fastfaceeval.engine.families.ranks import FPIRS
 from fastfaceeval.io.ijb import Release
-from fastfaceeval.protocols.ijb.search import identify, read_search_lists
+from fastfaceeval.protocols.ijb.search import read_search_lists, search_galleries
 from processes import output, peak_megabytes
 
 BLAS_REST = 0.15  # BLAS threads spin for a while after a product, and would slow whoever runs next
@@ -131,7 +131,7 @@ def test_ijbc_identification(race, loaded):
     unit, _, lists = loaded("IJBC")
     probes, galleries = unit[lists.probes], [unit[lists.gallery[part]] for part in lists.parts]
     ours, rival = race(
-        lambda: identify(cpu_context(), Vectors(unit, ""), lists, FPIRS, np.arange(len(unit)))[0],
+        lambda: search_galleries(cpu_context(), Vectors(unit, ""), lists, FPIRS, np.arange(len(unit)))[0],
         lambda: rivals.partitioned_ranks(probes, galleries, lists.mates),
         1.5,
         rest=BLAS_REST,

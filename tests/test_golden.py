@@ -16,7 +16,7 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
 ADDED = [
-    r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes)\)",
+    r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
     r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
     r"ffe\.Result\((short_thresholds|baselines|arrays)\)",
     r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded

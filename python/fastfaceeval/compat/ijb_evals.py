@@ -14,9 +14,9 @@ import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
 from ..context import cpu_context
-from ..engine.common import CURVE_POINTS
 from ..engine.families.ranks import RANKS, TPIR_PLOT
 from ..engine.families.score_plots import ROC_PLOT
+from ..engine.families.verification import CURVE_POINTS
 from ..engine.outputs import Outputs
 from ..engine.plots import Plot
 from ..engine.tables import printable

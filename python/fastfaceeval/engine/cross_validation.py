@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
-from ..errors import InputError, check_choice
+from ..errors import InputError, spell
 from ..metrics import folds as kernel
 from ..metrics.folds import Distances, Folds
 from ..metrics.roc import build_roc
@@ -38,26 +37,15 @@ class Rule:
             return Rule("exact", replaces_grid=True)
         return self
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        note = "The scores lie too close together for InsightFace's steps of 0.01, so the exact rule was used."
-        return (note,) if self.replaces_grid else ()
-
-    def __post_init__(self) -> None:
-        check_choice("rule", self.name, RULES)
+    def check(self) -> None:
         if (self.distance_metric or self.subtract_mean) and self.name != "facenet":
-            raise InputError("distance_metric and subtract_mean belong to the facenet rule")
+            raise InputError(f"{spell('distance_metric')} and {spell('subtract_mean')} belong to the facenet rule")
         if self.pca and self.name != "insightface":
-            raise InputError("pca belongs to the insightface rule")
+            raise InputError(f"{spell('pca')} belongs to the insightface rule")
 
     @property
     def has_fixed_grid(self) -> bool:
         return self.name in ("insightface", "facenet")
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        own = {"insightface": ("pca",), "facenet": ("distance_metric", "subtract_mean")}.get(self.name, ())
-        return {"rule": self.name} | {key: getattr(self, key) for key in own}
 
 
 def choose_folds(
@@ -67,7 +55,7 @@ def choose_folds(
     if wanted is None:
         return Folds.cut(genuine, count or USUAL_FOLDS) if assigned is None else Folds.numbered(assigned)
     if wanted != LEAVE_ONE_OUT and not str(wanted).isdecimal():
-        raise InputError(f"folds must be a whole number or {LEAVE_ONE_OUT!r}, not {wanted!r}")
+        raise InputError(f"{spell('folds')} must be a whole number or {LEAVE_ONE_OUT!r}, not {wanted!r}")
     return Folds.cut(genuine, len(genuine) if wanted == LEAVE_ONE_OUT else int(wanted))
 
 
@@ -133,7 +121,3 @@ def _steps_among(distances: NumpyArray) -> NumpyArray:
     """Returns about as many thresholds as VAL's grid has, spread over the distances' own values."""
     distinct = np.unique(distances)
     return np.union1d(distinct[:: len(distinct) // len(kernel.VAL_GRID) or 1], distinct[-1:])
-
-
-def fold_notes(folds: Folds) -> tuple[str, ...]:
-    return ("With one fold, the threshold is chosen on the pairs that it is tested on.",) * folds.overlap

@@ -92,11 +92,9 @@ class WithSource(WithFlip, WithLayout, WithModel):
             raise InputError(f"give either {spell('embeddings')}, or {spell('model')} and {spell('images')}")
 
     def source(self, run: Run) -> Source:
-        given = run.input("embeddings" if self.model is None else "images")
-
         def images() -> "ImageSet":
             from ..io.image_sets import load_images
 
-            return load_images(given)
+            return load_images(run.input("images"))
 
-        return self.sources(run).open(given, images)
+        return self.sources(run).open(run, images)

@@ -10,11 +10,10 @@ import numpy as np
 from ..arrays import NumpyArray, Vectors, as_vectors, contiguous, gpu_of, unusable_rows
 from ..context import Context, DeviceChoice, Progress
 from ..errors import InputError, check_choice, missing_advice, spell
-from ..io.columns import Input, Inputs
+from ..io.columns import Inputs
 from ..io.embeddings import Embeddings, indexable, load_embeddings
 from ..metrics.similarity import check_rows
 from ..result import Result
-from .common import annotated
 from .run import Run
 
 if TYPE_CHECKING:
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from .inference import Inference
     from .shards import Shard
 
+NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 MISSING = ("reject", "skip")
 METRICS = ("cosine", "euclidean")
 
@@ -125,14 +125,12 @@ class Sources:
     def facts(self) -> Any:
         return self.inference.facts if self.inference else None
 
-    def annotate(self, result: Result) -> Result:
-        return annotated(result, self.facts)
-
-    def open(self, given: Input, images: "Callable[[], ImageSet]") -> Source:
-        """Reads the input; or, with a model, embeds the images."""
-        if self.inference is None:
-            return self.checked(load_embeddings(given, self.layout))
-        return self.embedded(self.inference.marked(images()), "images")
+    def open(self, run: Run, images: "Callable[[], ImageSet]") -> Source:
+        """Reads the run's `embeddings`; or, with a model, embeds the images."""
+        if self.inference is not None:
+            return self.embedded(self.inference.marked(images()), "images")
+        with run.stage("read"):
+            return self.checked(load_embeddings(run.input("embeddings"), self.layout))
 
     def embedded(self, images: "ImageSet", role: str) -> Source:
         """Embeds images that already have any landmarks."""

@@ -13,6 +13,7 @@ from ...io.ijb import Release
 from ...metrics.identification import Searches, closed_set_thresholds, search_gallery
 from ...metrics.rates import rate_name, unresolved
 from ...metrics.similarity import FAILED_COSINE, score_pairs
+from ...result import Curve
 
 GALLERIES = ("gallery_1", "gallery_2")
 CLOSED_SET_FARS = (1e-2, 1e-1)
@@ -126,9 +127,9 @@ def _with_failures(found: Searches, lists: SearchLists, part: slice, usable: Num
     )
 
 
-def identify(
+def search_galleries(
     context: Context, vectors: Vectors, lists: SearchLists, fpirs: Sequence[float], slots: NumpyArray
-) -> tuple[dict[str, float], dict[str, dict[str, NumpyArray]], list[Searches]]:
+) -> tuple[dict[str, float], dict[str, Curve], list[Searches]]:
     """Returns the metrics, curves and searches of the open set for each gallery, and of the merged closed set.
 
     `slots` are the templates' rows among the vectors, with -1 for one that failed.

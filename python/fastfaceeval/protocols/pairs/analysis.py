@@ -1,55 +1,53 @@
 """Intervals, worst pairs and angles for a pair protocol."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ... import _core
 from ...arrays import NumpyArray, Vectors
-from ...context import Context
-from ...engine.analysis import (
-    BY_LINKED_IMAGES,
-    BY_PAIR,
-    BY_SUBJECT,
-    OLD_DRAWS,
-    ListedPairs,
-    with_angles,
-    with_listed_pairs,
-)
+from ...engine.intervals import BY_LINKED_IMAGES, OLD_DRAWS
+from ...engine.pair_analysis import ListedPairs, add_identity_angles, analyse_listed_pairs
+from ...engine.run import Analysis, Run
 from ...io.pair_lists import PairList
 from ...io.pair_subjects import people_by_shared_images, subjects_of
 from ...metrics.angles import identity_angles
-from ...result import Result
+from ...metrics.distances import FusedPairs
 from .vectors import PairedVectors
 
 
-def analysed(
-    context: Context, result: Result, pairs: PairList, paired: PairedVectors, correct: NumpyArray, whole: bool
-) -> Result:
-    assert result.scores is not None
-    subjects = subjects_of(pairs)
-    names = pairs.images or range(2 * len(correct))
-    people = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects or ()], np.int64)
-    linked = None if subjects else people_by_shared_images(pairs)
-    units = people if subjects else linked
-    listed = ListedPairs(
-        result.scores,
+def analyse_pairs(
+    run: Run, pairs: PairList, paired: PairedVectors, scores: NumpyArray, correct: NumpyArray, analysis: Analysis
+) -> None:
+    names = pairs.images or range(2 * len(scores))
+    by_pair = ListedPairs(
+        scores,
         pairs.genuine,
-        None if units is None else lambda places: (units[2 * places], units[2 * places + 1]),
+        None,
         lambda places: [{"first": names[2 * at], "second": names[2 * at + 1]} for at in places.tolist()],
-        cosines=not result.settings.get("distance"),
+        cosines=not run.settings.get("distance"),
         correct=correct,
     )
-    method = BY_SUBJECT if subjects else BY_PAIR if linked is None else BY_LINKED_IMAGES
-    plain = result
-    result = with_listed_pairs(context, result, listed, whole, method)
-    if linked is not None:
+    if subjects := subjects_of(pairs):
+        people = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects], np.int64)
+        analyse_listed_pairs(run, _among(by_pair, people), analysis)
+        if analysis is Analysis.WHOLE and paired.fused is not None:
+            _measure_angles(run, paired.fused, people[np.repeat(paired.usable[-len(scores) :], 2)])
+    elif (linked := people_by_shared_images(pairs)) is not None:
         # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
-        old = with_listed_pairs(context, plain, replace(listed, subjects=None), False).draws
-        result = replace(result, draws=result.draws | {OLD_DRAWS + name: rows for name, rows in old.items()})
-    if not (whole and subjects) or paired.fused is None:
-        return result
-    usable = paired.usable[-len(correct) :]
-    rows, slots = np.unique(paired.fused.rows[len(paired.fused.rows) - usable.sum() :], return_index=True)
-    vectors = Vectors(paired.fused.vectors(rows), "the embeddings")
-    return with_angles(result, *identity_angles(context, vectors, people[np.repeat(usable, 2)][slots]))
+        old = run.branch()
+        analyse_listed_pairs(old, by_pair, Analysis.INTERVALS)
+        analyse_listed_pairs(run, _among(by_pair, linked), analysis, BY_LINKED_IMAGES)
+        run.draws |= {OLD_DRAWS + name: rows for name, rows in old.draws.items()}
+    else:
+        analyse_listed_pairs(run, by_pair, analysis)
+
+
+def _among(pairs: ListedPairs, people: NumpyArray) -> ListedPairs:
+    """`people` has a number for each image of each pair."""
+    return pairs._replace(subjects=lambda places: (people[2 * places], people[2 * places + 1]))
+
+
+def _measure_angles(run: Run, fused: FusedPairs, people: NumpyArray) -> None:
+    """`people` are those of the last usable pairs, which are the tested ones."""
+    rows, first_uses = np.unique(fused.rows[len(fused.rows) - len(people) // 2 :], return_index=True)
+    vectors = Vectors(fused.vectors(rows), "the embeddings")
+    add_identity_angles(run, *identity_angles(run.context, vectors, people[first_uses]))

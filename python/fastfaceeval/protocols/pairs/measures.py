@@ -7,10 +7,11 @@ import numpy as np
 from ...arrays import NumpyArray, Vectors
 from ...context import Context
 from ...engine.cross_validation import Rule
-from ...errors import InputError
+from ...errors import InputError, spell
 from ...metrics.distances import FusedPairs, pair_distances
 from ...metrics.folds import Distances
 from ...metrics.similarity import FAILED_COSINE, euclidean_scores, failed_score, score_pairs
+from ...result import Curve
 from .vectors import PairedVectors
 
 _BEYOND_EVERY_GRID = 4.5
@@ -40,7 +41,10 @@ def measure_cosines(context: Context, rule: Rule, paired: PairedVectors) -> Meas
     fitted: Distances
     if paired.fused is None:
         if rule.pca or rule.subtract_mean:
-            raise InputError("pca and subtract_mean need one vector for each video, so video_pooling must be pooled")
+            raise InputError(
+                f"{spell('pca')} and {spell('subtract_mean')} need one vector for each video, "
+                f"so {spell('video_pooling')} must be pooled"
+            )
         assert paired.cosines is not None
         scores = paired.cosines
         fitted = distances = np.arccos(scores) / np.pi if rule.distance_metric else 2 - 2 * scores
@@ -75,3 +79,20 @@ def measure_distances(context: Context, fused: FusedPairs, usable: NumpyArray, t
     scores = _spread(euclidean_scores(context, vectors, left, right), usable, failed_score([vectors], True, threshold))
     lengths = np.linalg.norm(views, axis=2).mean(axis=0, dtype=np.float64)
     return Measures(scores, lengths=lengths[places.reshape(-1, 2)])
+
+
+def thresholds_in_each_unit(thresholds: NumpyArray, rule: Rule, paired: PairedVectors, euclidean: bool) -> Curve:
+    """`thresholds` are in the rule's own unit. Euclidean ones stay negated, like the scores."""
+    if euclidean:
+        return {"threshold_distance": thresholds}
+    if not rule.has_fixed_grid:
+        return {"threshold_cosine": thresholds, "threshold_squared_distance": 2 - 2 * thresholds}
+    squared_length = paired.fused.squared_length if paired.fused else 1
+    if rule.distance_metric:
+        cosines = np.cos(np.pi * np.minimum(thresholds, 1))
+        return {
+            "threshold_cosine": cosines,
+            "threshold_squared_distance": 2 * squared_length * (1 - cosines),
+            "threshold_angle": thresholds,
+        }
+    return {"threshold_cosine": 1 - thresholds / (2 * squared_length), "threshold_squared_distance": thresholds}
