@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .protocols.wider.protocol import evaluate_wider
     from .report.files import write_report
     from .result import Result
-    from .workflows.check import check_preprocessing
+    from .workflows.check.protocol import check_preprocessing
     from .workflows.compare import compare
     from .workflows.embed import embed
     from .workflows.merge import merge_parts
@@ -49,7 +49,7 @@ else:
         "Detector": "models.detector",
         "Recogniser": "models.recogniser",
         "Validator": "workflows.validator",
-        "check_preprocessing": "workflows.check",
+        "check_preprocessing": "workflows.check.protocol",
         "clear_cache": "models.cache",
         "embed": "workflows.embed",
         "compare": "workflows.compare",

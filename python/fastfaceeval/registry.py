@@ -10,25 +10,26 @@ class Entry(NamedTuple):
     """`name` is what a Result records. The `module` holds the declaration and its `function`."""
 
     name: str
-    command: str
     module: str
     function: str
     summary: str
 
+    @property
+    def command(self) -> str:
+        return self.name.replace("_", "")
 
-# fmt: off
+
 BUILT_IN = (
-    Entry("ijb", "ijb", "protocols.ijb.protocol", "evaluate_ijb", "IJB-B or IJB-C, 1:1 and 1:N"),
-    Entry("pairs", "pairs", "protocols.pairs.protocol", "evaluate_pairs", "LFW, CFP, AgeDB, YouTube Faces and others"),
-    Entry("scores", "scores", "protocols.scores.protocol", "evaluate_scores", "error rates from ready-made scores"),
-    Entry("all_pairs", "allpairs", "protocols.all_pairs.protocol", "evaluate_all_pairs", "every pair of a set"),
-    Entry("identify", "identify", "protocols.identify.protocol", "evaluate_identification", "1:N search, open or not"),
-    Entry("megaface", "megaface", "protocols.megaface.protocol", "evaluate_megaface", "MegaFace challenge 1"),
-    Entry("wider", "wider", "protocols.wider.protocol", "evaluate_wider", "AP on WIDER FACE or on your own boxes"),
-    Entry("embed", "embed", "workflows.embed", "embed", "run a model on images and save the embeddings"),
-    Entry("check", "check", "workflows.check", "check_preprocessing", "find a model's colour order and scaling"),
+    Entry("ijb", "protocols.ijb.protocol", "evaluate_ijb", "IJB-B or IJB-C, 1:1 and 1:N"),
+    Entry("pairs", "protocols.pairs.protocol", "evaluate_pairs", "accuracy on LFW, CFP, AgeDB, YouTube Faces and more"),
+    Entry("scores", "protocols.scores.protocol", "evaluate_scores", "curves and error rates from a file of scores"),
+    Entry("all_pairs", "protocols.all_pairs.protocol", "evaluate_all_pairs", "verification over every pair of a set"),
+    Entry("identify", "protocols.identify.protocol", "evaluate_identification", "1:N search, closed or open set"),
+    Entry("megaface", "protocols.megaface.protocol", "evaluate_megaface", "MegaFace challenge 1"),
+    Entry("wider", "protocols.wider.protocol", "evaluate_wider", "a detector's AP, on WIDER FACE or your own boxes"),
+    Entry("embed", "workflows.embed", "embed", "run a model on images and save the embeddings"),
+    Entry("check", "workflows.check.protocol", "check_preprocessing", "find a model's colour order and scaling"),
 )
-# fmt: on
 # A comparison is a kind of result too, though it is no protocol.
 _MODULES = {entry.name: entry.module for entry in BUILT_IN} | {"compare": "workflows.differences"}
 _declared: dict[str, type] = {}

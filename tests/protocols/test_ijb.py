@@ -146,7 +146,11 @@ def test_ready_made_scores(release):
     distances = ffe.evaluate_ijb(release[0], scores=2 - 2 * scores, distance=True).metrics
     assert distances["tar_at_far_1e-2"] == expected["tar_at_far_1e-2"]
     assert distances["threshold_at_far_1e-2"] == pytest.approx(2 - 2 * expected["threshold_at_far_1e-2"])
-    for bad, cause in ((-scores, "use distance=True"), (scores[1:], "1589 scores but .* 1590"), (scores * np.nan, "NaN")):
+    for bad, cause in (
+        (-scores, "use distance=True"),
+        (scores[1:], "1589 scores but .* 1590"),
+        (scores * np.nan, "NaN"),
+    ):
         with pytest.raises(ffe.InputError, match=cause):
             ffe.evaluate_ijb(release[0], scores=bad)
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import InputError
-from ..workflows.check import check_preprocessing
-from ..workflows.contact_sheet import is_contact_sheet, write_contact_sheet
+from ..workflows.check.contact_sheet import is_contact_sheet, write_contact_sheet
+from ..workflows.check.protocol import check_preprocessing
 from .models import add_model, model_files, model_options
 from .options import add_columns, add_common, run_options
 from .outputs import announce, check_outputs, check_outputs_again, deliver

@@ -13,9 +13,12 @@ from ..io.files import PathLike
 from ..io.image_sets import ImageSet, listed_images
 from ..metrics import devices
 from ..models.crops import DOUBTFUL_FACE, NO_FACE, Photo
+from ..models.decoding import decode
+from ..models.detector import Detector
 from ..models.pipeline import embed_photos
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
+from ..models.streams import in_order
 from .shards import Arrays, Shard, share
 
 
@@ -108,3 +111,16 @@ def joined_views(parts: Sequence[Arrays]) -> dict[str, NumpyArray]:
     return {
         key: np.concatenate([part[key] for part in filled]) if len(filled) > 1 else filled[0][key] for key in filled[0]
     }
+
+
+def with_detected_landmarks(images: ImageSet, detector: Any, face: str, threads: int | None) -> ImageSet:
+    """Detects once, for images that are embedded many times. A photo without a face gets NaN."""
+    finder = detector if isinstance(detector, Detector) else Detector(detector)
+    found = in_order(
+        lambda row: finder.landmarks(decode(images.read(row), images.place(row)), face),
+        range(len(images.names)),
+        cpu_context(threads).threads,
+    )
+    return replace(
+        images, landmarks=np.array([np.full((5, 2), np.nan) if one is None else one for one in found], np.float32)
+    )

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..arrays import NumpyArray
 from ..metrics.rates import rate_name
-from ..result import Result
+from ..result import Curve, Result
 
 Rows: TypeAlias = list[list[str]]
 
@@ -49,3 +51,8 @@ def records_of(curve: Mapping[str, NumpyArray]) -> list[dict[str, Any]]:
     """Returns a curve row by row."""
     rows = zip(*(column.tolist() for column in curve.values()), strict=False)
     return [dict(zip(curve, row, strict=True)) for row in rows]
+
+
+def curve_of(rows: Sequence[NamedTuple]) -> Curve:
+    """Returns rows of one kind as a curve, with a column for each field."""
+    return dict(zip(rows[0]._fields, map(np.array, zip(*rows, strict=True)), strict=True))

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import to_numpy
 from ..engine.declaration import declaration_of, headline
 from ..engine.fingerprints import shared_parts
+from ..engine.tables import curve_of
 from ..errors import InputError, spell
 from ..io.columns import Columns
 from ..io.files import PathLike, describe, is_path
@@ -19,7 +20,7 @@ from ..io.results import load_results
 from ..protocols.ijb.protocol import evaluate_ijb
 from ..protocols.scores.protocol import evaluate_scores
 from ..result import InputRecord, Result, Settings
-from .differences import Difference, difference_of, pair_draws
+from .differences import difference_of, pair_draws
 
 ResultSource: TypeAlias = Result | PathLike
 
@@ -171,7 +172,6 @@ def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Resu
         for name in figures:
             rows.append(difference_of(results, at, name, pairing))
             metrics |= rows[-1].figures(f"_{at + 1}" if len(results) > 2 else "")
-    columns = map(np.array, zip(*rows, strict=True))
     notes = [note for one in dict.fromkeys(map(declaration_of, results)) for note in one.comparison_notes(results)]
     return Result(
         protocol="compare",
@@ -183,7 +183,7 @@ def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Resu
         inputs=inputs,
         timings={},
         counts=baseline.counts,
-        curves={"differences": dict(zip(Difference._fields, columns, strict=True))},
+        curves={"differences": curve_of(rows)},
         unresolved=baseline.unresolved,
         notes=tuple(dict.fromkeys(notes + pairing.notes)),
         data=baseline.data,

@@ -1,24 +1,22 @@
 """Pair protocols that stay loaded, for validation during training."""
 
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..context import cpu_context
 from ..engine.cross_validation import RULES
+from ..engine.inference import with_detected_landmarks
 from ..errors import InputError, check_choice
-from ..io.files import PathLike, is_path
+from ..io.files import PathLike
 from ..io.image_sets import ImageSet
 from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
-from ..models.decoding import decode
-from ..models.detector import FACES, Detector
+from ..models.detector import FACES
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
-from ..models.streams import in_order
 from ..protocols.pairs.images import images_for
 from ..protocols.pairs.protocol import evaluate_pairs
 from ..result import Result
@@ -49,7 +47,7 @@ class Validator:
         check_choice("rule", rule or RULES[0], RULES)
         check_one_alignment(landmarks, detector, options.get("resize"))
         if not isinstance(sets, Mapping):
-            paths: Any = [sets] if is_path(sets) else list(sets)  # type: ignore[arg-type]
+            paths = [sets] if isinstance(sets, str | os.PathLike) else list(sets)
             sets = {Path(path).stem: path for path in paths}
             if len(sets) < len(paths):
                 raise InputError("two sets share a file name; give a mapping from names to them")
@@ -87,16 +85,3 @@ class Validator:
             f"{name}/{key}": value for name, result in self.results.items() for key, value in result.metrics.items()
         }
         return metrics | {"mean_accuracy": float(np.mean([one.metrics["accuracy"] for one in self.results.values()]))}
-
-
-def with_detected_landmarks(images: ImageSet, detector: Any, face: str, threads: int | None) -> ImageSet:
-    """For images that are embedded many times. A photo without a face gets NaN."""
-    finder = detector if isinstance(detector, Detector) else Detector(detector)
-    found = in_order(
-        lambda row: finder.landmarks(decode(images.read(row), images.place(row)), face),
-        range(len(images.names)),
-        cpu_context(threads).threads,
-    )
-    return replace(
-        images, landmarks=np.array([np.full((5, 2), np.nan) if one is None else one for one in found], np.float32)
-    )

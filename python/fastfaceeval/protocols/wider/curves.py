@@ -33,7 +33,7 @@ def write_wider_curves(result: Result, folder: PathLike, name: str) -> list[Path
 
 
 def read_wider_curves(folder: PathLike) -> list[Result]:
-    """A result, with its APs, for each method whose validation curves are under the folder."""
+    """Returns a result, with its APs, for each method whose validation curves are under the folder."""
     results = []
     for easy in find_files(folder, ("_easy_val.mat",)):
         if not Path(easy).name.startswith("wider_pr_info_"):

@@ -1,241 +1,266 @@
-"""Face detection: WIDER FACE, and users' own boxes."""
+"""The declaration of face detection: WIDER FACE, and users' own boxes."""
 
 import math
-from typing import Any
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
-from ...context import Progress
-from ...engine.common import machine_settings, recorded, wants_intervals
-from ...engine.fingerprints import fingerprints
-from ...errors import InputError, check_choice, spell
+from ...engine.functions import function_of
+from ...engine.options import Data, Rates, option
+from ...engine.outputs import Outputs
+from ...engine.protocol import CommandValues, Protocol
+from ...engine.run import Run
+from ...errors import InputError, spell
 from ...io.box_files import refuse_ellipses
-from ...io.columns import Inputs
 from ...io.faces import BOX_FORMATS, Category, GroundTruth, to_corners, to_pixels
-from ...io.files import PathLike
+from ...io.files import PathLike, atomic_output, is_path
 from ...io.ground_truth import read_truth
 from ...io.images import image_sizes, locate_images
 from ...io.predictions import UNLISTED, Detections, Reading, load_predictions
 from ...metrics.box_batch import BoxBatch
-from ...metrics.detection import GRID, Curve, ScoreBins, average_precision, exact_curves, match
-from ...metrics.devices import beside_model, choose
-from ...metrics.rates import checked_rates
-from ...result import Result, timed
-from .checks import FormatSample, check_not_cut_short, check_score_column, check_spread, check_units, score_notes
-from .details import BoxMatches, recall_breakdown
+from ...metrics.detection import Matching, match
+from ...metrics.devices import beside_model
+from ...result import Result
+from .checks import FormatSample, check_not_cut_short, check_score_column, check_units
+from .curves import curve_files, read_wider_curves, write_wider_curves
+from .details import BoxMatches
 from .figures import DetectionFigures
+from .match_file import write_matches
+from .measures import measure_breakdown, measure_curves, record_coverage
 
+if TYPE_CHECKING:
+    from ...models.detector import Detector
+
+Predicted: TypeAlias = Union[Data, "Detector"]
 RULES = ("python", "matlab", "exact")
 PRECISIONS = (0.9, 0.95, 0.99)
 
 
-class Wider(DetectionFigures, name="wider"):
-    pass
+class Wider(DetectionFigures, Protocol, name="wider"):
+    """A face detector's AP, on WIDER FACE's easy, medium and hard faces or on other ground truth.
 
-
-def evaluate_wider(
-    predictions: Any,
-    ground_truth: Any,
-    *,
-    rule: str | None = None,
-    iou: float = 0.5,
-    plus_one: bool | None = None,
-    boxes: str | None = None,
-    relative: bool = False,
-    score_last: bool = False,
-    images: PathLike | None = None,
-    save_predictions: PathLike | None = None,
-    category: Category | None = None,
-    pred_category: Category | None = None,
-    columns: Any = None,
-    allow_missing: bool = False,
-    unlisted: str = "auto",
-    precision: Any = PRECISIONS,
-    breakdown: bool = False,
-    threshold: float | None = None,
-    analyse: bool | None = False,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> Result:
-    """AP on WIDER FACE's easy, medium and hard faces, or on other ground truth. docs/detection.md has the options.
-
-    `predictions` is a folder of text files, COCO result JSON, a `Predictions`, or a mapping from image names,
-    or from events and then names, to rows of a box and a score. They may be in any order.
-    Or it is a `Detector`, which is run on `images`, and whose boxes can be written to `save_predictions`.
-    `ground_truth` is what `load_ground_truth` takes or gives; arrays are in the same form as the predictions.
+    docs/detection.md has the rules, and docs/formats.md the files.
     """
-    stated_format = boxes
-    boxes = boxes or "xywh"
-    check_choice("boxes", boxes, BOX_FORMATS)
-    check_choice("unlisted", unlisted, UNLISTED)
-    if not 0 < iou <= 1:
-        raise InputError(f"iou must be above 0 and at most 1, not {iou!r}")
-    if threshold is not None and math.isnan(threshold):
-        raise InputError("the threshold is NaN")
-    detector = predictions if hasattr(predictions, "detect") else None
-    if detector and (boxes != "xywh" or relative or score_last):
-        raise InputError("boxes, relative and score_last describe saved predictions, not a detector")
-    if save_predictions is not None and not detector:
-        raise InputError("save_predictions needs a detector")
-    context = choose(beside_model(device) if detector else device, threads, progress)
-    precisions = checked_rates(precision, "precision")
-    inputs = Inputs(columns)
-    predicted = inputs.add("predictions", predictions)
-    labels = inputs.add("ground_truth", ground_truth)
-    source = str(predicted)
-    timings: dict[str, float] = {}
-    with timed(timings, "read"):
-        ground_truth = read_truth(labels, images, category, stated_format, threads)
-        plus_one = ground_truth.plus_one if plus_one is None else bool(plus_one)
-        rule = _checked_rule(rule, ground_truth, iou, plus_one)
-    if detector:
+
+    example = "-p widerface_txt -g ground_truth --out report"
+
+    predictions: Predicted = option(
+        "A folder of text files, one table, or COCO result JSON. In Python they may also be a Predictions, "
+        "a mapping from images (or from events and then images) to rows of a box and a score, or a Detector.",
+        role="predictions",
+        kw_only=False,
+        flags=["-p", "--pred"],
+        metavar="PATH",
+        required=False,
+    )
+    ground_truth: Data | GroundTruth = option(
+        "The folder of .mat files, a label file or CSV, COCO JSON, or a VOC or YOLO folder.",
+        role="input",
+        kw_only=False,
+        flags=["-g", "--gt"],
+        metavar="PATH",
+    )
+    rule: str | None = option(
+        "The arithmetic; by default python on WIDER FACE's .mat files, and otherwise exact.",
+        default=None,
+        choices=RULES,
+    )
+    iou: float = option("The least overlap of a hit.", default=0.5)
+    plus_one: bool | None = option(
+        "Count both corners as inside a box; by default, not with COCO, YOLO, CSV or arrays.", default=None
+    )
+    boxes: str | None = option(
+        "The form of the predicted boxes; by default as their titles say, or xywh.", default=None, choices=BOX_FORMATS
+    )
+    relative: bool = option("Predicted coordinates are shares of the image's size.", default=False)
+    score_last: bool = option("The score ends each row, after landmarks, instead of being fifth.", default=False)
+    images: PathLike | None = option(
+        "The photos, for a detector or where their sizes are needed.", default=None, role="input", metavar="DIR"
+    )
+    category: Category | None = option(
+        "The class that holds the faces if there are several, or all.", default=None, metavar="CLASS"
+    )
+    pred_category: Category | None = option(
+        "That class in the predictions, if it differs.", default=None, metavar="CLASS"
+    )
+    allow_missing: bool = option("Score an image without predictions as having no detections.", default=False)
+    unlisted: str = option(
+        "What to do with predictions for images that the ground truth lacks.", default="auto", choices=UNLISTED
+    )
+    precision: Rates = option("Report the recall at these precisions.", default=PRECISIONS)
+    breakdown: bool = option("Report recall by face height, blur, occlusion, pose and illumination.", default=False)
+    threshold: float | None = option(
+        "Give that breakdown at this score instead of the best F1's.", default=None, metavar="SCORE"
+    )
+    baselines: Sequence[PathLike] = option(
+        "Folders of official curve files to rank and plot beside this run.", default=(), parse=Path, metavar="DIR"
+    )
+    name: str | None = option("This run's name in legends and curve files; by default its predictions'.", default=None)
+    save_predictions: PathLike | None = option(
+        "Write a detector's boxes as the standard folder of text files.", default=None, role="output folder"
+    )
+    save_curves: PathLike | None = option("Write the official tool's curve files.", default=None, role="output folder")
+    save_matches: PathLike | None = option("Write each detection's outcome as CSV.", default=None, role="output")
+
+    @property
+    def _detector(self) -> "Detector | None":
+        predictions: Any = self.predictions
+        return predictions if hasattr(predictions, "detect") else None
+
+    @property
+    def _name(self) -> str | None:
+        origin = self._detector.settings["name"] if self._detector else self.predictions
+        if self.name or not is_path(origin):
+            return self.name
+        return Path(origin).resolve().name.removesuffix(".json").removesuffix(".onnx")
+
+    def check(self) -> None:
+        if not 0 < self.iou <= 1:
+            raise InputError(f"{spell('iou')} must be above 0 and at most 1, not {self.iou!r}")
+        if self.threshold is not None and math.isnan(self.threshold):
+            raise InputError("the threshold is NaN")
+        if self._detector and (self.boxes not in (None, "xywh") or self.relative or self.score_last):
+            options = f"{spell('boxes')}, {spell('relative')} and {spell('score_last')}"
+            raise InputError(f"{options} describe saved predictions, not a detector")
+        if self.save_predictions is not None and not self._detector:
+            raise InputError(f"{spell('save_predictions')} needs a detector")
+        if self.save_curves is not None and not self._name:
+            raise InputError(f"{spell('save_curves')} needs {spell('name')}")
+        if isinstance(self.baselines, str | os.PathLike):
+            raise InputError(f"{spell('baselines')} must be a list of folders")
+
+    def measure(self, run: Run) -> None:
+        if self._detector:
+            run.device = beside_model(self.device)
+            run.settings["detector"] = self._detector.settings
+        run.settings["name"] = self._name
+        run.baselines = [result for folder in self.baselines for result in read_wider_curves(folder)]
+        self._claim_curves(Outputs([]))  # the baselines' files are known to be inputs only now
+        with run.stage("read"):
+            truth = self._read_truth(run)
+        if self._detector:
+            with run.stage("detect"):
+                self._detect(run, self._detector, truth)
+        with run.stage("read"):
+            detections = self._read_detections(run, truth)
+        with run.stage("match"):
+            matching = self._match(run, detections)
+        with run.stage("curves"):
+            measure_curves(run, detections, matching)
+            if self.breakdown or self.threshold is not None:
+                measure_breakdown(run, detections.truth, matching, self.threshold)
+        record_coverage(run, detections)
+        matches = run.matches = BoxMatches(detections.truth, detections.offsets, matching)
+        if run.analysis(10 * max(len(detections.scores), 1)):
+            from .analysis import analyse_detections
+
+            with run.stage("analyse"):
+                analyse_detections(run, detections.truth, matches)
+
+    def _read_truth(self, run: Run) -> GroundTruth:
+        """Also settles the options whose defaults depend on the ground truth."""
+        truth = read_truth(run.input("ground_truth"), self.images, self.category, self.boxes, self.threads)
+        is_official = truth.format == "WIDER FACE"
+        plus_one = truth.plus_one if self.plus_one is None else self.plus_one
+        rule = self.rule or ("python" if is_official else "exact")
+        if rule == "matlab" and (self.iou != 0.5 or not plus_one):
+            raise InputError(
+                f"the matlab rule rounds IoU to 0 or 1 in whole pixels, so it has no other {spell('iou')} "
+                f"and needs {spell('plus_one')}"
+            )
+        if rule == "matlab" and not is_official and (truth.boxes != np.round(truth.boxes)).any():
+            raise InputError(f"{truth.source}: the matlab rule needs faces in whole pixels")
+        if plus_one and truth.relative:
+            raise InputError(f"{truth.source}: adding a pixel needs the images' sizes; {_name_images()}")
+        saves_curves = self.save_curves is not None
+        if ((self.baselines or saves_curves) and "easy" not in truth.subsets) or (saves_curves and rule == "exact"):
+            raise InputError(
+                "official curve files need WIDER FACE's .mat ground truth, and to save them the python or matlab rule"
+            )
+        dataset = truth.format if len(truth.subsets) > 1 else f"{truth.format} labels"
+        run.settings.update(
+            dataset=dataset, subsets=list(truth.subsets), rule=rule, iou=float(self.iou), plus_one=plus_one
+        )
+        run.found_inputs["ground_truth"] = {"path": truth.source}
+        return truth
+
+    def _detect(self, run: Run, detector: "Detector", truth: GroundTruth) -> None:
         from .detect import detect_faces
 
-        with timed(timings, "detect"):
-            others_too = unlisted == "face-free"
-            predicted.value = detect_faces(
-                context, detector, images, ground_truth, others_too, allow_missing, save_predictions
-            )
-    with timed(timings, "read"):
-        reading = Reading(boxes == "yolo", score_last or boxes == "yolo", pred_category, allow_missing, unlisted)
-        detections = load_predictions(context, predicted, ground_truth, reading)
-        inputs.check_columns_used()
-        truth = detections.truth
-        boxes = detections.box_format or boxes
-        box_format = boxes.replace("yolo", "cxcywh")
-        refuse_ellipses(source, detections.boxes[:: len(detections.boxes) // 1000 + 1])
-        if detections.sparse and not allow_missing:
-            check_not_cut_short(detections, source)
-        _match_units(detections, source, relative, boxes == "yolo", images)
+        others_too = self.unlisted == "face-free"
+        run.input("predictions").value = detect_faces(
+            run.context, detector, self.images, truth, others_too, self.allow_missing, self.save_predictions
+        )
 
-    with timed(timings, "match"):
+    def _read_detections(self, run: Run, truth: GroundTruth) -> Detections:
+        given = run.input("predictions")
+        is_yolo = self.boxes == "yolo"
+        reading = Reading(is_yolo, self.score_last or is_yolo, self.pred_category, self.allow_missing, self.unlisted)
+        detections = load_predictions(run.context, given, truth, reading)
+        run.inputs.check_columns_used()
+        boxes = run.settings["boxes"] = detections.box_format or self.boxes or "xywh"
+        refuse_ellipses(str(given), detections.boxes[:: len(detections.boxes) // 1000 + 1])
+        if detections.sparse and not self.allow_missing:
+            check_not_cut_short(detections, str(given))
+        self._match_units(detections, str(given), boxes == "yolo")
+        return detections
+
+    def _match_units(self, detections: Detections, source: str, is_yolo: bool) -> None:
+        """Brings the boxes to the units of the ground truth."""
+        truth = detections.truth
+        relative = self.relative or is_yolo
+        check_units(detections, source, relative, is_yolo)
+        if relative == truth.relative:
+            return
+        sizes = truth.sizes
+        if sizes is None and self.images is not None and not truth.relative:
+            sizes = image_sizes(self.images, locate_images(self.images, truth.names)[0])
+        if truth.relative or sizes is None:
+            shares = truth.source if truth.relative else source
+            raise InputError(f"{shares}: its boxes are shares of images whose sizes are unknown; {_name_images()}")
+        to_pixels(detections.boxes, detections.offsets, sizes)
+
+    def _match(self, run: Run, detections: Detections) -> Matching:
+        truth = detections.truth
+        source = str(run.input("predictions"))
+        box_format = run.settings["boxes"].replace("yolo", "cxcywh")
         sample = FormatSample(detections)
         corners = to_corners(detections.boxes, box_format)
         check_score_column(corners, detections.scores, source)
-        batch = BoxBatch(corners, truth.boxes, detections.offsets, truth.offsets, plus_one, rule == "matlab")
-        matching = match(context, batch, detections.scores, iou)
+        is_matlab = run.settings["rule"] == "matlab"
+        batch = BoxBatch(corners, truth.boxes, detections.offsets, truth.offsets, run.settings["plus_one"], is_matlab)
+        matching = match(run.context, batch, detections.scores, self.iou)
         if np.count_nonzero(matching.finders >= 0) < len(truth.boxes) / 2:
-            sample.check(context, source, box_format)
+            sample.check(run.context, source, box_format)
+        return matching
 
-    with timed(timings, "curves"):
-        counted = [truth.counted(subset) for subset in range(len(truth.subsets))]
-        faces = [int(np.count_nonzero(subset)) for subset in counted]
-        if rule == "exact":
-            curves = exact_curves(matching, counted)
-        else:
-            bins = ScoreBins.count(context, matching, truth.membership, rule == "matlab")
-            curves = [bins.curve(subset, count) for subset, count in enumerate(faces)]
-            check_spread(detections, bins, curves[-1], lambda: exact_curves(matching, counted[-1:])[0])
-        suffixes = [f"_{subset}" * (len(truth.subsets) > 1) for subset in truth.subsets]
-        figures = [_figures(curve, precisions) for curve in curves]
-        metrics = {
-            name + suffix: one[name] for name in figures[0] for suffix, one in zip(suffixes, figures, strict=True)
-        }
-        tables = {f"pr{suffix}": _points(curve) for suffix, curve in zip(suffixes, curves, strict=True)}
-        if breakdown or threshold is not None:
-            metrics["breakdown_threshold"] = figures[-1]["best_f1_threshold"] if threshold is None else float(threshold)
-            for name, table in recall_breakdown(truth, matching, metrics["breakdown_threshold"]).items():
-                tables[f"recall_by_{name}"] = table
-                metrics |= {
-                    f"recall_{name}_{group}": float(rate)
-                    for group, rate in zip(table["group"], table["recall"], strict=True)
-                }
+    def claim_outputs(self, outputs: Outputs) -> None:
+        super().claim_outputs(outputs)
+        self._claim_curves(outputs)
 
-    settings = {"dataset": truth.format if len(faces) > 1 else f"{truth.format} labels", "subsets": list(truth.subsets)}
-    described = {
-        role: {"path": path} | ({"columns": one.taken} if one.taken else {})
-        for role, path, one in (
-            ("predictions", source if predicted.is_file else None, predicted),
-            ("ground_truth", truth.source, labels),
-        )
-    }
-    empty = int(np.count_nonzero(np.diff(detections.offsets) == 0))
-    counts = {"images": len(truth.names), "detections": len(detections.scores), "missing_images": detections.missing}
-    counts["images_without_detections"] = empty
-    matches = BoxMatches(truth, detections.offsets, matching)
-    result = Result(
-        protocol="wider",
-        metrics=metrics,
-        settings=settings
-        | {"rule": rule, "iou": float(iou), "plus_one": plus_one, "boxes": boxes, "precision": precisions}
-        | ({"detector": detector.settings} if detector else {})
-        | machine_settings(context),
-        inputs=recorded(described, analyse),
-        timings=timings,
-        counts=counts | {f"faces{suffix}": count for suffix, count in zip(suffixes, faces, strict=True)},
-        curves=tables,
-        notes=(*_coverage_notes(detections), *score_notes(detections.scores, max(one["ap"] for one in figures))),
-        matches=matches,
-        data=fingerprints(images=truth.names, faces=truth.boxes, subsets=truth.membership),
-    )
-    if not wants_intervals(analyse, 10 * len(detections.scores)):
-        return result
-    from .analysis import analysed
+    def _claim_curves(self, outputs: Outputs) -> None:
+        if self.save_curves is not None:
+            curve_files(outputs, self.save_curves, self._name or "")
 
-    with timed(timings, "analyse"):
-        return analysed(context, result, truth, matches)
+    def save(self, result: Result) -> None:
+        if self.save_matches is not None and result.matches:
+            with atomic_output(self.save_matches) as file:
+                write_matches(result.matches, file)
+        if self.save_curves is not None:
+            write_wider_curves(result, self.save_curves, result.settings["name"])
+
+    @classmethod
+    def from_command(cls, given: CommandValues, report_folder: Path | None) -> Sequence[Protocol]:
+        if given["predictions"] is None:
+            raise InputError("give either --pred, or --detector and --images")
+        return [cls(**given)]
 
 
-def _checked_rule(rule: str | None, truth: GroundTruth, iou: float, plus_one: bool) -> str:
-    official = truth.format == "WIDER FACE"
-    rule = rule or ("python" if official else "exact")
-    check_choice("rule", rule, RULES)
-    if rule == "matlab" and (iou != 0.5 or not plus_one):
-        raise InputError(
-            "the matlab rule rounds IoU to 0 or 1 in whole pixels, so it has no other iou and needs plus_one"
-        )
-    if rule == "matlab" and not official and (truth.boxes != np.round(truth.boxes)).any():
-        raise InputError(f"{truth.source}: the matlab rule needs faces in whole pixels")
-    if plus_one and truth.relative:
-        raise InputError(
-            f"{truth.source}: adding a pixel needs the images' sizes; name their folder with {spell('images', ...)}"
-        )
-    return rule
+def _name_images() -> str:
+    return f"name their folder with {spell('images', ...)}"
 
 
-def _match_units(detections: Detections, source: str, relative: bool, yolo: bool, images: PathLike | None) -> None:
-    """Brings the boxes to the units of the ground truth."""
-    truth = detections.truth
-    relative = relative or yolo
-    check_units(detections, source, relative, yolo)
-    if relative == truth.relative:
-        return
-    if truth.relative or (truth.sizes is None and images is None):
-        shares = truth.source if truth.relative else source
-        raise InputError(
-            f"{shares}: its boxes are shares of images whose sizes are unknown; "
-            f"name their folder with {spell('images', ...)}"
-        )
-    sizes = (
-        truth.sizes
-        if truth.sizes is not None
-        else image_sizes(images or "", locate_images(images or "", truth.names)[0])
-    )
-    to_pixels(detections.boxes, detections.offsets, sizes)
-
-
-def _figures(curve: Curve, precisions: list[float]) -> dict[str, float]:
-    best_f1, threshold = curve.best_f1()
-    return {
-        "ap": average_precision(curve.recall, curve.precision),
-        "max_recall": float(curve.recall.max(initial=0)),
-        **{f"recall_at_precision_{level:g}": curve.recall_at_precision(level) for level in precisions},
-        "best_f1": best_f1,
-        "best_f1_threshold": threshold,
-    }
-
-
-def _points(curve: Curve) -> dict[str, Any]:
-    size = len(curve.recall)
-    kept = slice(None) if size <= GRID else np.linspace(0, size - 1, GRID).round().astype(np.int64)
-    return {"threshold": curve.threshold[kept], "precision": curve.precision[kept], "recall": curve.recall[kept]}
-
-
-def _coverage_notes(detections: Detections) -> list[str]:
-    notes = [f"{detections.missing:,} images had no predictions, and count as having no detections."] * bool(
-        detections.missing
-    )
-    return notes + [f"{detections.skipped:,} images are not in the ground truth, and were skipped."] * bool(
-        detections.skipped
-    )
+evaluate_wider = function_of(Wider, "evaluate_wider")

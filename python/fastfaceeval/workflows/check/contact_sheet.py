@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import NumpyArray
-from ..io.files import atomic_output
+from ...arrays import NumpyArray
+from ...io.files import atomic_output
 
 _SIGNATURE = "Software", "fastfaceeval check"
 SHEET_COLUMNS = 4  # pairs

@@ -2,10 +2,10 @@
 
 import math
 
-from ..engine.declaration import Declaration
-from ..engine.metric import Metric
-from ..engine.tables import Block, Table, percent, records_of
-from ..result import Result
+from ...engine.declaration import Declaration
+from ...engine.metric import Metric
+from ...engine.tables import Block, Table, percent, records_of
+from ...result import Result
 
 CLEAR_LEAD = 1.02  # in d'; less is within the noise of a few hundred pairs
 WORKING_EER = 0.25

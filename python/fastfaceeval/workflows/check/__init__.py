@@ -1,0 +1,1 @@
+"""Finds the colour order and scaling that a model was trained with."""
