@@ -7,7 +7,7 @@ import fastfaceeval as ffe
 from fastfaceeval.io.groups import load_groups
 from fastfaceeval.io.pair_lists import PairList
 from fastfaceeval.io.pair_subjects import subjects_of
-from fastfaceeval.protocols.all_pairs import protocol as all_pairs
+from fastfaceeval.protocols.all_pairs import search as all_pairs
 
 RNG = np.random.default_rng(0)
 PEOPLE = RNG.permutation(np.arange(240) // 4)

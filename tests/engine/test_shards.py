@@ -10,7 +10,7 @@ import fastfaceeval as ffe
 import megafaces as mega
 import oracles
 from fastfaceeval.cli import main
-from fastfaceeval.protocols.all_pairs import protocol as all_pairs
+from fastfaceeval.protocols.all_pairs.search import Search
 
 
 def labelled(path, rows, seed):
@@ -58,7 +58,7 @@ def test_parts_merge_into_the_single_run(commands, run, tmp_path, name, total):
 
 
 def test_a_killed_run_resumes(commands, run, tmp_path, monkeypatch):
-    expected, compute, done = run(*commands["allpairs"]), all_pairs._Work.compute, []
+    expected, compute, done = run(*commands["allpairs"]), Search.compute, []
 
     def mortal(self, index, total):
         done.append(index)
@@ -66,7 +66,7 @@ def test_a_killed_run_resumes(commands, run, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return compute(self, index, total)
 
-    monkeypatch.setattr(all_pairs._Work, "compute", mortal)
+    monkeypatch.setattr(Search, "compute", mortal)
     sharded = [*commands["allpairs"], "--shard", "all/4", "--parts", str(tmp_path / "parts")]
     assert main(sharded) == 130
     assert run(*sharded) == expected

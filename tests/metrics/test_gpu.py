@@ -9,7 +9,7 @@ import pytest
 import fastfaceeval as ffe
 import oracles
 from fastfaceeval.metrics import devices
-from fastfaceeval.protocols.all_pairs import protocol as all_pairs
+from fastfaceeval.protocols.all_pairs import search as all_pairs
 
 pytestmark = pytest.mark.usefixtures("gpu")
 

@@ -5,7 +5,7 @@ import fastfaceeval as ffe
 import oracles
 from fastfaceeval.metrics import genuine, impostors
 from fastfaceeval.metrics.rates import rate_name
-from fastfaceeval.protocols.all_pairs import protocol as all_pairs
+from fastfaceeval.protocols.all_pairs import search as all_pairs
 
 
 def check(vectors, labels, fars, **options):

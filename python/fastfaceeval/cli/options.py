@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..engine.common import METRICS, MISSING
 from ..engine.families.ranks import FPIRS
+from ..engine.source import METRICS, MISSING
 from ..report.summary import FORMATS
 from ..workflows.gates import Requirement
 from .progress import ProgressBar

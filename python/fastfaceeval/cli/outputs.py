@@ -9,10 +9,11 @@ from ..engine.outputs import Outputs
 from ..engine.tables import printable
 from ..errors import InputError
 from ..io.files import atomic_output
-from ..report.files import fill_report, report_files, to_json, write_embeddings
+from ..report.files import fill_report, report_files, to_json
 from ..report.summary import formatted
 from ..report.text import render
 from ..result import Result
+from ..workflows.embed import write_embeddings
 from ..workflows.gates import enforce
 
 

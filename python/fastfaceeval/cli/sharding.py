@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..context import cpu_context
-from ..engine.parts import Part, part_name
-from ..engine.shards import Arrays, Shard
+from ..engine.parts import Arrays, Part, part_name
+from ..engine.shards import Shard
 from ..errors import InputError
 from ..result import Result
 from .models import model_files, model_options

@@ -170,7 +170,7 @@ def _embedded(root: Path, arguments: argparse.Namespace) -> dict[str, Any]:
         batch_size=arguments.batch_size,
         cache=not arguments.force_reload,
     )
-    arrays = embed(images, model).embeddings
+    arrays = embed(images, model).embeddings or {}
     return {key: arrays[key] for key in ("embs", "embs_f")}
 
 

@@ -18,11 +18,30 @@ from ..metrics.genuine import GenuinePairs
 from . import equal_rows
 from .equal_rows import Pairs, are_coincidences, as_pairs
 from .labelled import Faces, score_listed
+from .options import option
+from .protocol import Protocol
+from .run import Run
 
-COPIES = ("skip", "keep")
 _ROUNDING_OF_NAMESAKES = 2e-2  # of the distance between different photos
 _MOST_NAMESAKES = 8  # a name that more rows share is not that of one image
 _SAMPLED_PAIRS = 5000
+_FATES = {
+    "repeated_rows": "rows repeat another, and were left out.",
+    "self_pairs": "pairs are of an image and itself, and were left out.",
+    "unlabelled_rows": "rows have no label, and were left out.",
+    "unlabelled_probes": "probes have no label, and count as having no mate.",
+    "unlabelled_gallery": "gallery images have no label, and count as distractors.",
+    "labels_without_embedding": "labelled images have no embedding, and were left out. "
+    "If they had no face, --missing reject counts them.",
+}
+
+
+class WithCopies(Protocol):
+    """For a protocol that pairs images by their labels, and so could pair one with itself."""
+
+    copies: str | None = option(
+        "What to do with pairs that may be of one image and itself.", default=None, choices=("skip", "keep")
+    )
 
 
 def _choice() -> str:
@@ -186,14 +205,6 @@ def copies_among(faces: Faces, others: Faces, copies: str | None) -> Pairs:
     return _with_unnamed((faces, others), named, identical, copies, [faces])
 
 
-def copy_notes(counts: dict[str, int]) -> tuple[str, ...]:
-    texts = {
-        "repeated_rows": "rows repeat another, and were left out.",
-        "self_pairs": "pairs are of an image and itself, and were left out.",
-        "unlabelled_rows": "rows have no label, and were left out.",
-        "unlabelled_probes": "probes have no label, and count as having no mate.",
-        "unlabelled_gallery": "gallery images have no label, and count as distractors.",
-        "labels_without_embedding": "labelled images have no embedding, and were left out. "
-        "If they had no face, --missing reject counts them.",
-    }
-    return tuple(f"{counts[key]:,} {text}" for key, text in texts.items() if key in counts)
+def note_copies(run: Run) -> None:
+    """Says what became of the rows and pairs that the run's counts show to be left out."""
+    run.note(*(f"{run.counts[key]:,} {text}" for key, text in _FATES.items() if key in run.counts))

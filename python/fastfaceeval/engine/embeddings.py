@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
+from ..context import DeviceChoice
 from ..errors import InputError, spell
 from ..io.embeddings import LAYOUTS
 from ..io.files import PathLike
@@ -55,24 +56,23 @@ class WithModel(WithLandmarks, WithShard):
 
     def sources(self, run: Run, shares_images: bool = True) -> Sources:
         """Loads any model. Under torchrun the ranks share its images, unless each needs images of its own."""
-        sources = Sources(
-            run.inputs,
-            model=self.model,
-            landmarks=self.landmarks,
-            flip=run.settings.get("flip", True),
-            layout=run.settings.get("layout", "auto"),
-            missing=self.missing,
-            metric=run.settings.get("metric", "cosine"),
-            shard=self.shard if shares_images else None,
-            device=self.device,
-            threads=self.threads,
-            progress=self.progress,
-        )
-        run.device = sources.device
-        run.settings.update(sources.settings)
-        if sources.facts:
-            run.inference.append(sources.facts)
-        return sources
+        euclidean = run.settings.get("metric") == "euclidean"
+        inference = None
+        if self.model is not None:
+            from .inference import Inference  # runs on embeddings load no imaging library
+
+            shard = self.shard if shares_images else None
+            inference = Inference.for_run(run, self.model, run.settings.get("flip", True), shard)
+            run.device = inference.metrics_device
+        elif euclidean and DeviceChoice.parse(self.device).kind == "cuda":
+            raise InputError("the Euclidean metric runs only on the CPU, so the device must be auto or cpu")
+        # Only what is not the default is settled, so that the parts of a default run stay as 0.1.0 wrote them.
+        if self.missing is not None:
+            run.settings["missing"] = self.missing
+        if euclidean:
+            run.settings.update(metric="euclidean", distance=True)
+            run.device = "cpu"
+        return Sources(run, inference)
 
 
 class WithEmbeddings(WithFlip, WithLayout, WithModel):
@@ -97,4 +97,4 @@ class WithSource(WithFlip, WithLayout, WithModel):
 
             return load_images(run.input("images"))
 
-        return self.sources(run).open(run, images)
+        return self.sources(run).open(images)

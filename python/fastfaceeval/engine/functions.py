@@ -2,15 +2,20 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from ..result import Result
 from .protocol import Protocol
+
+if TYPE_CHECKING:
+    from .sharded import Sharded
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
 
+@overload
+def function_of(protocol: "Callable[Arguments, Sharded]", name: str) -> Callable[Arguments, Result | Any]: ...
 @overload
 def function_of(protocol: Callable[Arguments, Protocol], name: str) -> Callable[Arguments, Result]: ...
 @overload

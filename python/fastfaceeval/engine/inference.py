@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, to_numpy
+from ..arrays import Array, NumpyArray, to_numpy
 from ..context import Progress, cpu_context
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, listed_images
@@ -19,7 +19,10 @@ from ..models.pipeline import embed_photos
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
 from ..models.streams import in_order
-from .shards import Arrays, Shard, share
+from .model_record import FACE_FAULTS, InferenceRecord
+from .parts import Arrays, joined_views
+from .run import Run
+from .shards import Shard, share
 
 
 def photo_of(images: ImageSet, row: int) -> Photo:
@@ -27,7 +30,7 @@ def photo_of(images: ImageSet, row: int) -> Photo:
 
 
 class Inference:
-    """`facts` is what `common.annotated` adds to a Result. `shard` spreads the images over torchrun's ranks."""
+    """`record` is what a Result is told of it. `shard` spreads the images over torchrun's ranks."""
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class Inference:
         check_one_alignment(landmarks, self.model.detector, self.model.preprocessing.resize)
         self.metrics_device = devices.beside_model(device)
         devices.choose(self.metrics_device, threads, None)
-        self.facts: dict[str, Any] = {
+        self.record: InferenceRecord = {
             "model": self.model.settings,
             "inputs": {},
             "counts": {},
@@ -57,13 +60,20 @@ class Inference:
             "seconds": 0.0,
         }
 
+    @classmethod
+    def for_run(cls, run: Run, model: Any, flip: bool, shard: Shard | None = None) -> "Inference":
+        """Takes the run's landmarks, device and threads, and tells the run what the model does."""
+        inference = cls(model, run.optional_input("landmarks"), flip, run.device, run.threads, run.progress, shard)
+        run.inference.append(inference.record)
+        return inference
+
     def marked(self, images: ImageSet, only_set: bool = True) -> ImageSet:
-        """With the user's landmarks. A detector or resize also replaces those that a data set comes with."""
+        """Returns the images with the user's landmarks. A detector or resize also replaces a data set's own."""
         if self.model.detector or self.model.preprocessing.resize:
             return replace(images, landmarks=None)
         return images.with_landmarks(self._landmarks, only_set)
 
-    def embed(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
+    def embed(self, images: ImageSet, role: str = "images") -> dict[str, Array]:
         """Returns the views of marked images under InsightFace's keys, and the mask of those that `failed`."""
         shard = self._shard
         if shard is None or shard.gather_all is None or shard.index is None:
@@ -72,7 +82,7 @@ class Inference:
             mine = self.compute(images.part(range(*share(len(images.names), shard.index, shard.total))), role)
             arrays = joined_views(shard.gather_all({key: to_numpy(value, key) for key, value in mine.items()}))
             self._record_faces(images, arrays)
-            self.facts["counts"] = {}  # they are of this rank alone
+            self.record["counts"] = {}  # they are of this rank alone
         return {key: arrays[key] for key in ("embs", "embs_f", "failed") if key in arrays}
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
@@ -80,37 +90,30 @@ class Inference:
         views = self.embed(self.marked(listed_images(folder, list(names), "the list"), False), role)
         return np.asarray(sum(to_numpy(views[key], key) for key in ("embs", "embs_f") if key in views))
 
-    def compute(self, images: ImageSet, role: str = "images") -> dict[str, Any]:
-        """For these images alone, which already have any landmarks."""
+    def compute(self, images: ImageSet, role: str = "images") -> dict[str, Array]:
+        """Embeds these images alone, which already have any landmarks."""
         if not images.names:
             return {}
         start = time.perf_counter()
-        facts = self.facts
+        record = self.record
         found = embed_photos(
             self._context, self.model, len(images.names), lambda row: photo_of(images, row), self._flip
         )
-        facts["seconds"] += time.perf_counter() - start
-        facts["inputs"][role] = {"path": images.source or None}
-        facts["counts"] = {key: facts["counts"].get(key, 0) + count for key, count in found.counts.items()}
+        record["seconds"] += time.perf_counter() - start
+        record["inputs"][role] = {"path": images.source or None}
+        record["counts"] = {key: record["counts"].get(key, 0) + count for key, count in found.counts.items()}
         masks = {"no_face": found.faces == NO_FACE, "doubtful_face": found.faces == DOUBTFUL_FACE}
         masks["failed"] = masks["no_face"] & (self.model.no_face == "reject")
         self._record_faces(images, masks)
-        facts["notes"] += [*found.notes, *images.notes]
-        facts["alignment"] = (
+        record["notes"] += [*found.notes, *images.notes]
+        record["alignment"] = (
             "landmarks" if images.landmarks is not None else "detector" if self.model.detector else None
         )
         return dict(zip(("embs", "embs_f"), found.views, strict=False)) | masks
 
     def _record_faces(self, images: ImageSet, masks: Arrays) -> None:
-        for kind in ("no_face", "doubtful_face"):
-            self.facts[kind] += [images.place(row) for row in np.flatnonzero(masks[kind]).tolist()]
-
-
-def joined_views(parts: Sequence[Arrays]) -> dict[str, NumpyArray]:
-    filled = [part for part in parts if "embs" in part]
-    return {
-        key: np.concatenate([part[key] for part in filled]) if len(filled) > 1 else filled[0][key] for key in filled[0]
-    }
+        for kind in FACE_FAULTS:
+            self.record[kind] += [images.place(row) for row in np.flatnonzero(masks[kind]).tolist()]
 
 
 def with_detected_landmarks(images: ImageSet, detector: Any, face: str, threads: int | None) -> ImageSet:

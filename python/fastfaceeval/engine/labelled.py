@@ -126,7 +126,7 @@ def score_listed(context: Context, pairs: GenuinePairs, sets: Sequence[Faces], f
 class OpenSets:
     """A run's sets as they were read. The first have `identities`; the rest, such as distractors, have none."""
 
-    options: Sources
+    opener: Sources
     sources: list[Source]
     identities: list[Identities]
     people: list[NumpyArray]  # the number of each of their labels
@@ -156,8 +156,8 @@ class OpenSets:
             present = np.arange(source.rows) if source.failed is None else np.flatnonzero(~source.failed)
             usable = source if source.failed is None else source.take(present)
             faces = Faces(
-                usable.fused(context, self.options.euclidean),
-                self.options.euclidean,
+                usable.fused(context, self.opener.euclidean),
+                self.opener.euclidean,
                 names,
                 labels,
                 numbers,
@@ -165,21 +165,21 @@ class OpenSets:
                 None if len(present) == len(labels) else present,
                 model=source.model,
             )
-            sets.append(faces.usable if self.options.missing == "skip" else faces)
+            sets.append(faces.usable if self.opener.missing == "skip" else faces)
         return sets
 
 
 def open_sets(
-    options: Sources,
+    opener: Sources,
     given: Sequence[Input],
     labels: Sequence[Input | None],
     groups: GroupList | None = None,
     needs_every_label: bool = False,
 ) -> OpenSets:
     """With a model, the labels and groups are checked before the long work."""
-    inference = options.inference
+    inference = opener.inference
     if inference is None:
-        stored = [load_embeddings(one, options.layout) for one in given]
+        stored = [load_embeddings(one, opener.layout) for one in given]
     else:
         from ..io.image_sets import load_images
 
@@ -189,22 +189,22 @@ def open_sets(
             for one, images in zip(given, photos, strict=True)
         ]
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
-    known, uncounted = _settle_absent(known, stored, labels, options.missing)
+    known, uncounted = _settle_absent(known, stored, labels, opener.missing)
     people = number_people(known)
-    if needs_every_label and options.missing != "skip":
+    if needs_every_label and opener.missing != "skip":
         _refuse_unlabelled(known, people)
-    options.inputs.check_columns_used()
+    opener.run.inputs.check_columns_used()
     if inference is None:
-        sources = list(map(options.checked, stored))
+        sources = list(map(opener.checked, stored))
     else:
         for found, one in zip(stored, known, strict=False) if groups else ():
             assert groups
             groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
         sources = [
-            replace(options.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
+            replace(opener.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
-    return OpenSets(options, sources, known, people, groups, uncounted)
+    return OpenSets(opener, sources, known, people, groups, uncounted)
 
 
 def _in_another_set(absent: list[str], own: Input, other: Input | None, images: list[str], overlap: bool) -> set[int]:

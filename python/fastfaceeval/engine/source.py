@@ -3,23 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import NumpyArray, Vectors, as_vectors, contiguous, gpu_of, unusable_rows
-from ..context import Context, DeviceChoice, Progress
-from ..errors import InputError, check_choice, missing_advice, spell
-from ..io.columns import Inputs
+from ..context import Context
+from ..errors import InputError, missing_advice, spell
 from ..io.embeddings import Embeddings, indexable, load_embeddings
 from ..metrics.similarity import check_rows
-from ..result import Result
 from .run import Run
 
 if TYPE_CHECKING:
     from ..io.image_sets import ImageSet
     from .inference import Inference
-    from .shards import Shard
 
 NO_FLIP_NOTE = "There are no mirrored embeddings (embs_f), so there is no flip; most papers use one."
 MISSING = ("reject", "skip")
@@ -77,65 +74,27 @@ class Source(Embeddings):
 
 
 class Sources:
-    """Opens a run's sets of embeddings under one set of options. With a model, each input is images instead."""
+    """Opens a run's sets of embeddings under its settings. With a model, each input is images instead."""
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        *,
-        model: Any = None,
-        landmarks: Any = None,
-        flip: bool = True,
-        layout: str = "auto",
-        missing: str | None = None,
-        metric: str = "cosine",
-        shard: "Shard | None" = None,
-        device: str = "auto",
-        threads: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        check_choice("metric", metric, METRICS)
-        if missing is not None:
-            check_choice("missing", missing, MISSING)
-        self.inputs = inputs
-        self.flip = bool(flip)
-        self.layout = layout if model is None else "single"
-        self.missing = missing
-        self.euclidean = metric == "euclidean"
-        self.inference: Inference | None = None
-        if model is not None:
-            from . import inference  # runs on embeddings load no imaging library
+    def __init__(self, run: Run, inference: "Inference | None") -> None:
+        self.run = run
+        self.inference = inference
+        self.flip: bool = run.settings.get("flip", True)
+        self.layout: str = "single" if inference else run.settings.get("layout", "auto")
+        self.missing: str | None = run.settings.get("missing")
+        self.euclidean: bool = run.settings.get("metric") == "euclidean"
 
-            points = inputs.optional("landmarks", landmarks)
-            self.inference = inference.Inference(model, points, flip, device, threads, progress, shard)
-            device = "cpu" if self.euclidean else self.inference.metrics_device
-        elif landmarks is not None:
-            raise InputError("landmarks need a model")
-        if self.euclidean and DeviceChoice.parse(device).kind == "cuda":
-            raise InputError("the Euclidean metric runs only on the CPU, so the device must be auto or cpu")
-        self.device = "cpu" if self.euclidean else device  # for the kernels
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Holds only what is not the default, so that the parts of a default run stay as 0.1.0 wrote them."""
-        missing = {} if self.missing is None else {"missing": self.missing}
-        return missing | ({"metric": "euclidean", "distance": True} if self.euclidean else {})
-
-    @property
-    def facts(self) -> Any:
-        return self.inference.facts if self.inference else None
-
-    def open(self, run: Run, images: "Callable[[], ImageSet]") -> Source:
+    def open(self, images: "Callable[[], ImageSet]") -> Source:
         """Reads the run's `embeddings`; or, with a model, embeds the images."""
         if self.inference is not None:
             return self.embedded(self.inference.marked(images()), "images")
-        with run.stage("read"):
-            return self.checked(load_embeddings(run.input("embeddings"), self.layout))
+        with self.run.stage("read"):
+            return self.checked(load_embeddings(self.run.input("embeddings"), self.layout))
 
     def embedded(self, images: "ImageSet", role: str) -> Source:
         """Embeds images that already have any landmarks."""
         assert self.inference
-        self.inputs.check_columns_used()
+        self.run.inputs.check_columns_used()
         found = load_embeddings(self.inference.embed(images, role), "single")
         return self.checked(replace(found, names=images.names if images.named else None, model="this run's"))
 
@@ -158,15 +117,6 @@ def check_comparable(sources: Sequence[Source]) -> None:
         raise InputError(
             f"only some of the sets have mirrored embeddings (embs_f); add the rest, or use {spell('flip', False)}"
         )
-
-
-def with_failures(result: Result, failures: int, missing: str | None, note: str = "") -> Result:
-    """Counts the images that have no embedding, and says what became of them."""
-    if not failures:
-        return result
-    fate = "were left out" if missing == "skip" else "match nothing, so their genuine pairs are false rejects"
-    note = note or f"{failures:,} images are failures to acquire, and {fate}."
-    return replace(result, counts=result.counts | {"failures_to_acquire": failures}, notes=(*result.notes, note))
 
 
 def count_failures(run: Run, failures: int, note: str = "") -> None:

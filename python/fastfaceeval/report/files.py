@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..engine.declaration import label
 from ..engine.outputs import FileSet, Outputs
 from ..engine.tables import records_of
 from ..errors import InputError
-from ..io.files import PathLike, atomic_output
-from ..result import Result, as_json
+from ..io.files import PathLike
+from ..result import Result
 from .summary import formatted
 from .tables import csv_table
 
@@ -23,13 +21,6 @@ def to_json(results: Sequence[Result]) -> str:
     """Returns one result as an object, and several as a list."""
     documents = [result.to_dict() for result in results]
     return json.dumps(documents[0] if len(documents) == 1 else documents, allow_nan=False) + "\n"
-
-
-def write_embeddings(result: Result, path: Path) -> None:
-    """Writes the standard .npz, with the settings that made it as JSON."""
-    arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(as_json(result.settings))))
-    with atomic_output(path) as file:
-        np.savez(file, **arrays)
 
 
 def report_files(outputs: Outputs, folder: PathLike) -> FileSet:

@@ -1,28 +1,101 @@
 """From images to the standard embeddings file."""
 
+import json
 import os
-from dataclasses import replace
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import to_numpy
-from ..context import Progress, cpu_context
-from ..engine.declaration import Declaration
-from ..engine.inference import Inference, joined_views
-from ..engine.shards import Arrays, Job, Shard, run_job, share
-from ..engine.source import with_failures
+from ..arrays import Array, to_numpy
+from ..engine.embeddings import MODEL_HELP, Images, Model, WithFlip, WithLandmarks
+from ..engine.functions import function_of
+from ..engine.options import option
+from ..engine.parts import Arrays, joined_views
+from ..engine.protocol import CommandValues, Protocol
+from ..engine.run import Run
+from ..engine.sharded import Sharded, Work
+from ..engine.shards import share
+from ..engine.source import count_failures
 from ..engine.tables import Block
-from ..io.columns import Inputs
-from ..io.image_sets import load_images
-from ..models.provenance import preparation_digest
-from ..result import Result
+from ..errors import InputError
+from ..io.files import PathLike, atomic_output
+from ..io.image_sets import ImageSet, load_images
+from ..result import Result, Settings, as_json
 
 # What may differ between the machines of one run.
 _LOCAL = ("name", "runtime", "device", "precision", "batch_size")
+OUTPUT_HELP = "The .npz that takes the embeddings."
 
 
-class Embed(Declaration, name="embed"):
+class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
+    """Runs a model on images. The result's `embeddings` are the arrays of an embeddings file."""
+
+    example = "photos --model model.onnx --detector yunet.onnx -o faces.npz"
+
+    images: Images = option(
+        "A folder, a list of paths, a .bin file, or the IJBB or IJBC folder.",
+        role="input",
+        kw_only=False,
+        flags=["images"],
+        metavar="IMAGES",
+    )
+    model: Model = option(MODEL_HELP, role="model", kw_only=False)
+    save_embeddings: PathLike | None = option(OUTPUT_HELP, default=None, role="output", flags=["-o"])
+
+    def check(self) -> None:
+        if self.save_embeddings is not None and self.shard and self.shard.makes_only_a_part:
+            raise InputError("one shard writes only its part, so the file for the embeddings is named when merging")
+
+    def prepare(self, run: Run) -> Work:
+        from ..engine.inference import Inference
+        from ..models.provenance import preparation_digest
+
+        listed = load_images(run.input("images"))
+        inference = Inference.for_run(run, self.model, self.flip)
+        photos = inference.marked(listed)
+        run.device = "cpu"  # the device was the model's, and no kernel runs
+        run.settings["dataset"] = os.path.basename(os.path.abspath(photos.source)) if photos.source else "images"
+        run.settings["flip"] = self.flip
+        run.counts["images"] = len(photos.names)
+
+        def part_of(index: int, total: int) -> ImageSet:
+            return photos if total == 1 else photos.part(range(*share(len(photos.names), index, total)))
+
+        def compute(index: int, total: int) -> Arrays:
+            mine = part_of(index, total)
+            arrays = {key: to_numpy(value, key) for key, value in inference.compute(mine).items()}
+            if photos.named and mine.names:
+                arrays["names"] = np.array(mine.names)
+            return arrays
+
+        if self.shard is None:
+            return Work(compute, [])
+        return Work(
+            compute,
+            _contents(photos, inference.model.settings),
+            stamps=lambda index, total: [preparation_digest(), *part_of(index, total).stamps()],
+            answer=inference.model.answer,
+        )
+
+    @classmethod
+    def finish(cls, run: Run, parts: list[Arrays]) -> None:
+        arrays = run.embeddings = joined_views(parts)
+        run.counts["dimensions"] = arrays["embs"].shape[1]
+        failures = int(np.count_nonzero(arrays.get("failed", arrays["no_face"])))
+        count_failures(run, failures, f"{failures:,} images are failures to acquire, and will match nothing.")
+
+    def save(self, result: Result) -> None:
+        if self.save_embeddings is not None:
+            write_embeddings(result, self.save_embeddings)
+
+    @classmethod
+    def from_command(cls, given: CommandValues, report_folder: Path | None) -> Sequence[Protocol]:
+        if not (given["shard"] and given["shard"].makes_only_a_part):
+            require_file(given["save_embeddings"])
+        return [cls(**given)]
+
     @classmethod
     def tables(cls, result: Result) -> list[Block]:
         counts = result.counts
@@ -36,73 +109,33 @@ class Embed(Declaration, name="embed"):
         return cls.tables(result)
 
 
-def embed(
-    images: Any,
-    model: Any,
-    *,
-    landmarks: Any = None,
-    flip: bool = True,
-    columns: Any = None,
-    shard: Shard | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> Any:
-    """The Result, whose `embeddings` are the arrays of an embeddings file; or None if `shard` makes only a part.
-
-    `images` is a folder, a list file, a .bin file, an IJB release, or images in memory. `model` is a
-    `Recogniser`, or anything that one loads.
-    """
-    inputs = Inputs(columns)
-    photos = load_images(inputs.add("images", images))
-    inference = Inference(model, inputs.optional("landmarks", landmarks), flip, device, threads, progress)
-    photos = inference.marked(photos)
-    count = len(photos.names)
-    inputs.check_columns_used()
-
-    def compute(index: int, total: int) -> Arrays:
-        mine = photos if total == 1 else photos.part(range(*share(count, index, total)))
-        arrays = {key: to_numpy(value, key) for key, value in inference.compute(mine).items()}
-        return arrays | ({"names": np.array(mine.names)} if photos.named and mine.names else {})
-
-    settings: dict[str, Any] = {
-        "dataset": os.path.basename(os.path.abspath(photos.source)) if photos.source else "images",
-        "flip": bool(flip),
-    }
-    contents: list[Any] = []
-    if shard is not None:
-        recipe = inference.model.settings
-        shared = [
-            (key, value)
-            for part in (recipe, recipe.get("detector", {}))
-            for key, value in part.items()
-            if key not in (*_LOCAL, "detector")
-        ]
-        sizes = [
-            os.path.getsize(photos.place(row)) if photos.contents is None else len(photos.contents[row])
-            for row in range(count)
-        ]
-        contents = [[repr(shared)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
-    job = Job(
-        "embed",
-        settings,
-        {"images": count},
-        inputs.described(),
-        {},
-        contents,
-        compute,
-        finish,
-        facts=inference.facts,
-        stamps=lambda *shard: [preparation_digest(), *photos.part(range(*share(count, *shard))).stamps()],
-        answer=None if shard is None else inference.model.answer,
-    )
-    return run_job(cpu_context(threads), job, shard)
+def _contents(photos: ImageSet, model: Settings) -> list[Array]:
+    """Returns what shows that two shards embed the same photos in the same way."""
+    recipe = [
+        (key, value)
+        for part in (model, model.get("detector", {}))
+        for key, value in part.items()
+        if key not in (*_LOCAL, "detector")
+    ]
+    if photos.contents is None:
+        sizes = [os.path.getsize(photos.place(row)) for row in range(len(photos.names))]
+    else:
+        sizes = list(map(len, photos.contents))
+    return [[repr(recipe)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
 
 
-def finish(result: Result, parts: list[Arrays]) -> Result:
-    arrays = joined_views(parts)
-    result = replace(result, embeddings=arrays, counts=result.counts | {"dimensions": arrays["embs"].shape[1]})
-    failures = int(np.count_nonzero(arrays.get("failed", arrays["no_face"])))
-    return with_failures(
-        result, failures, None, f"{failures:,} images are failures to acquire, and will match nothing."
-    )
+def require_file(path: Path | None) -> Path:
+    """A command keeps the embeddings nowhere else."""
+    if path is None or path.suffix != ".npz":
+        raise InputError("name the file for the embeddings with -o FILE.npz")
+    return path
+
+
+def write_embeddings(result: Result, path: PathLike) -> None:
+    """Writes the standard .npz, with the settings that made it as JSON."""
+    arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(as_json(result.settings))))
+    with atomic_output(path) as file:
+        np.savez(file, **arrays)
+
+
+embed = function_of(Embed, "embed")

@@ -4,32 +4,22 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..engine.declaration import declaration_named
 from ..engine.parts import read_part
-from ..engine.shards import finish_parts
+from ..engine.sharded import Sharded
 from ..errors import InputError
 from ..io.files import PathLike
-from ..protocols.all_pairs import protocol as all_pairs
-from ..protocols.identify import protocol as identify
-from ..protocols.megaface import protocol as megaface
 from ..result import Result
-from . import embed
-
-FINISHERS = {
-    "embed": embed.finish,
-    "all_pairs": all_pairs.finish,
-    "identify": identify.finish,
-    "megaface": megaface.finish,
-}
 
 
 def merge_parts(sources: PathLike | Iterable[PathLike], *, analyse: bool | None = False) -> Result:
-    """From part files, or folders of them. Missing, repeated or mismatched parts are refused."""
+    """Returns the result of part files, or of folders of them. Missing, repeated or mismatched parts are refused."""
     given = list(map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources))
-    parts = [
-        read_part(path) for one in given for path in (sorted(one.glob("part-*-of-*.npz")) if one.is_dir() else [one])
-    ]
-    if not parts:
+    paths = [path for one in given for path in (sorted(one.glob("part-*-of-*.npz")) if one.is_dir() else [one])]
+    if not paths:
         raise InputError(f"there are no parts in {', '.join(map(str, given))}")
-    if parts[0].job.get("protocol") not in FINISHERS:
-        raise InputError(f"{given[0]}: this version cannot merge parts of {parts[0].job.get('protocol')!r}")
-    return finish_parts(parts, FINISHERS[parts[0].job["protocol"]], analyse)
+    parts = list(map(read_part, paths))
+    protocol = declaration_named(parts[0].job.get("protocol"))
+    if not issubclass(protocol, Sharded):
+        raise InputError(f"{paths[0]}: this version cannot merge parts of {protocol.protocol_name!r}")
+    return protocol.merged_run(parts, analyse).result()

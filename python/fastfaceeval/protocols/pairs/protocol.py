@@ -172,7 +172,7 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
         if lists[-1].videos and stored and stored.is_file and stored.path.is_dir():
             source = None
         else:
-            source = sources.open(run, lambda: self._photos(run, lists))
+            source = sources.open(lambda: self._photos(run, lists))
         with run.stage("read"):
             if source is None:
                 clips = videos.from_descriptors(run.input("embeddings").path, self.descriptor, not self.unaligned)

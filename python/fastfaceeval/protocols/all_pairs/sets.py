@@ -1,4 +1,4 @@
-"""Groups and intervals for all pairs, from what each shard can contribute."""
+"""The one or two sets whose pairs are compared, and what groups and intervals count in them."""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import NumpyArray
-from ...context import Context, cpu_context
-from ...engine.groups import GroupCounts
+from ...context import Context
 from ...engine.labelled import Faces, impostors_between, score_listed
-from ...engine.shards import Arrays
+from ...engine.parts import Arrays
 from ...metrics.fairness import cells, folded
 from ...metrics.genuine import GenuinePairs
 from ...metrics.impostors import count_impostors, deep_enough
-from ...result import Result
 
 SAMPLED_PAIRS = 200_000
 SHALLOWEST_TAIL = 20_000
@@ -93,42 +91,3 @@ class LabelledSets:
                 comparison = replace(comparison, upper_triangle=alone and mine == theirs)
                 counts[mine, theirs] = count_impostors(context, comparison, cut)[0]
         return folded(counts)
-
-
-def group_counts(parts: list[Arrays], cut: NumpyArray) -> GroupCounts:
-    pairs = parts[0]["group_pairs"]
-    sides = parts[0]["genuine_groups"]
-    genuine, false_rejects = (cells(one[0], one[1], len(pairs)) for one in (sides, sides[:, parts[0]["genuine"] < cut]))
-    accepts = (
-        part["group_accepts"]
-        if "group_accepts" in part
-        else cells(*part["tail_groups"][:, part["highest"] >= cut], groups=len(pairs))  # type: ignore[misc]
-        for part in parts
-    )
-    return GroupCounts(genuine, false_rejects, pairs - genuine, np.sum(list(accepts), axis=0))
-
-
-def analysed(result: Result, parts: list[Arrays], failed_score: float) -> Result:
-    from ...engine.analysis import BY_SUBJECT, with_angles, with_curve_intervals, with_distributions
-    from ...metrics.trials import Scored, thinned
-
-    first = parts[0]
-    impostors = result.counts["impostor"]
-    scores, people = (np.concatenate([part[key] for part in parts], axis=-1) for key in ("highest", "tail_people"))
-    # Ties at the end of the tail were kept by chance, so they are left to the sample.
-    depth = int(first["tail_depth"])
-    floor = failed_score if depth > len(scores) else np.partition(scores, -depth)[-depth]
-    order = np.lexsort((people[1], people[0], -scores))[: np.count_nonzero(scores > floor)]
-    places, amounts = thinned(scores[order], np.ones(len(order), bool))
-    impostor = Scored(scores[order[places]], people[0, order[places]], people[1, order[places]], amounts)
-    if (low := first["sample_scores"] <= floor).any():
-        rest = Scored.each(first["sample_scores"][low], *first["sample_people"][:, low])
-        impostor = Scored.joined(impostor, replace(rest, amounts=rest.amounts * (impostors - len(order)) / low.sum()))
-    genuine = Scored.each(first["genuine"], first["genuine_people"])
-    result = with_curve_intervals(cpu_context(result.settings["threads"]), result, genuine, impostor, BY_SUBJECT)
-    if result.settings["analysis"] != "whole":
-        return result
-    cosines = not result.settings.get("distance")
-    return with_angles(
-        with_distributions(result, genuine, impostor, cosines), first["within_class"], first["between_class"]
-    )

@@ -1,0 +1,157 @@
+"""Protocols whose work splits into parts that merge into exactly the single run's result."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, NumpyArray, to_numpy
+from ..errors import InputError
+from ..io.columns import Inputs
+from ..io.files import atomic_output
+from ..result import as_json
+from .outputs import Outputs
+from .parts import Arrays, Job, Part, PartRecord, check_complete, part_name, read_part
+from .run import Analysis, Run, machine_settings
+from .shards import Shard, WithShard
+
+
+class Work(NamedTuple):
+    """`compute(index, total)` returns one part's arrays. `contents` are the inputs that every shard must share."""
+
+    compute: Callable[[int, int], Arrays]
+    contents: Sequence[Array]
+    trials: int = 0  # that intervals would resample
+    stamps: Callable[[int, int], list[str]] | None = None  # of the files that one shard alone reads
+    answer: NumpyArray | None = None  # the model's, to a fixed input; it shows a change to the model's code
+
+
+class Sharded(WithShard):
+    """A subclass defines `prepare` and `finish` in place of `measure`, and gets --shard, torchrun and `merge`."""
+
+    def prepare(self, run: Run) -> Work:
+        """Reads the inputs, and gives the run its settings, counts, notes and fingerprints. Parts keep only those."""
+        raise NotImplementedError(f"{type(self).__name__} must define prepare(run)")
+
+    @classmethod
+    def finish(cls, run: Run, parts: list[Arrays]) -> None:
+        """Gives the run its figures. It may happen on another machine, so it has no options but the run's settings."""
+        raise NotImplementedError(f"{cls.__name__} must define finish(run, parts)")
+
+    def analysis_to_prepare(self, run: Run, trials: int) -> Analysis:
+        """A part that is stored holds all that `merge` may be asked for."""
+        return Analysis.WHOLE if self.shard and self.shard.folder else run.analysis(trials)
+
+    def finished_runs(self, run: Run) -> Iterator[Run]:
+        work = self.prepare(run)
+        run.inputs.check_columns_used()
+        parts = _compute_parts(run, work, self.shard)
+        if parts is not None:
+            yield self.merged_run(parts, self.analyse)
+
+    @classmethod
+    def merged_run(cls, parts: list[Part], analyse: bool | None) -> Run:
+        parts = sorted(parts, key=lambda part: part.index)
+        check_complete(parts)
+        job = parts[0].job
+        record = parts[0].record
+        run = Run(cls, record.get("options", {}), Inputs(), analyse, "cpu", record["machine"]["threads"])
+        run.settings.update(job["settings"] | record["machine"])
+        run.settings["device"] = ", ".join(sorted({part.record["machine"]["device"] for part in parts}))
+        run.settings["shards"] = parts[0].total
+        run.settings["analysis"] = run.analysis(job["trials"]).value
+        run.counts |= job["counts"]
+        run.data |= job["lists"]
+        run.found_inputs |= record["inputs"]
+        run.note(*record.get("notes", ()))
+        run.inference = [inference for part in parts if (inference := part.record.get("inference"))]
+        run.timings["search"] = sum(part.record["seconds"] for part in parts)
+        with run.stage("merge"):
+            cls.finish(run, [part.arrays for part in parts])
+        return run
+
+
+def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | None:
+    """Returns every part, or None where this process made only its own."""
+    job: Job = {
+        "protocol": run.declaration.protocol_name,
+        "settings": as_json(run.settled),
+        "counts": as_json(run.counts),
+        "lists": run.data,
+        "trials": int(work.trials),
+    }
+    if shard is None:
+        return [_computed(run, work, _blank_part(run, work, job, 0, 1))]
+    job["data"] = _digest(work.contents)
+    if shard.folder is not None:
+        Outputs(one.get("path") for one in run.describe_inputs().values()).claim(Path(shard.folder, "part"))
+    parts = []
+    for index in range(shard.total) if shard.index is None else [shard.index]:
+        part = _blank_part(run, work, job, int(index), int(shard.total))
+        parts.append(
+            _computed(run, work, part) if shard.folder is None else _stored(run, work, part, Path(shard.folder))
+        )
+    if shard.index is None:
+        return parts
+    return shard.gather(parts[0]) if shard.gather else None
+
+
+def _blank_part(run: Run, work: Work, job: Job, index: int, total: int) -> Part:
+    record: PartRecord = {
+        "machine": machine_settings(run.context),
+        "inputs": run.describe_inputs(),
+        "options": as_json(run.options),
+        "notes": run.notes,
+        "own": "",
+    }
+    if work.answer is not None:
+        record["answer"] = work.answer.ravel()[:256].tolist()
+    if run.inference:
+        record["inference"] = run.inference[0]
+    return Part(job, record, index, total, {})
+
+
+def _computed(run: Run, work: Work, part: Part) -> Part:
+    def seconds_in_model() -> float:
+        return sum(record["seconds"] for record in run.inference)
+
+    start = time.perf_counter() - seconds_in_model()
+    part.arrays.update(work.compute(part.index, part.total))
+    part.record["seconds"] = time.perf_counter() - seconds_in_model() - start
+    for record in run.inference:
+        part.record["inference"] = as_json(record)
+        record["seconds"] = 0.0  # the parts' times are added up
+    return part
+
+
+def _stored(run: Run, work: Work, part: Part, folder: Path) -> Part:
+    """Returns the part from the folder, where it is put first if need be."""
+    path = folder / part_name(part.index, part.total)
+    part.record["own"] = _digest([work.stamps(part.index, part.total) if work.stamps else []])
+    if not path.exists():
+        _computed(run, work, part)
+        with atomic_output(path) as file:
+            part.write(file)
+        return part
+    kept = read_part(path)
+    if (kept.index, kept.record.get("own")) != (part.index, part.record["own"]) or kept.differences(part):
+        raise InputError(
+            f"{path}: it is from a run with other data or options, or another model or version; "
+            "remove it or use another folder"
+        )
+    return kept
+
+
+def _digest(contents: Sequence[Array]) -> str:
+    digest = hashlib.sha256()
+    for array in contents:
+        for first in range(0, len(array), 4096):
+            rows = array[first : first + 4096]
+            if isinstance(rows, list):
+                digest.update("\n".join(rows).encode("utf-8", "replace"))
+            else:
+                digest.update(np.ascontiguousarray(to_numpy(rows, "")).data)
+    return digest.hexdigest()

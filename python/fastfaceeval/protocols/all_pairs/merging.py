@@ -1,0 +1,104 @@
+"""From the shards' arrays to the figures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import NumpyArray
+from ...engine.copies import note_copies
+from ...engine.distances import restore_distances
+from ...engine.families import verification
+from ...engine.families.groups import GroupCounts, add_groups
+from ...engine.parts import Arrays
+from ...engine.run import Run
+from ...engine.source import count_failures
+from ...metrics.api import roc
+from ...metrics.counts import decision_metrics
+from ...metrics.fairness import cells
+from ...metrics.impostors import among_highest
+from ...metrics.ranking import CountedRanking
+from ...metrics.rates import OperatingPoint, just_above, lowest_accepted, rate_name, unresolved
+from ...metrics.roc import Roc
+from ...metrics.similarity import FAILED_COSINE
+from ...result import ListedError
+from .search import CHANCE_SAMPLE, impostor_ranks, threshold_as_score
+
+
+def finish(run: Run, parts: list[Arrays]) -> None:
+    failed_score = float(parts[0].get("failed_score", FAILED_COSINE))
+    _measure_at_fars(run, parts, failed_score)
+    if run.settings["threshold"] is not None:
+        _measure_at_threshold(run, parts)
+    _measure_curve(run, parts)
+    # The sort is stable and the parts are in row order, so ties fall as in a single run.
+    impostors = sorted((pair for part in parts for pair in _listed("impostor", part)), key=lambda pair: -pair["score"])
+    run.worst = {"impostor": impostors[: run.settings["worst"]], "genuine": _listed("genuine", parts[0])}
+    if "groups" in run.settings:
+        _measure_groups(run, parts)
+    if run.settings["analysis"]:
+        from .analysis import analyse_parts
+
+        analyse_parts(run, parts, failed_score)
+    note_copies(run)
+    count_failures(run, run.counts.get("failures_to_acquire", 0))
+    restore_distances(run)
+
+
+def _measure_at_fars(run: Run, parts: list[Arrays], failed_score: float) -> None:
+    fars = run.settings["far"]
+    impostors = run.counts["impostor"]
+    if "rejected" in parts[0]:
+        rejected = parts[0]["rejected"]
+        false_accepts = parts[0]["false_accepts"]
+    else:
+        highest = np.concatenate([part["highest"] for part in parts])
+        rejected, false_accepts = among_highest(highest, impostor_ranks(fars, impostors), failed_score)
+    for rate, threshold, errors in zip(fars, just_above(rejected), false_accepts, strict=True):
+        run.metrics |= OperatingPoint.at(threshold, parts[0]["genuine"], errors, impostors).metrics(rate)
+    run.unresolved += unresolved("far", fars, impostors)
+
+
+def _measure_at_threshold(run: Run, parts: list[Arrays]) -> None:
+    genuine = parts[0]["genuine"]
+    threshold = threshold_as_score(run.settings)
+    accepted = sum(part["accepted"][0] for part in parts)
+    point = OperatingPoint.at(lowest_accepted(threshold, genuine.dtype), genuine, accepted, run.counts["impostor"])
+    run.metrics |= decision_metrics(replace(point, threshold=threshold), 0)
+
+
+def _measure_curve(run: Run, parts: list[Arrays]) -> None:
+    genuine = parts[0]["genuine"]
+    if run.settings["curve"]:
+        counts = np.sum([part["curve"] for part in parts], axis=0)
+        ranking = CountedRanking(np.sort(genuine), counts, run.counts["impostor"])
+        curve = Roc(ranking.genuine, ranking.impostor, run.settings["device"], ranking, genuine.dtype)
+        run.metrics |= {"auc": curve.auc, "eer": curve.eer}
+        verification.record_curve(run, curve)
+    elif len(sample := parts[0]["sample_scores"]):
+        some_genuine = genuine[:: len(genuine) // CHANCE_SAMPLE + 1]
+        verification.note_chance(run, roc(genuine=some_genuine, impostor=sample, device="cpu").auc)
+
+
+def _listed(kind: str, part: Arrays) -> list[ListedError]:
+    columns = (part[f"{kind}_{key}"].tolist() for key in ("first", "second", "score"))
+    return [{"first": first, "second": second, "score": score} for first, second, score in zip(*columns, strict=True)]
+
+
+def _measure_groups(run: Run, parts: list[Arrays]) -> None:
+    far = run.settings["group_far"]
+    threshold = threshold_as_score(run.settings) if far is None else run.metrics[f"threshold_at_far_{rate_name(far)}"]
+    scores = parts[0]["genuine"]
+    cut = lowest_accepted(threshold, scores.dtype)
+    pairs = parts[0]["group_pairs"]
+
+    def count(sides: NumpyArray) -> NumpyArray:
+        return cells(sides[0], sides[1], len(pairs))
+
+    genuine = count(parts[0]["genuine_groups"])
+    false_rejects = count(parts[0]["genuine_groups"][:, scores < cut])
+    accepts = [
+        part["group_accepts"] if "group_accepts" in part else count(part["tail_groups"][:, part["highest"] >= cut])
+        for part in parts
+    ]
+    counts = GroupCounts(genuine, false_rejects, pairs - genuine, np.sum(accepts, axis=0))
+    add_groups(run, run.settings["groups"], counts, threshold, far)
