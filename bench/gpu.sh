@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks on a machine with a GPU. It needs no network: Python must already have
 # scikit-build-core, pybind11, CMake, NumPy, scikit-learn, pytest, pytest-benchmark, torch, torchvision, CuPy,
-# SciPy, Pillow, webencodings, onnx, onnxruntime and OpenCV.
+# SciPy, Pillow, Jinja2, webencodings, onnx, onnxruntime and OpenCV.
 #
 #   bench/gpu.sh [test] [bench] [sanitize] [turing]      (default: all four)
 set -euo pipefail

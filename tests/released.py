@@ -1,19 +1,12 @@
-"""The runs whose outputs are stored in stored/golden, and the code that describes the public interface.
+"""The runs whose outputs are stored in stored/golden, and the code that describes the public interface."""
 
-`python tests/released.py FOLDER` writes that store with whichever fastfaceeval is installed.
-"""
-
-import argparse
 import contextlib
 import dataclasses
 import importlib
 import inspect
 import io
 import json
-import os
 import shutil
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +16,7 @@ import megafaces
 import networks as nw
 import scenes as sc
 from fastfaceeval import cli, synthetic
+from fastfaceeval.cli import commands
 
 MEGAFACE = "megaface mega/megaface mega/facescrub _model.bin --lists mega/lists --far 0.025"
 SHARDED = {
@@ -155,10 +149,9 @@ def _signatures():
 
 def _options():
     found = {}
-    for command in cli.COMMANDS:
-        parser = argparse.ArgumentParser(add_help=False)
-        importlib.import_module(f"fastfaceeval.cli.{command}").add_arguments(parser)
-        for action in parser._actions:
+    for command in commands.summaries():
+        parser = commands.find(command).parser(command)
+        for action in parser._actions[1:]:
             default = list(action.default) if isinstance(action.default, tuple) else action.default
             facts = f"nargs {action.nargs}, choices {action.choices and list(action.choices)}, default {default}"
             found |= {f"{command} {flag}": facts for flag in action.option_strings or [action.dest]}
@@ -167,21 +160,3 @@ def _options():
 
 def interface():
     return _signatures() | _options()
-
-
-def write_store(store):
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_CACHE_HOME"] = scratch
-        os.chdir(scratch)
-        write_inputs(Path(scratch))
-        outputs = {name: flattened(run(command)) for name, command in RUNS.items()}
-        for name, command in SHARDED.items():
-            for index in range(2):
-                cli.main([*command.split(), "--shard", f"{index}/2", "--parts", str(store / f"parts-{name}")])
-        (store / "bin-result.json").write_text(json.dumps(run(RUNS["pairs bin"])))
-    for name, content in {"outputs": outputs, "interface": interface()}.items():
-        (store / f"{name}.json").write_text(json.dumps(content, indent=0) + "\n")
-
-
-if __name__ == "__main__":
-    write_store(Path(sys.argv[1]).resolve())

@@ -1,6 +1,5 @@
 """Every command and code block of the docs, and each command's --help example, runs on made-up files."""
 
-import importlib
 import os
 import pickle
 import re
@@ -17,8 +16,9 @@ import fastfaceeval as ffe
 import megafaces
 import networks as nw
 import scenes as sc
-from fastfaceeval import synthetic
-from fastfaceeval.cli import COMMANDS, main
+from fastfaceeval import registry, synthetic
+from fastfaceeval.cli import main
+from fastfaceeval.cli.commands import TOOLS, find
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -129,9 +129,9 @@ def test_commands(workspace, page):
         run(line)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*(entry.command for entry in registry.BUILT_IN), *TOOLS])
 def test_help_examples(workspace, command, capsys):
-    example = importlib.import_module(f"fastfaceeval.cli.{command}").__doc__
+    example = f"fastfaceeval {command} {find(command).example}"
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert example in capsys.readouterr().out

@@ -19,6 +19,15 @@ class DeviceMemoryError(DeviceError, MemoryError):
     """The GPU is out of memory. It stays usable for smaller work."""
 
 
+class RequirementFailed(Exception):
+    """A result does not meet a gate. Each argument is a line that says how."""
+
+
+def printable(text: str) -> str:
+    """Returns the text without control characters, which a terminal would obey."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
+
+
 @contextmanager
 def naming_flags() -> Iterator[None]:
     """Inside the block, messages name options as the command line spells them."""

@@ -1,6 +1,8 @@
 """The protocols by name. Each is imported only when it is asked for, which keeps a command's start short."""
 
 import importlib
+import os
+import sys
 from typing import NamedTuple
 
 ENTRY_POINTS = "fastfaceeval.protocols"
@@ -33,18 +35,23 @@ BUILT_IN = (
 # A comparison is a kind of result too, though it is no protocol.
 _MODULES = {entry.name: entry.module for entry in BUILT_IN} | {"compare": "workflows.differences"}
 _declared: dict[str, type] = {}
+_files: dict[str, str] = {}  # of the declarations that are not built in
 
 
 def register(name: str, declaration: type) -> None:
-    """A module may declare its own name again, as a notebook does. It may not take another's."""
-    owner = declaration.__module__
+    """A file may declare its own name again, as when it is run twice. It may not take another's."""
     if name in _MODULES:
-        owner = f"{__package__}.{_MODULES[name]}"
-    elif name in _declared:
-        owner = _declared[name].__module__
-    if owner != declaration.__module__:
-        raise TypeError(f"{owner} has a protocol named {name!r} already")
+        is_taken = declaration.__module__ != f"{__package__}.{_MODULES[name]}"
+    else:
+        is_taken = _files.setdefault(name, _file_of(declaration)) != _file_of(declaration)
+    if is_taken:
+        raise TypeError(f"there is a protocol named {name!r} already, in {_files.get(name, __package__)}")
     _declared[name] = declaration
+
+
+def _file_of(declaration: type) -> str:
+    file = getattr(sys.modules.get(declaration.__module__), "__file__", None)
+    return os.path.realpath(file) if file else declaration.__module__
 
 
 def find(name: str) -> type | None:

@@ -151,7 +151,7 @@ def test_curves_never_replace_baselines(scenes, truth):
 
 
 def test_an_uncaught_exception_is_no_failed_gate(monkeypatch, capsys):
-    monkeypatch.setattr("fastfaceeval.cli.scores.deliver", lambda *_: 1 / 0)
+    monkeypatch.setattr("fastfaceeval.cli.delivery.Delivery.deliver", lambda *_: 1 / 0)
     assert main(["scores", "s.csv"]) == 3
     assert "ZeroDivisionError" in capsys.readouterr().err
 

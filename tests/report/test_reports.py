@@ -200,9 +200,9 @@ def test_gates(capsys, tests, status, message):
 
 
 @pytest.mark.parametrize("test", ["auc", "eer<2"])
-def test_a_gate_that_is_no_condition_stops_at_once(test):
-    with pytest.raises(SystemExit, match="2"):
-        main(["scores", "absent.csv", "--require", test])
+def test_a_gate_that_is_no_condition_stops_at_once(test, capsys):
+    assert main(["scores", "absent.csv", "--require", test]) == 2
+    assert "--require" in capsys.readouterr().err
 
 
 def test_compare_pairs_the_draws(capsys):

@@ -1,50 +1,46 @@
-"""fastfaceeval compare float32 int8 --require 'accuracy_difference_low>=-0.002'"""
+"""The compare command."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
+from ..engine.options import Options, option
+from ..engine.protocol import Protocol
 from ..errors import InputError
 from ..workflows.compare import compare
-from .options import add_columns, add_common
-from .outputs import check_outputs, deliver
+from .delivery import MACHINE_OPTIONS, Delivery, ReportFlags
+from .flags import Command, read_flags, values_of
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "results",
-        type=Path,
-        nargs="+",
+class CompareFlags(Options):
+    """Sets results on the same data side by side, and says whether one really beats another."""
+
+    results: Sequence[Path] = option(
+        "An --out folder, a JSON result or a score file. The first is the baseline.",
+        flags=["results"],
         metavar="RESULT",
-        help="an --out folder, a JSON result or a score file; the first is the baseline",
     )
-    add("--names", nargs="+", metavar="NAME", help="one for each; default: from the paths")
-    add(
-        "--labels",
-        type=Path,
-        metavar="PATH",
-        help="for InsightFace's score files: the IJBB or IJBC folder, or its pair list",
+    names: Sequence[str] | None = option("A name for each; by default, from its path.", default=None, metavar="NAME")
+    labels: Path | None = option(
+        "For InsightFace's score files: the IJBB or IJBC folder, or its pair list.", default=None, metavar="PATH"
     )
-    add("--distance", action="store_true", help="in the score files, lower means more alike")
-    add_columns(parser)
-    add_common(parser)
+    distance: bool = option("In the score files, lower means more alike.", default=False)
+
+
+_SHARED = {"columns": Protocol.options["columns"], **MACHINE_OPTIONS}
 
 
 def run(arguments: Namespace) -> None:
-    paths = arguments.results
-    names = arguments.names
-    if names and not len(set(names)) == len(names) == len(paths):
+    flags = read_flags(CompareFlags, arguments)
+    paths = flags.results
+    if flags.names and not len(set(flags.names)) == len(flags.names) == len(paths):
         raise InputError(f"--names needs {len(paths)} different names, one for each result")
-    check_outputs(arguments, [*(path / "result.json" if path.is_dir() else path for path in paths), arguments.labels])
-    sources = dict(zip(names, paths, strict=True)) if names else paths
-    deliver(
-        compare(
-            sources,
-            labels=arguments.labels,
-            distance=arguments.distance,
-            columns=arguments.columns,
-            device=arguments.device,
-            threads=arguments.threads,
-        ),
-        arguments,
-    )
+    files = [path / "result.json" if path.is_dir() else path for path in paths]
+    delivery = Delivery(read_flags(ReportFlags, arguments), [*files, flags.labels])
+    sources = dict(zip(flags.names, paths, strict=True)) if flags.names else paths
+    delivery.deliver(compare(sources, labels=flags.labels, distance=flags.distance, **values_of(_SHARED, arguments)))
+
+
+COMMAND = Command.of(
+    CompareFlags, "float32 int8 --require 'accuracy_difference_low>=-0.002'", run, _SHARED, ReportFlags.options
+)

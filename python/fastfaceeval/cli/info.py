@@ -1,22 +1,25 @@
-"""fastfaceeval info --json -"""
+"""The info command."""
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 import numpy as np
 
 from .. import _core
 from ..context import cpu_context
+from ..engine.options import Options, option
 from ..errors import DeviceError
 from ..metrics.devices import gpu_name
 from ..version import __version__
-from .options import add_json
-from .outputs import deliver_json
+from .delivery import STANDARD_OUTPUT, deliver_json
+from .flags import Command, read_flags
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    add_json(parser)
+class InfoFlags(Options):
+    """Shows the version, the instruction set, the threads and the GPU."""
+
+    json: str | None = option("Write them as JSON; - is standard output.", default=None, metavar="FILE")
 
 
 def run(arguments: Namespace) -> None:
@@ -33,8 +36,12 @@ def run(arguments: Namespace) -> None:
         "python": sys.version.split()[0],
         "numpy": np.__version__,
     }
-    if arguments.json != "-":
+    destination = read_flags(InfoFlags, arguments).json
+    if destination != STANDARD_OUTPUT:
         for name, value in facts.items():
             print(f"{name.replace('_', ' '):18}{', '.join(value) if isinstance(value, list) else value}")
-    if arguments.json:
-        deliver_json(json.dumps(facts) + "\n", arguments.json)
+    if destination:
+        deliver_json(json.dumps(facts) + "\n", destination)
+
+
+COMMAND = Command.of(InfoFlags, "--json -", run)

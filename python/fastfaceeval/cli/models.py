@@ -1,152 +1,91 @@
-"""The options that say how a model is run."""
+"""The flags that say how a model or a detector is loaded."""
 
-import os
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
-from ..errors import InputError
+from ..engine.options import Options, option
+from ..errors import InputError, flag_of
 
-_RECOGNISER = (
-    "weights",
-    "output",
-    "preset",
-    "colour",
-    "mean",
-    "std",
-    "size",
-    "channels_last",
-    "resize",
-    "face",
-    "no_face",
-    "batch_size",
-)
-_DETECTOR = "detector_score", "detector_nms", "detector_size"
-
-
-def add_model(parser: ArgumentParser, required: bool = False) -> Any:
-    """Returns the group, for the command's own way to name its images."""
-    group = parser.add_argument_group("running a model (docs/models.md)")
-    add = group.add_argument
-    add(
-        "--model",
-        required=required,
-        help=".onnx, TorchScript, .pt2, .h5, .keras, MXNet's prefix,epoch, or module:factory",
-    )
-    add("--weights", type=Path, metavar="FILE", help="the state dict for module:factory")
-    add("--output", type=int, metavar="N", help="which of the model's outputs is the embedding, if several could be")
-    add("--preset", metavar="NAME", help="insightface (the default), adaface, facexzoo or facenet")
-    add("--colour", "--color", metavar="ORDER", help="rgb or bgr; default: the preset's")
-    add(
-        "--mean",
-        type=float,
-        nargs="+",
-        metavar="X",
-        help="with --std: the model gets (x - mean) / std, x from 0 to 255",
-    )
-    add("--std", type=float, nargs="+", metavar="X")
-    add("--size", type=int, nargs="+", metavar="PIXELS", help="the input's side, or width and height")
-    add("--channels-last", action="store_true", default=None, help="the model takes NHWC, but does not declare it")
-    add("--landmarks", type=Path, metavar="FILE", help="align photos by these five points")
-    add_detector(group, "or by those of this YuNet or SCRFD .onnx file")
-    add("--face", metavar="WHICH", help="of several in a photo: central (the default), largest or highest")
-    add("--no-face", metavar="HOW", help="a photo without one: reject (the default) fails it; centre embeds its centre")
-    add("--resize", metavar="HOW", help="or only resize: stretch, or crop the centre")
-    add("--batch-size", type=int, metavar="N", help="default: chosen for the runtime and device")
-    add("--no-cache", action="store_true", default=None, help="neither read nor keep embeddings in the user's cache")
-    add("--no-sample-check", action="store_true", default=None, help="run even if a sample's result looks wrong")
-    return group
-
-
-def add_detector(group: Any, purpose: str) -> None:
-    add = group.add_argument
-    add("--detector", type=Path, metavar="FILE", help=purpose)
-    add("--detector-score", type=float, metavar="SCORE", help="the least score of a face")
-    add("--detector-nms", type=float, metavar="IOU", help="the most overlap of two faces")
-    add(
-        "--detector-size",
-        type=int,
-        nargs="+",
-        metavar="PIXELS",
-        help="scale photos to fit this side, or width and height",
-    )
-
-
-def _refuse_without(arguments: Namespace, needed: str, names: tuple[str, ...]) -> None:
-    if stray := next((name for name in names if getattr(arguments, name, None) is not None), None):
-        raise InputError(f"--{stray.replace('_', '-')} needs --{needed}")
-
-
-def detector_of(arguments: Namespace) -> Any:
-    if arguments.detector is None:
-        _refuse_without(arguments, "detector", (*_DETECTOR, "face", "no_face"))
-        return None
+if TYPE_CHECKING:
     from ..models.detector import Detector
-
-    options = {name.removeprefix("detector_"): getattr(arguments, name) for name in _DETECTOR}
-    return Detector(arguments.detector, device=arguments.device, **options)
-
-
-def model_options(arguments: Namespace) -> dict[str, Any]:
-    """Keyword arguments for a protocol: the loaded model and the landmarks, if there is a model."""
-    if arguments.model is None:
-        _refuse_without(
-            arguments,
-            "model",
-            (*_RECOGNISER, *_DETECTOR, "detector", "landmarks", "images", "no_cache", "no_sample_check"),
-        )
-        return {}
-    import logging
-
     from ..models.recogniser import Recogniser
-    from .outputs import announce
 
-    logging.getLogger("fastfaceeval").setLevel(logging.ERROR if arguments.quiet else logging.NOTSET)
-    given = {
-        name: value for name in (*_RECOGNISER, "device", "threads") if (value := getattr(arguments, name)) is not None
-    }
-    model = Recogniser(
-        arguments.model,
-        detector=detector_of(arguments),
-        cache=not arguments.no_cache,
-        sample_check=not arguments.no_sample_check,
-        **given,
+
+class DetectorFlags(Options):
+    """The arguments of `Detector`."""
+
+    detector: Path | None = option("Find the faces with this YuNet or SCRFD .onnx file.", default=None, role="input")
+    detector_score: float | None = option("The least score of a face.", default=None, needs="detector", metavar="SCORE")
+    detector_nms: float | None = option("The most overlap of two faces.", default=None, needs="detector", metavar="IOU")
+    detector_size: Sequence[int] | None = option(
+        "Scale photos to fit this side, or width and height.", default=None, needs="detector", metavar="PIXELS"
     )
-    announce(f"Running {model.network.name} on {model.network.device} with {model.preprocessing}", arguments)
-    return {"model": model, "landmarks": arguments.landmarks}
+
+    def load_detector(self, device: str) -> "Detector | None":
+        if self.detector is None:
+            return None
+        from ..models.detector import Detector
+
+        return Detector(
+            self.detector, score=self.detector_score, nms=self.detector_nms, size=self.detector_size, device=device
+        )
 
 
-@contextmanager
-def running_model(arguments: Namespace) -> Iterator[dict[str, Any]]:
-    """As `model_options`, for commands whose only long work is the model's: under torchrun the ranks share that."""
-    if arguments.model is None or "TORCHELASTIC_RUN_ID" not in os.environ:
-        yield model_options(arguments)
-        return
-    from .sharding import torchrun
+class RecogniserFlags(DetectorFlags):
+    """The arguments of `Recogniser`, which has their defaults."""
 
-    with torchrun(arguments) as shard:
-        if shard.index:
-            arguments.json = arguments.out = arguments.save_scores = None
-            arguments.named_files = []
-            arguments.require = []
-        yield model_options(arguments) | {"shard": shard}
+    weights: Path | None = option("The state dict for module:factory.", default=None, role="input")
+    output: int | None = option("Which of the model's outputs is the embedding, if several could be.", default=None)
+    preset: str | None = option(
+        "The preprocessing of insightface (the default), adaface, facexzoo or facenet.", default=None, metavar="NAME"
+    )
+    colour: str | None = option(
+        "The order rgb or bgr; by default, the preset's.", default=None, flags=["--colour", "--color"], metavar="ORDER"
+    )
+    mean: Sequence[float] | None = option("The model gets (x - mean) / std, for x from 0 to 255.", default=None)
+    std: Sequence[float] | None = option("The divisor that goes with --mean.", default=None)
+    size: Sequence[int] | None = option("The input's side, or its width and height.", default=None, metavar="PIXELS")
+    channels_last: Literal[True] | None = option("The model takes NHWC, but does not declare it.", default=None)
+    resize: str | None = option("Do not align, but stretch, or crop the centre.", default=None, metavar="HOW")
+    face: str | None = option(
+        "Which of several faces in a photo to take: central (the default), largest or highest.",
+        default=None,
+        needs="detector",
+        metavar="WHICH",
+    )
+    no_face: str | None = option(
+        "With reject (the default) a photo without a face fails; with centre, its centre is embedded.",
+        default=None,
+        needs="detector",
+        metavar="HOW",
+    )
+    batch_size: int | None = option("The batch size; by default, one that suits the runtime and device.", default=None)
+    no_cache: Literal[True] | None = option("Neither read nor keep embeddings in the user's cache.", default=None)
+    no_sample_check: Literal[True] | None = option("Run even if a sample's result looks wrong.", default=None)
 
+    @property
+    def _given(self) -> list[str]:
+        return [name for name in self.options if getattr(self, name) is not None]
 
-def model_files(arguments: Namespace) -> list[Path | None]:
-    """Inputs that no output may replace."""
-    images = getattr(arguments, "images", None)
-    models = []
-    if arguments.model:
-        from ..models.mxnet import checkpoint_files
+    def refuse_without_model(self) -> None:
+        if self._given:
+            raise InputError(f"{flag_of(self._given[0])} needs --model")
 
-        models = [arguments.model, arguments.model.rpartition(":")[0], *(checkpoint_files(arguments.model) or ())]
-    files = [Path(name) for name in models if os.path.isfile(name)]
-    return [
-        *files,
-        arguments.weights,
-        arguments.landmarks,
-        arguments.detector,
-        *(images if isinstance(images, list) else [images]),
-    ]
+    def load(self, model: str, device: str, threads: int | None, quiet: bool) -> "Recogniser":
+        import logging
+
+        from ..models.recogniser import Recogniser
+
+        logging.getLogger("fastfaceeval").setLevel(logging.ERROR if quiet else logging.NOTSET)
+        switches = "no_cache", "no_sample_check"
+        plain = {name: getattr(self, name) for name in self._given if name not in (*DetectorFlags.options, *switches)}
+        return Recogniser(
+            model,
+            detector=self.load_detector(device),
+            cache=not self.no_cache,
+            sample_check=not self.no_sample_check,
+            device=device,
+            threads=threads,
+            **plain,
+        )

@@ -1,6 +1,9 @@
 """A progress bar on standard error."""
 
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,3 +35,13 @@ class ProgressBar:
     def close(self) -> None:
         if self._display is not None:
             self._display.stop()
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[ProgressBar | None]:
+    """There is one only on a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    with closing(ProgressBar()) as bar:
+        yield bar

@@ -58,9 +58,8 @@ class LFWEvaluator:
 
         names = list(dict.fromkeys(name for pair in self.pair_list for name in pair[:2]))
         model = model if isinstance(model, Recogniser) else Recogniser(model, preset="facexzoo", sample_check=False)
-        features = embed(load_images(self.data_loader).only(names, "the pair list"), model, flip=False).embeddings[
-            "embs"
-        ]
+        images = load_images(self.data_loader).only(names, "the pair list")
+        features = (embed(images, model, flip=False).embeddings or {})["embs"]
         return self.test_one_model(self.pair_list, dict(zip(names, features, strict=True)), is_normalize=False)
 
     def test_one_model(

@@ -19,8 +19,7 @@ from ..engine.families.score_plots import ROC_PLOT
 from ..engine.families.verification import CURVE_POINTS
 from ..engine.outputs import Outputs
 from ..engine.plots import Plot
-from ..engine.tables import printable
-from ..errors import DeviceError, InputError
+from ..errors import DeviceError, InputError, printable
 from ..io.embeddings import load_embeddings
 from ..io.files import atomic_output
 from ..io.ijb import Release, read_pair_labels

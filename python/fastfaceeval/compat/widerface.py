@@ -12,8 +12,7 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray
 from ..context import cpu_context
-from ..engine.tables import printable
-from ..errors import InputError, naming_flags
+from ..errors import InputError, naming_flags, printable
 from ..io.box_files import read_box_files
 from ..io.files import PathLike, find_files, is_path
 from ..io.mat_files import read_variables

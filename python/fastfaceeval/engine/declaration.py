@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from .. import registry
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..result import Result
 from .fingerprints import differing_parts
 from .metric import Catalogue, Metric
 from .plots import Plot
-from .tables import Block, Table, printable
+from .tables import Block, Table
 
 
 class Declaration:

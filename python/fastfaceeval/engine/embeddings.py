@@ -35,7 +35,7 @@ class WithLandmarks(Protocol):
 class WithFlip(Protocol):
     """For a protocol that can add each image's mirrored view."""
 
-    flip: bool = option("Use the mirrored images' embeddings too.", default=True)
+    flip: bool = option("Use the embeddings of the mirrored images.", default=True)
 
 
 class WithLayout(Protocol):

@@ -57,10 +57,5 @@ def _documentation(protocol: type[Protocol]) -> str:
 
 def _signature(protocol: type[Protocol], returns: Callable[..., Any] | None) -> inspect.Signature:
     parameters = inspect.signature(protocol).parameters
-    positional = [one for one in parameters.values() if one.kind != one.KEYWORD_ONLY]
-    keywords = [
-        parameters[name] for name in protocol.options if parameters[name].kind == inspect.Parameter.KEYWORD_ONLY
-    ]
-    return inspect.Signature(
-        positional + keywords, return_annotation=returns.__annotations__["return"] if returns else Result
-    )
+    answer = returns.__annotations__["return"] if returns else Result
+    return inspect.Signature([parameters[name] for name in protocol.options], return_annotation=answer)

@@ -49,6 +49,11 @@ class Metric:
         if isinstance(self.trials, str):
             raise TypeError(f"{self.name}: trials is a tuple of the names of counts")
 
+    @property
+    def plain_name(self) -> str:
+        """The name without its placeholders' forms."""
+        return _PLACEHOLDER.sub(r"{\1}", self.name)
+
     def named(self, **values: object) -> str:
         """Returns the name of the figure that has these values in its placeholders."""
         return _PLACEHOLDER.sub(lambda place: _written(values[place[1]], place[2]), self.name)

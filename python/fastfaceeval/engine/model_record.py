@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Final, TypedDict
 
+from ..errors import printable
 from ..result import InputRecord, Result, Settings
-from .tables import printable
 
 FACE_FAULTS: Final = ("no_face", "doubtful_face")
 

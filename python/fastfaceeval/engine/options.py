@@ -107,7 +107,7 @@ def option(
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, eq_default=False, field_specifiers=(option,))
 class Options:
-    """Each subclass becomes a frozen dataclass. `options` has its own fields first, and then those it inherits."""
+    """Each subclass becomes a frozen dataclass. `options` lists the positional, its own, and then the inherited."""
 
     options: ClassVar[Mapping[str, Option]] = {}
     _own_options: ClassVar[Mapping[str, Option]] = {}
@@ -125,7 +125,8 @@ class Options:
         found: dict[str, Option] = {}
         for base in cls.__mro__:
             found |= {name: one for name, one in vars(base).get("_own_options", {}).items() if name not in found}
-        cls.options = found
+        by_position = {field.name: found[field.name] for field in fields if not field.kw_only}
+        cls.options = by_position | found
         super().__init_subclass__(**more)
 
     def __post_init__(self) -> None:

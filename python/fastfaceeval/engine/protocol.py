@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 from ..context import Progress
 from ..io.columns import Columns, Inputs
 from ..io.files import is_path, noting_inputs
-from ..result import Result
+from ..result import Result, as_json
 from .declaration import Declaration
 from .options import Options, option
 from .outputs import Outputs
@@ -23,6 +23,8 @@ class Protocol(Options, Declaration):
     """
 
     example: ClassVar[str] = ""  # a command's arguments, for --help
+    column_roles: ClassVar[Sequence[str]] = ()  # for `columns`, beside those of the shared readers
+    splits_into_parts: ClassVar[bool] = False
     command_options: ClassVar[type[Options]] = Options  # those that only the command takes, for `from_command`
 
     columns: Columns | None = option(
@@ -79,13 +81,13 @@ class Protocol(Options, Declaration):
         return [run.result() for run in self.finished_runs(self._start())]
 
     def _start(self) -> Run:
-        inputs = Inputs(self.columns)
+        inputs = Inputs(self.columns, self.column_roles)
         settings = {}
         paths = []
         for name, declared in self.options.items():
             value = getattr(self, name)
             if declared.role == "setting":
-                settings[name] = value
+                settings[name] = as_json(value)
             elif declared.is_input and value is not None:
                 inputs.add(self.input_name(name), value)
                 paths.append(value)

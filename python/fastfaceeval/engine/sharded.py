@@ -14,7 +14,7 @@ from ..io.columns import Inputs
 from ..io.files import atomic_output
 from ..result import as_json
 from .outputs import Outputs
-from .parts import Arrays, Job, Part, PartRecord, check_complete, part_name, read_part
+from .parts import Arrays, Job, Part, PartRecord, check_complete, read_part
 from .run import Analysis, Run, machine_settings
 from .shards import Shard, WithShard
 
@@ -31,6 +31,8 @@ class Work(NamedTuple):
 
 class Sharded(WithShard):
     """A subclass defines `prepare` and `finish` in place of `measure`, and gets --shard, torchrun and `merge`."""
+
+    splits_into_parts = True
 
     def prepare(self, run: Run) -> Work:
         """Reads the inputs, and gives the run its settings, counts, notes and fingerprints. Parts keep only those."""
@@ -86,14 +88,14 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
     if shard is None:
         return [_computed(run, work, _blank_part(run, work, job, 0, 1))]
     job["data"] = _digest(work.contents)
-    if shard.folder is not None:
-        Outputs(one.get("path") for one in run.describe_inputs().values()).claim(Path(shard.folder, "part"))
+    shard.claim_folder(Outputs(one.get("path") for one in run.describe_inputs().values()))
     parts = []
     for index in range(shard.total) if shard.index is None else [shard.index]:
         part = _blank_part(run, work, job, int(index), int(shard.total))
-        parts.append(
-            _computed(run, work, part) if shard.folder is None else _stored(run, work, part, Path(shard.folder))
-        )
+        if shard.folder is None:
+            parts.append(_computed(run, work, part))
+        else:
+            parts.append(_stored(run, work, part, shard.path_of(index)))
     if shard.index is None:
         return parts
     return shard.gather(parts[0]) if shard.gather else None
@@ -127,9 +129,8 @@ def _computed(run: Run, work: Work, part: Part) -> Part:
     return part
 
 
-def _stored(run: Run, work: Work, part: Part, folder: Path) -> Part:
-    """Returns the part from the folder, where it is put first if need be."""
-    path = folder / part_name(part.index, part.total)
+def _stored(run: Run, work: Work, part: Part, path: Path) -> Part:
+    """Returns the part from its file, where it is put first if need be."""
     part.record["own"] = _digest([work.stamps(part.index, part.total) if work.stamps else []])
     if not path.exists():
         _computed(run, work, part)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import PathLike
 from .options import option
-from .parts import Arrays, Part
+from .outputs import Outputs
+from .parts import Arrays, Part, part_name
 from .protocol import Protocol
 
 MOST_SHARDS = 100_000
@@ -37,6 +39,14 @@ class Shard:
     @property
     def makes_only_a_part(self) -> bool:
         return self.index is not None and self.gather is None
+
+    def path_of(self, index: int) -> Path:
+        return Path(self.folder or "", part_name(index, self.total))
+
+    def claim_folder(self, outputs: Outputs) -> None:
+        """Refuses a folder that lies among the data, or that cannot be written."""
+        if self.folder is not None:
+            outputs.claim(Path(self.folder, "part"))
 
 
 class WithShard(Protocol):

@@ -23,11 +23,6 @@ class Table(NamedTuple):
 Block: TypeAlias = Table | str
 
 
-def printable(text: str) -> str:
-    """Returns the text without control characters, which a terminal would obey."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
-
-
 def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text

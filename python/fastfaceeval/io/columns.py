@@ -58,8 +58,8 @@ class Input:
 class Inputs:
     """The inputs of one run. `columns` is what --columns takes, or a mapping from roles to columns."""
 
-    def __init__(self, columns: Columns | None = None) -> None:
-        self._wanted = _parsed(columns)
+    def __init__(self, columns: Columns | None = None, more_roles: Sequence[str] = ()) -> None:
+        self._wanted = _parsed(columns, list(dict.fromkeys([*more_roles, *ROLES])))
         self._inputs: dict[str, Input] = {}
 
     def want(self, role: str, name: str) -> None:
@@ -99,7 +99,7 @@ class Inputs:
         return records
 
 
-def _parsed(columns: Columns | None) -> dict[str, str]:
+def _parsed(columns: Columns | None, roles: Sequence[str]) -> dict[str, str]:
     if isinstance(columns, str):
         entries = [entry.partition("=")[::2] for entry in columns.split(",")]
     elif isinstance(columns, Mapping | None):
@@ -109,9 +109,9 @@ def _parsed(columns: Columns | None) -> dict[str, str]:
     wanted = {}
     for key, name in entries:
         key = key.strip().replace("-", "_")
-        if key.rpartition(".")[2] not in ROLES or not name.strip() or key in wanted:
+        if key.rpartition(".")[2] not in roles or not name.strip() or key in wanted:
             raise InputError(
-                f"{spell('columns')} takes ROLE=NAME once for each role, not {key}={name}. Roles: {' '.join(ROLES)}"
+                f"{spell('columns')} takes ROLE=NAME once for each role, not {key}={name}. Roles: {' '.join(roles)}"
             )
         wanted[key] = name.strip()
     return wanted

@@ -1,6 +1,6 @@
 """torch modules: live, from TorchScript or torch.export, or from a factory and a state dict."""
 
-import importlib.util
+import importlib
 import os
 import sys
 import warnings
@@ -15,6 +15,7 @@ from typing import Any
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
 from ..errors import DeviceError, DeviceMemoryError, InputError, spell
+from ..io.python_files import import_file
 from ..io.torch_files import load_tensors, verify_archive
 from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional
 
@@ -126,20 +127,10 @@ def build(source: str) -> Any:
     try:
         with blaming(source, "build the model"):
             return attrgetter(factory)(
-                _from_file(module) if module.endswith(".py") else importlib.import_module(module)
+                import_file(module) if module.endswith(".py") else importlib.import_module(module)
             )()
     finally:
         sys.path.remove(folder or os.getcwd())
-
-
-def _from_file(path: str) -> Any:
-    """Afresh each time, and not under its own name, which another file may share."""
-    spec = importlib.util.spec_from_file_location(f"model_{digest_of(os.fsencode(os.path.abspath(path)))[:16]}", path)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def factory_network(module: Any, name: str, weights: str | None, choice: DeviceChoice, threads: int) -> Network:

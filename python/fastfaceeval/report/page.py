@@ -14,9 +14,10 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..engine.declaration import dataset_of, declaration_of, headline, label, metric_of, starred_title
 from ..engine.model_record import model_line
-from ..engine.tables import Block, Table, printable, records_of
+from ..engine.tables import Block, Table, records_of
 from ..engine.thresholds import threshold_text
-from ..result import IMAGE_KEYS, ListedError, Result
+from ..errors import printable
+from ..result import IMAGE_KEYS, ListedError, Result, as_json
 from ..version import __version__
 from .plots import Picture
 from .summary import headline_table, lead_of, notes
@@ -182,4 +183,4 @@ def _shown(value: object) -> str:
         return f"{value:.6g}" if math.isfinite(value) else "undefined"
     if isinstance(value, dict):
         return "; ".join(f"{key}: {_shown(one)}" for key, one in value.items() if one is not None) or "in memory"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(as_json(value), ensure_ascii=False)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..engine.declaration import declaration_of, headline, label, metric_of, starred_title
-from ..engine.tables import Block, Table, printable
+from ..engine.tables import Block, Table
+from ..errors import printable
 from ..result import Result
 from .tables import csv_table, latex, latex_text, markdown, markdown_text
 

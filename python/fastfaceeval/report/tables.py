@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from ..engine.tables import Rows, Table, printable, spreadsheet_text
+from ..engine.tables import Rows, Table, spreadsheet_text
+from ..errors import printable
 
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from ..engine.declaration import declaration_of
 from ..engine.model_record import model_line
-from ..engine.tables import Block, Table, printable
+from ..engine.tables import Block, Table
+from ..errors import printable
 from ..result import Result
 from .summary import UNRESOLVED_NOTE, headline_table, own_notes, section_tables
 from .tables import plain

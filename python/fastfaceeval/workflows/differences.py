@@ -12,7 +12,8 @@ from ..engine.declaration import Declaration, declaration_named, declaration_of,
 from ..engine.fingerprints import OWN, UNITS
 from ..engine.intervals import BY_LINKED_IMAGES, BY_PAIR, OLD_DRAWS
 from ..engine.metric import Catalogue, Metric
-from ..engine.tables import Block, Table, printable, records_of
+from ..engine.tables import Block, Table, records_of
+from ..errors import printable
 from ..metrics.bootstrap import TAIL, Draws, margins
 from ..result import Result
 

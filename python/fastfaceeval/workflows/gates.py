@@ -1,83 +1,85 @@
-"""Conditions on metrics, for --require."""
+"""Conditions on metrics, which a run must meet."""
 
+import math
 import operator
 import re
-from argparse import ArgumentTypeError
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..engine.declaration import label
-from ..errors import InputError
-from ..metrics.rates import allowed_errors, rate_name
+from ..engine.declaration import declaration_of, label
+from ..engine.metric import UNSIGNED_NUMBER, Catalogue, Metric
+from ..errors import InputError, RequirementFailed
+from ..metrics.rates import allowed_errors
 from ..result import Result
 
 _TESTS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_FRACTIONS = r"(published_|closed_set_|mean_|max_|gallery_\d_)*"
-_FRACTIONS += r"(accuracy|tar|tpir|val|far|frr|hter|eer|auc|rank|map|ap|recall|precision)(_|$)"
-
-
-class RequirementFailed(Exception):
-    """Its arguments say which."""
+_MEAN = "mean_"  # before a metric's name, its mean over the results
+_MOST_CHARACTERS = 500
 
 
 class Requirement(NamedTuple):
-    metric: str
+    name: str
     test: str
     bound: float
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        match = len(text) < 500 and re.fullmatch(
-            rf"\s*(\S.*?)\s*({'|'.join(_TESTS)})\s*([-+]?{_NUMBER})\s*(%?)\s*", text
-        )
-        if not match:
-            raise ArgumentTypeError(
-                f"expected a metric, one of {' '.join(_TESTS)} and a number, in quotes, not {text!r}"
+        pattern = rf"\s*(\S.*?)\s*({'|'.join(_TESTS)})\s*([-+]?{UNSIGNED_NUMBER})\s*(%?)\s*"
+        if not (match := len(text) < _MOST_CHARACTERS and re.fullmatch(pattern, text)):
+            raise InputError(
+                f"--require takes a metric, one of {' '.join(_TESTS)} and a number, in quotes, not {text!r}"
             )
-        metric = re.sub(rf"(_at_(?:far|fpir)_)({_NUMBER})", lambda rate: rate[1] + rate_name(float(rate[2])), match[1])
         bound = float(f"{float(match[3]) / 100:.15g}") if match[4] else float(match[3])
-        if abs(bound) > 1 and re.match(_FRACTIONS, metric):
-            raise ArgumentTypeError(f"{metric} is a fraction; for a percentage write {match[3]}%")
-        return cls(metric, match[2], bound)
+        return cls(match[1], match[2], bound)
 
-    def rate(self, kind: str) -> float | None:
-        """The FAR, FPIR or precision that the metric is taken at."""
-        match = re.search(rf"_at_{kind}_({_NUMBER})", self.metric)
-        return float(match[1]) if match and not self.metric.startswith("val") else None
+    def metric_in(self, catalogue: Catalogue) -> Metric | None:
+        """Returns the metric that it names, or whose mean it names. A fraction cannot have a bound above 1."""
+        metric = catalogue.find(self.name) or catalogue.find(self.name.removeprefix(_MEAN))
+        if metric and metric.unit == "fraction" and abs(self.bound) > 1:
+            raise InputError(f"--require: {self.name} is a fraction; for a percentage write {self.bound:.15g}%")
+        return metric
 
-    def is_resolved_by(self, result: Result) -> bool:
+    def failures(self, results: Sequence[Result]) -> list[str]:
+        """Returns a line for each result that fails. A figure that is undefined or unresolved does."""
+        catalogue = declaration_of(results[0]).catalogue_of(results[0])
+        metric = self.metric_in(catalogue)
+        is_mean = metric is not None and catalogue.find(self.name) is None
+        places = [f" in {label(result)}" if len(results) > 1 else "" for result in results]
+        for result, place in zip(results, places, strict=True):
+            if metric is None or metric.name not in result.metrics:
+                raise _unknown(self.name, place, list(result.metrics))
+        assert metric
+        values = [result.metrics[metric.name] for result in results]
+        resolved = [self._is_resolved(metric, result) for result in results]
+        if is_mean:
+            outcomes = [("", sum(values) / len(values), all(resolved))]
+        else:
+            outcomes = list(zip(places, values, resolved, strict=True))
+        condition = f"{_MEAN if is_mean else ''}{metric.name}{self.test}{self.bound:.15g}"
+        return [f"not met: {condition}{place}: {fault}" for place, *found in outcomes if (fault := self._fault(*found))]
+
+    def _fault(self, value: float, is_resolved: object) -> str | None:
+        if not is_resolved:
+            return "the data has too few trials to resolve this rate"
+        if _TESTS[self.test](value, self.bound):
+            return None
+        return f"it is {'undefined' if math.isnan(value) else value}"
+
+    def _is_resolved(self, metric: Metric, result: Result) -> bool:
         """A limit on an error rate must allow at least one error in the data, unless it asks for none at all."""
-        kind, _, group = self.metric.partition("_group_")
-        if kind in ("far", "frr") and self.test[0] == "<" and self.bound > 0:
-            counted = "impostor" if kind == "far" else "genuine"
-            table = result.curves.get("groups", {})
-            trials = int(table[counted][table["group"] == group][0]) if group else result.counts[counted]
-            return trials > 0 and allowed_errors(self.bound, trials) > 0
-        return result.resolves(self.metric)
+        trials = declaration_of(result).count_trials(result, metric)
+        if trials is not None and metric.better == "lower" and self.test.startswith("<") and self.bound > 0:
+            return trials > 0 and allowed_errors(self.bound, trials) > 0 and result.resolves(metric.name)
+        return result.resolves(metric.name)
 
-    def __str__(self) -> str:
-        return f"{self.metric}{self.test}{self.bound:.15g}"
+
+def _unknown(name: str, place: str, known: list[str]) -> InputError:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, known, 5, 0.4) or known[:5]
+    return InputError(f"--require: there is no metric {name!r}{place}; the nearest are {', '.join(nearest)}")
 
 
 def enforce(requirements: Sequence[Requirement], results: Sequence[Result]) -> None:
-    """Each must hold in every result. A figure that is undefined, or that the data cannot resolve, does not."""
-    failures = []
-    for requirement in requirements:
-        overall = requirement.metric == "mean_accuracy" and all("accuracy" in one.metrics for one in results)
-        mean = sum(one.metrics.get("accuracy", 0) for one in results) / len(results)
-        checked = [Result("pairs", {"mean_accuracy": mean}, {}, {}, {})] if overall else results
-        for result in checked:
-            name = requirement.metric
-            place = f" in {label(result)}" * (len(checked) > 1)
-            if name not in result.metrics:
-                from difflib import get_close_matches
-
-                known = get_close_matches(name, result.metrics, 5, 0.4) or list(result.metrics)[:5]
-                raise InputError(f"--require: there is no metric {name!r}{place}; the nearest are {', '.join(known)}")
-            if not requirement.is_resolved_by(result):
-                failures.append(f"not met: {requirement}{place}: the data has too few trials to resolve this rate")
-            elif not _TESTS[requirement.test](value := result.metrics[name], requirement.bound):
-                failures.append(f"not met: {requirement}{place}: it is {value if value == value else 'undefined'}")
-    if failures:
+    if failures := [line for requirement in requirements for line in requirement.failures(results)]:
         raise RequirementFailed(*failures)

@@ -2,10 +2,11 @@
 
 import math
 
+from ...errors import printable
 from ...result import Result
 from ..declaration import label
 from ..metric import Metric
-from ..tables import Table, printable, records_of
+from ..tables import Table, records_of
 from ..thresholds import threshold_text
 
 _FAR = Metric("far_group_{group}", "FAR in the group {group}", better="lower", trials=("impostor",), digits="#.3g")

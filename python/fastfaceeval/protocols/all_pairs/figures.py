@@ -1,7 +1,8 @@
 """The tables of verification over every pair."""
 
 from ...engine.families import decisions, scored_pairs, verification
-from ...engine.tables import Block, printable
+from ...engine.tables import Block
+from ...errors import printable
 from ...result import Result
 
 MOST_PAIRS_SHOWN = 20

@@ -6,8 +6,9 @@ from dataclasses import replace
 from ...engine.declaration import Declaration
 from ...engine.metric import Metric
 from ...engine.plots import Axis, Line, Panel, Plot
-from ...engine.tables import Block, Table, percent, printable, records_of
+from ...engine.tables import Block, Table, percent, records_of
 from ...engine.thresholds import threshold_text
+from ...errors import printable
 from ...result import Result
 
 BREAKDOWN = "recall_by_"  # starts the name of each curve of a breakdown

@@ -11,7 +11,7 @@ import numpy as np
 from ...engine.functions import function_of
 from ...engine.options import Data, Rates, option
 from ...engine.outputs import Outputs
-from ...engine.protocol import CommandValues, Protocol
+from ...engine.protocol import Protocol
 from ...engine.run import Run
 from ...errors import InputError, spell
 from ...io.box_files import refuse_ellipses
@@ -251,12 +251,6 @@ class Wider(DetectionFigures, Protocol, name="wider"):
                 write_matches(result.matches, file)
         if self.save_curves is not None:
             write_wider_curves(result, self.save_curves, result.settings["name"])
-
-    @classmethod
-    def from_command(cls, given: CommandValues, report_folder: Path | None) -> Sequence[Protocol]:
-        if given["predictions"] is None:
-            raise InputError("give either --pred, or --detector and --images")
-        return [cls(**given)]
 
 
 def _name_images() -> str:

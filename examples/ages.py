@@ -1,0 +1,41 @@
+"""A protocol outside the package. Run it with `fastfaceeval --plugin ages.py ages estimates.csv`."""
+
+import numpy as np
+
+from fastfaceeval import InputError
+from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Run, add_mean_intervals, function_of, option, read_sheet
+
+
+class Ages(Protocol, name="ages"):
+    """The error of estimated ages."""
+
+    estimates: PathLike = option("A table of subject, age and estimate.", role="input", kw_only=False, flags=["estimates"])
+    tolerance: float = option("The error, in years, that an estimate may have.", default=5.0)
+
+    column_roles = ("subject", "age", "estimate")
+    metrics = (
+        Metric("mae", "Mean absolute error in years", unit="number", better="lower", headline=True, digits=".2f"),
+        Metric("within_tolerance", "Estimates within the tolerance", better="higher", headline=True, trials=("images",)),
+    )
+    plots = (Plot("cumulative_score", "The share of estimates within each error", x="years", y="share"),)
+
+    def measure(self, run: Run) -> None:
+        sheet = read_sheet(run.input("estimates"), most_megabytes=100, titles=self.column_roles)
+        chooser = sheet.chooser(*self.column_roles)
+        subject, age, estimate = (chooser.require(role, chooser.with_title([role])) for role in self.column_roles)
+        subjects = sheet.filled_cells(subject, "a subject")
+        ages, estimates = sheet.numbers([age, estimate]).T
+        errors = np.abs(estimates - ages)
+        if len(errors) == 0 or not np.isfinite(errors).all():
+            raise InputError(f"{self.estimates}: it needs at least one row, and every age must be finite")
+
+        values = {"mae": errors, "within_tolerance": errors <= self.tolerance}
+        years = np.arange(21)
+        run.metrics |= {name: float(value.mean()) for name, value in values.items()}
+        run.counts["images"] = len(errors)
+        run.curves["cumulative_score"] = {"years": years, "share": (errors <= years[:, None]).mean(axis=1)}
+        run.fingerprint(subjects=subjects, ages=ages)
+        add_mean_intervals(run, subjects, values)
+
+
+evaluate_ages = function_of(Ages, "evaluate_ages")

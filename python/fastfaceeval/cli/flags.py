@@ -1,0 +1,158 @@
+"""Turns declared options into flags, and a parsed command line back into their values."""
+
+import argparse
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+
+from ..engine.options import REQUIRED, Option, Options
+from ..errors import flag_of
+from ..io.files import noting_inputs
+
+Flags = TypeVar("Flags", bound=Options)
+SHARED_HEADING = "options of every evaluation"
+_METAVARS: dict[object, str] = {int: "N", float: "X", Path: "FILE"}
+
+
+class Command(NamedTuple):
+    """`groups` holds its options under their headings in the help; those of the first have none."""
+
+    description: str
+    example: str
+    groups: Mapping[str, Iterable[Option]]
+    run: Callable[[argparse.Namespace], None]
+
+    @classmethod
+    def of(
+        cls,
+        flags: type[Options],
+        example: str,
+        run: Callable[[argparse.Namespace], None],
+        *shared: Mapping[str, Option],
+    ) -> "Command":
+        """Returns a tool's command. The docstring of its own flags describes it."""
+        groups = {
+            "": [*flags.options.values()],
+            SHARED_HEADING: [one for options in shared for one in options.values()],
+        }
+        return cls(flags.__doc__ or "", example, groups, run)
+
+    def parser(self, name: str) -> argparse.ArgumentParser:
+        parser = argparse.ArgumentParser(
+            prog=f"fastfaceeval {name}",
+            description=self.description.replace("%(", "%%("),
+            epilog=f"example:\n  fastfaceeval {name} {self.example}" if self.example else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        for heading, options in self.groups.items():
+            group = parser.add_argument_group(heading) if heading else parser
+            for one in options:
+                if one.flags is not None:
+                    group.add_argument(*flags_of(one), **_keywords(one))
+        return parser
+
+    def parse(self, name: str, words: Sequence[str]) -> Callable[[], None]:
+        return partial(noting_inputs()(self.run), self.parser(name).parse_args(words))
+
+
+def flags_of(declared: Option) -> Sequence[str]:
+    return declared.flags or [flag_of(f"no_{declared.name}" if _is_on_by_default(declared) else declared.name)]
+
+
+def values_of(options: Mapping[str, Option], arguments: argparse.Namespace) -> dict[str, Any]:
+    values = {}
+    for name, declared in options.items():
+        if declared.flags is not None:
+            value = getattr(arguments, flags_of(declared)[0])
+            values[name] = not value if _is_on_by_default(declared) else value
+    return values
+
+
+def read_flags(flags: type[Flags], arguments: argparse.Namespace) -> Flags:
+    return flags(**values_of(flags.options, arguments))
+
+
+def _is_on_by_default(declared: Option) -> bool:
+    return declared.annotation is bool and declared.default is True
+
+
+def _is_positional(declared: Option) -> bool:
+    return not flags_of(declared)[0].startswith("-")
+
+
+def _keywords(declared: Option) -> dict[str, Any]:
+    """Returns what argparse needs to know of an option."""
+    default = None if declared.default is REQUIRED else declared.default
+    keywords: dict[str, Any] = {"help": _help(declared).replace("%", "%%"), "default": default}
+    if not _is_positional(declared):
+        # Values are kept under their flags, since options of two groups may share a name.
+        keywords |= {"dest": flags_of(declared)[0], "required": declared.required}
+    kinds = _alternatives(declared.annotation)
+    if _is_on_by_default(declared):
+        return keywords | {"action": "store_true", "default": False}
+    if declared.annotation is bool or kinds == [Literal[True]]:
+        return keywords | {"action": "store_true"}
+    if kinds == [bool]:
+        return keywords | {"action": argparse.BooleanOptionalAction}
+    keywords |= _value_keywords(declared, kinds)
+    if declared.repeated and not _is_positional(declared):
+        keywords |= {"action": "append", "nargs": None, "default": None if default is None else list(default)}
+    elif declared.repeated:
+        keywords["nargs"] = "+"
+    elif _is_positional(declared) and not declared.required:
+        keywords["nargs"] = "?"
+    return keywords
+
+
+def _value_keywords(declared: Option, kinds: list[Any]) -> dict[str, Any]:
+    keywords: dict[str, Any] = {}
+    if declared.is_rates:
+        return {"type": float, "nargs": "+", "metavar": declared.metavar or "RATE"}
+    if len(kinds) == 1 and get_origin(kinds[0]) in (Sequence, list, tuple):
+        keywords["nargs"] = "+"
+        kinds = _alternatives(get_args(kinds[0])[0])
+    parse = keywords["type"] = declared.parse or _parser_for(declared, kinds)
+    if declared.choices:
+        return keywords | {"choices": declared.choices}
+    usual = "DIR" if declared.role == "output folder" else _METAVARS.get(parse, declared.name.upper())
+    return keywords | {"metavar": declared.metavar or usual}
+
+
+def _alternatives(annotation: Any) -> list[Any]:
+    """Returns the types that an annotation allows, but for None."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    return [member for member in members if member is not NoneType]
+
+
+def _parser_for(declared: Option, kinds: list[Any]) -> Callable[[str], object]:
+    if declared.is_input or declared.is_output:
+        return Path
+    if str in kinds:
+        return _number_or_text if int in kinds else str
+    for kind in (float, int, Path):
+        if kind in kinds:
+            return kind
+    raise TypeError(f"the option {declared.name} needs `parse`, to read its {declared.annotation} from text")
+
+
+def _number_or_text(text: str) -> int | str:
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 20 else text
+
+
+def _help(declared: Option) -> str:
+    if _is_on_by_default(declared):
+        return f"Do not {declared.help[0].lower()}{declared.help[1:]}"
+    default = default_text(declared)
+    return f"{declared.help} (default: {default})" if default else declared.help
+
+
+def default_text(declared: Option) -> str:
+    """Returns the default as a command line would give it, or nothing if it is a switch or there is none."""
+    default = declared.default
+    if default is REQUIRED or default is None or isinstance(default, bool):
+        return ""
+    values = default if isinstance(default, tuple | list) else [default]
+    return " ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)

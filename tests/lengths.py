@@ -1,0 +1,57 @@
+"""A protocol outside the package that takes embeddings or a model, splits into parts, and writes a file."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastfaceeval.extend import (
+    Metric,
+    PathLike,
+    Rates,
+    Sharded,
+    WithSource,
+    Work,
+    add_mean_intervals,
+    atomic_output,
+    function_of,
+    option,
+    share,
+)
+
+QUANTILE = Metric("length_at_{share:rate}", "Length at the share {share}", unit="number")
+
+
+class Lengths(WithSource, Sharded, name="lengths"):
+    """The lengths of a set's embeddings."""
+
+    share: Rates = option("Report these quantiles.", default=(0.5,))
+    scale: float = option("Multiply each length by this.", default=1.0)
+    save_mean: PathLike | None = option("Write the mean to this file.", default=None, role="output")
+
+    metrics = (Metric("mean_length", "Mean length", unit="number", better="higher", headline=True), QUANTILE)
+
+    def prepare(self, run):
+        source = self.source(run)
+        rows = np.asarray(source.fused(run.context, euclidean=False).values)
+        run.fingerprint(images=source.names)
+        run.note("Lengths are of the summed views.")
+
+        def compute(index, total):
+            return {"lengths": self.scale * np.linalg.norm(rows[slice(*share(len(rows), index, total))], axis=1)}
+
+        return Work(compute, [rows], trials=len(rows))
+
+    @classmethod
+    def finish(cls, run, parts):
+        lengths = np.concatenate([part["lengths"] for part in parts])
+        run.metrics["mean_length"] = float(lengths.mean())
+        for rate in run.settings["share"]:
+            run.metrics[QUANTILE.named(share=rate)] = float(np.quantile(lengths, rate))
+        add_mean_intervals(run, np.arange(len(lengths)), {"mean_length": lengths})
+
+    def save(self, result):
+        with atomic_output(self.save_mean) as file:
+            file.write(str(result.metrics["mean_length"]).encode())
+
+
+evaluate_lengths = function_of(Lengths, "evaluate_lengths")
