@@ -22,6 +22,7 @@ from fastfaceeval.cli.commands import TOOLS, find
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = sorted(ROOT.glob("docs/reference/*.md"))
 # These install, or take minutes; .ci/run and the benchmarks' own runs cover them.
 NOT_RUN = re.compile(r"venv|bench/|^pip |^\.ci/")
 
@@ -163,7 +164,19 @@ def test_compat_imports():
     assert {"verification", "evaluate_utils", "lfw", "LFWEvaluator", "roc_curve", "evaluation"} <= names.keys()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_reference_is_current(capsys):
+    pages = {"README.md": [], **{f"{entry.command}.md": [entry.command] for entry in registry.BUILT_IN}}
+    assert {page.name for page in REFERENCE} == pages.keys()
+    for page in REFERENCE:
+        assert main(["reference", *pages[page.name]]) == 0
+        assert page.read_text() == capsys.readouterr().out, "write it again with `fastfaceeval reference`"
+
+
+def test_the_example_is_shown_as_it_is():
+    assert blocks(ROOT / "docs/protocols.md", "py") == [(ROOT / "examples/ages.py").read_text()]
+
+
+@pytest.mark.parametrize("page", PAGES + REFERENCE, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

@@ -20,7 +20,7 @@ _DLPACK_CUDA = (2, 13)
 _VECTOR_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vectors:
     """A matrix of floats with contiguous rows, and what messages call it."""
 

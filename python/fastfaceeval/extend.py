@@ -12,6 +12,7 @@ from .engine.run import Run
 from .engine.sharded import Sharded, Work
 from .engine.shards import share
 from .engine.tables import Table
+from .errors import spell
 from .io.files import PathLike, atomic_output
 from .io.sheets import read_sheet
 
@@ -34,4 +35,5 @@ __all__ = [
     "option",
     "read_sheet",
     "share",
+    "spell",
 ]

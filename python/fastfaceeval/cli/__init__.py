@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import DeviceError, InputError, RequirementFailed, naming_flags, printable
 from .commands import parse
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, once_loaded: Callable[[], None] = lambda: None) -> int:
+    """Returns the exit status. `once_loaded` is called between loading the command and running it."""
     try:
         with naming_flags():
             run = parse(sys.argv[1:] if argv is None else argv)
+            once_loaded()
             run()
         sys.stdout.flush()
     except RequirementFailed as failure:

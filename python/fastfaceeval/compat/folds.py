@@ -36,7 +36,7 @@ def halves(embeddings: Array) -> tuple[NumpyArray, NumpyArray]:
     return embeddings[0::2], embeddings[1::2]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pairs:
     distances: Distances
     genuine: NumpyArray

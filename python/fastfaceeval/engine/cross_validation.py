@@ -59,7 +59,7 @@ def choose_folds(
     return Folds.cut(genuine, len(genuine) if wanted == LEAVE_ONE_OUT else int(wanted))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figures:
     """Thresholds are in the unit of the rule: a distance if it has a fixed grid, otherwise a score."""
 

@@ -33,29 +33,22 @@ def function_of(protocol: Any, name: str, returns: Callable[[list[Result]], Any]
         try:
             declared = protocol(*arguments, **options)
         except TypeError as error:
-            raise TypeError(str(error).replace(f"{protocol.__qualname__}.__init__", name)) from error
+            raise TypeError(f"{name}() {error}") from error
         results = declared.evaluate()
         return returns(results) if returns else next(iter(results), None)
 
     evaluate.__name__ = evaluate.__qualname__ = name
     evaluate.__module__ = protocol.__module__
     evaluate.__doc__ = _documentation(protocol)
-    evaluate.__signature__ = _signature(protocol, returns)  # type: ignore[attr-defined]
+    answer = returns.__annotations__["return"] if returns else Result
+    evaluate.__signature__ = inspect.signature(protocol).replace(return_annotation=answer)  # type: ignore[attr-defined]
     return evaluate
 
 
 def description_of(protocol: type[Protocol]) -> str:
-    """Returns the declaration's own docstring. For a class without one, `dataclass` writes its signature there."""
-    text = inspect.cleandoc(protocol.__doc__ or "")
-    return "" if text.startswith(f"{protocol.__name__}(") else text
+    return inspect.cleandoc(protocol.__doc__ or "")
 
 
 def _documentation(protocol: type[Protocol]) -> str:
     lines = [f"    {name}: {declared.help}" for name, declared in protocol.options.items()]
     return "\n".join([description_of(protocol), "", "Parameters:", *lines])
-
-
-def _signature(protocol: type[Protocol], returns: Callable[..., Any] | None) -> inspect.Signature:
-    parameters = inspect.signature(protocol).parameters
-    answer = returns.__annotations__["return"] if returns else Result
-    return inspect.Signature([parameters[name] for name in protocol.options], return_annotation=answer)

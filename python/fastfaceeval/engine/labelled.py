@@ -22,7 +22,7 @@ from ..metrics.search import ScoreMatrix
 from .source import Source, Sources, check_comparable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Faces:
     """A set's rows. A row that failed has its place in every column but `vectors`, which holds only the `present`."""
 
@@ -122,7 +122,7 @@ def score_listed(context: Context, pairs: GenuinePairs, sets: Sequence[Faces], f
     return scores
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OpenSets:
     """A run's sets as they were read. The first have `identities`; the rest, such as distractors, have none."""
 

@@ -17,7 +17,7 @@ _PATTERNS = {"": ".+", "word": "[a-z]+", "d": r"\d+", "g": UNSIGNED_NUMBER, "rat
 _DIGITS = {"fraction": ".2f", "count": ",.0f", "score": ".6g", "number": ".6g"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     """One figure, or a template for several, such as `tar_at_far_{far:rate}` with the title `TAR at FAR {far}`.
 
@@ -39,7 +39,7 @@ class Metric:
     headline: bool = False
     trials: tuple[str, ...] = ()
     digits: str = ""
-    values: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # of the placeholders
+    values: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the placeholders
 
     def __post_init__(self) -> None:
         if self.unit not in _DIGITS or self.better not in ("higher", "lower", None):

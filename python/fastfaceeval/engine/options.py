@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from inspect import Parameter, Signature
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, get_args, get_type_hints
 
@@ -42,6 +43,7 @@ class Option(NamedTuple):
     parse: Callable[[str], object] | None
     repeated: bool
     required: bool
+    kw_only: bool = True
     name: str = ""
     annotation: Any = None
 
@@ -111,13 +113,17 @@ class Options:
 
     options: ClassVar[Mapping[str, Option]] = {}
     _own_options: ClassVar[Mapping[str, Option]] = {}
+    __signature__: ClassVar[Signature] = Signature()
 
     def __init_subclass__(cls, **more: Any) -> None:
+        documentation = cls.__doc__  # which `dataclass` would make up, if there is none
         own = {name for name, value in vars(cls).items() if isinstance(value, dataclasses.Field)}
         for name in own:
             if any(hasattr(base, name) and name not in getattr(base, "options", ()) for base in cls.__bases__):
                 raise TypeError(f"{cls.__name__}: an option cannot be called {name!r}, which its base class uses")
-        dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        # The methods below serve every subclass. Generating them for each would add a tenth to a small command.
+        dataclasses.dataclass(init=False, eq=False, repr=False, match_args=False)(cls)
+        cls.__doc__ = documentation
         fields = dataclasses.fields(cls)  # type: ignore[arg-type]
         if plain := [field.name for field in fields if "option" not in field.metadata]:
             raise TypeError(f"{cls.__name__}.{plain[0]}: declare it with option(), or annotate it as a ClassVar")
@@ -127,14 +133,31 @@ class Options:
             found |= {name: one for name, one in vars(base).get("_own_options", {}).items() if name not in found}
         by_position = {field.name: found[field.name] for field in fields if not field.kw_only}
         cls.options = by_position | found
+        cls.__signature__ = Signature(list(map(_parameter, cls.options.values())))
         super().__init_subclass__(**more)
 
-    def __post_init__(self) -> None:
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        given = self.__signature__.bind(*arguments, **keywords).arguments
         for name, declared in self.options.items():
-            value = getattr(self, name)
-            object.__setattr__(self, name, declared.checked(value))
-            if declared.needs and value is not declared.default and getattr(self, declared.needs) is None:
+            value = given.get(name, declared.default)
+            if declared.needs and value is not declared.default and given.get(declared.needs) is None:
                 raise InputError(f"{spell(name)} needs {spell(declared.needs)}")
+            vars(self)[name] = declared.checked(value)
+        self.check()
+
+    def check(self) -> None:
+        """Refuses options that do not go together, before anything is read."""
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name, value):
+            raise dataclasses.FrozenInstanceError(f"cannot assign to {name!r}")
+
+
+def _parameter(declared: Option) -> Parameter:
+    kind = Parameter.KEYWORD_ONLY if declared.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+    default = Parameter.empty if declared.default is REQUIRED else declared.default
+    return Parameter(declared.name, kind, default=default, annotation=declared.annotation)
 
 
 def _declared(field: "dataclasses.Field[Any]", module: str) -> Option:
@@ -143,4 +166,4 @@ def _declared(field: "dataclasses.Field[Any]", module: str) -> Option:
         holder = SimpleNamespace(__annotations__={field.name: annotation})
         annotation = get_type_hints(holder, vars(sys.modules[module]))[field.name]
     declared: Option = field.metadata["option"]
-    return declared._replace(name=field.name, annotation=annotation)
+    return declared._replace(name=field.name, kw_only=bool(field.kw_only), annotation=annotation)

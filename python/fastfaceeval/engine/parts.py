@@ -41,7 +41,7 @@ class PartRecord(TypedDict, total=False):
     inference: InferenceRecord
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     job: Job
     record: PartRecord
@@ -99,10 +99,6 @@ def check_complete(parts: Sequence[Part]) -> None:
         if len(indices):
             listed = first_few(list(map(str, indices)), 20)
             raise InputError(f"{len(indices)} of the {first.total} parts are {fault}: {listed}")
-
-
-def part_name(index: int, total: int) -> str:
-    return f"part-{index:0{len(str(total))}}-of-{total}.npz"
 
 
 def read_part(path: PathLike) -> Part:

@@ -46,13 +46,6 @@ class Protocol(Options, Declaration):
         "A function that is told the stage and the share of it that is done.", default=None, role="runtime", flags=None
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.check()
-
-    def check(self) -> None:
-        """Refuses options that do not go together, before anything is read."""
-
     def measure(self, run: Run) -> None:
         """Reads the run's inputs, and gives it the figures."""
         raise NotImplementedError(f"{type(self).__name__} must define measure(run)")

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..io.files import PathLike
 from .options import option
 from .outputs import Outputs
-from .parts import Arrays, Part, part_name
 from .protocol import Protocol
+
+if TYPE_CHECKING:
+    from .parts import Arrays, Part
 
 MOST_SHARDS = 100_000
 
@@ -25,8 +28,8 @@ class Shard:
     index: int | None
     total: int
     folder: PathLike | None = None
-    gather: Callable[[Part], list[Part] | None] | None = None
-    gather_all: Callable[[Arrays], list[Arrays]] | None = None
+    gather: "Callable[[Part], list[Part] | None] | None" = None
+    gather_all: "Callable[[Arrays], list[Arrays]] | None" = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.total <= MOST_SHARDS or not 0 <= (self.index or 0) < self.total:
@@ -41,7 +44,7 @@ class Shard:
         return self.index is not None and self.gather is None
 
     def path_of(self, index: int) -> Path:
-        return Path(self.folder or "", part_name(index, self.total))
+        return Path(self.folder or "", f"part-{index:0{len(str(self.total))}}-of-{self.total}.npz")
 
     def claim_folder(self, outputs: Outputs) -> None:
         """Refuses a folder that lies among the data, or that cannot be written."""

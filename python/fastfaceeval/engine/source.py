@@ -23,7 +23,7 @@ MISSING = ("reject", "skip")
 METRICS = ("cosine", "euclidean")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source(Embeddings):
     """Embeddings under a run's options. `failed` is None if every row is usable, and `mirrored` if there is no flip."""
 

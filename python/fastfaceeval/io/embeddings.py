@@ -20,7 +20,7 @@ KEYS = "keys"  # as the label's column: each key of a mapping is a person
 _TITLES = (*VECTOR_TITLES, *MIRRORED_TITLES, "names", "imagenames", "labels", "failed", "noface")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Embeddings:
     """`failed` marks the images in which no face was found. `model` is equal for sets that one model made."""
 

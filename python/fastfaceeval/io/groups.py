@@ -20,7 +20,7 @@ from .sheets import read_sheet
 MOST_GROUPS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Groups:
     """`members[i]` is a place in `names`."""
 

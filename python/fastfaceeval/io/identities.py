@@ -14,7 +14,7 @@ from .label_lists import LabelList, read_labels
 from .labels import as_labels, is_nobody, unify
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Identities:
     """`labels` has an integer or a text for each row, and then for each image that is listed but `absent`."""
 

@@ -35,7 +35,7 @@ _TITLES = {
 _SOURCE = "They come with InsightFace's repackaging of IJB (recognition/_evaluation_/ijb), not with NIST's download."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Images:
     """One entry for each image."""
 
@@ -49,7 +49,7 @@ class Images:
         return Images(self.name_hashes[rows], self.templates[rows], self.media[rows], scores)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Roster:
     """The distinct templates of a 1:N list, ascending, as places among all templates."""
 

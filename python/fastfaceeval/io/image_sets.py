@@ -26,7 +26,7 @@ MOST_IMAGE_MEGABYTES = 256
 MOST_LIST_MEGABYTES = 2048
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ImageSet:
     """Image i is `contents[i]`, or else the file `names[i]` in the folder `source`."""
 

@@ -22,7 +22,7 @@ EITHER_TITLES = ("name", "names", "id", "ids")
 TITLES = (*IMAGE_TITLES, *LABEL_TITLES, *EITHER_TITLES)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelList:
     source: Input
     names: list[str] | None

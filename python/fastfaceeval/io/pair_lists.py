@@ -35,7 +35,7 @@ def _refuse_second_spellings(missing: list[str], index: NameIndex, names: list[s
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PairList:
     source: str
     format: str

@@ -75,7 +75,7 @@ class Reading:
     unlisted: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detections:
     """Image i of `truth` has the rows `offsets[i]:offsets[i + 1]`. The boxes are as given, and ours to change."""
 

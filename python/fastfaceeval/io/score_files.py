@@ -20,7 +20,7 @@ _HASH_MIXER = 0x1E3779B97F4A7C15  # large and odd: the hashes of similar names d
 _SUBJECTS = ("subject_a", "subject_b")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoreSet:
     name: str
     format: str

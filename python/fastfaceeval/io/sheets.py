@@ -29,7 +29,7 @@ _LINES_AT_A_PLACE = 12
 Line = tuple[int, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
     """Row i is on line `lines[i]`. Rows end at their last filled cell, so they may differ in length."""
 

@@ -22,7 +22,7 @@ Draws = dict[str, NumpyArray]
 its deviations under their interaction alone."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tally:
     """Trial i involves the units with the ids `first[i]` and `second[i]`, and adds its amount to `bins[i]`."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..arrays import Array, NumpyArray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BoxBatch:
     """The boxes of all images back to back; image i's are `offsets[i]:offsets[i + 1]`."""
 

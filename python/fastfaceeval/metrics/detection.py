@@ -68,7 +68,7 @@ def match(context: Context, batch: BoxBatch, scores: NumpyArray, least_overlap: 
     return Matching(scores, overlaps, *claims)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoreBins:
     """Counts on WIDER FACE's 1,000 thresholds, by the kinds of csrc/cpu/matches.hpp."""
 

@@ -18,7 +18,7 @@ from .similarity import score_pairs
 _BLOCK_VALUES = 1 << 15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FusedPairs:
     """Pair i is `rows[i]` of one or two views, which `fusion` makes into one vector.
 

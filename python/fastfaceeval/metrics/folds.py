@@ -22,7 +22,7 @@ Distances = NumpyArray | Callable[[NumpyArray], NumpyArray]
 """Each pair's, or a function that fits them to the training pairs, given as a mask."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Folds:
     """Each of `tests` lists a fold's pairs. All other pairs train it; with `overlap`, all pairs do."""
 
@@ -54,7 +54,7 @@ class Folds:
         return Folds([places[test[kept[test]]] for test in self.tests if kept[test].any()], self.overlap)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     """`train[c, j]` counts the training pairs of class c (1 is genuine) below `grid[j]`; the last column, all."""
 
@@ -92,7 +92,7 @@ def each_fold(
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Accuracies:
     accuracy: NumpyArray
     threshold: NumpyArray

@@ -16,7 +16,7 @@ BATCH_ROWS = 1 << 15
 MOST_PAIRS = 2**31 - 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GenuinePairs:
     """Row `left[i]` is paired with the `counts[i]` rows from `right[starts[i]]` on. Pairs count in that order."""
 

@@ -17,7 +17,7 @@ def found_within(ahead: NumpyArray, ranks: int) -> NumpyArray:
     return np.cumsum(np.bincount(np.minimum(ahead, ranks), minlength=ranks + 1)[:ranks])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Searches:
     """How each probe fared against one gallery."""
 
@@ -43,7 +43,7 @@ class Searches:
         return {"tpir": accepted / np.count_nonzero(self.mated), "threshold": just_above(rejected)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mates:
     """Probe i's mates are `offsets[i]:offsets[i + 1]`, best first: their scores and their gallery rows."""
 

@@ -10,7 +10,7 @@ from ..context import Context
 FARTHEST = 1e16  # no two usable vectors lie further apart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoreMatrix:
     """The cells of a score matrix that a search looks at. With labels (int32), those of impostor pairs."""
 

@@ -16,7 +16,7 @@ MOST_CUTS = 3000
 GRID_POINTS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scored:
     """Pair i involves the units `first[i]` and `second[i]`, and stands for `amounts[i]` pairs."""
 

@@ -11,7 +11,7 @@ from ..arrays import NumpyArray, numeric
 from ..errors import DeviceError, InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     """`run` takes a batch of float32 and gives each output, and may be called only inside `in_use()`."""
 

@@ -28,7 +28,7 @@ class UnusableEmbedding(InputError):
     """The model gave NaN, infinity or zeros."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Embedded:
     """The views are in a nameless temporary file, so memory does not grow with the images."""
 

@@ -21,7 +21,7 @@ _TOP_BATCH = 1 << 22
 _COLLAPSED_COSINE = 0.99
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Search:
     context: Context
     sets: list[Faces]

@@ -19,7 +19,7 @@ GALLERIES = ("gallery_1", "gallery_2")
 CLOSED_SET_FARS = (1e-2, 1e-1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SearchLists:
     """Places among all templates. The gallery is the first one followed by the second."""
 

@@ -29,7 +29,7 @@ def filled_rows(features: NumpyArray) -> NumpyArray:
     return np.asarray(filled)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Search:
     context: Context
     probes: Faces

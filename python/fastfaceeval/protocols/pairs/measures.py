@@ -17,7 +17,7 @@ from .vectors import PairedVectors
 _BEYOND_EVERY_GRID = 4.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measures:
     """`distances` are plain, and `fitted` are the rule's. `lengths` are those of the embeddings of usable pairs."""
 

@@ -21,7 +21,7 @@ _FEWEST_REPEATS = 5
 _FARTHEST_REPEAT = 0.9  # of the distance between unrelated rows; a masked or blurred copy is nearer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PairedVectors:
     """The `usable` pairs are `fused` vectors, or else have only their `cosines`. In the others an image failed."""
 

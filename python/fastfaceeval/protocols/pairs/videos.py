@@ -16,7 +16,7 @@ from ...io.names import IMAGE_SUFFIXES, path_of
 DESCRIPTORS = ("LBP", "CSLBP", "FPLBP")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Videos:
     """`frames(video, limit)` gives the first frames of `names[video]`, and their mirrored views if any."""
 
