@@ -77,7 +77,7 @@ def to_numpy(array: Array, name: str) -> NumpyArray:
 
 
 def numeric(array: Array, name: str, context: Context | None = None) -> Array:
-    """The tensor itself if it is on the context's GPU, otherwise a NumPy array of real numbers."""
+    """Returns the tensor itself if it is on the context's GPU, otherwise a NumPy array of real numbers."""
     if context and context.gpu >= 0 and (_is_torch(array) or _is_cupy(array)) and gpu_of(array) is not None:
         if gpu_of(array) != context.gpu:
             raise InputError(f"{name} is on cuda:{gpu_of(array)}, but the work runs on {context.device}")
@@ -104,7 +104,7 @@ def contiguous(array: Array, dtype: str) -> Array:
 
 
 def empty(shape: tuple[int, ...], dtype: str, *like: Array) -> Array:
-    """A tensor beside the first GPU tensor in `like`, or else a NumPy array."""
+    """Returns a tensor beside the first GPU tensor in `like`, or else a NumPy array."""
     tensor = next((array for array in like if gpu_of(array) is not None), None)
     if tensor is None:
         return np.empty(shape, dtype)
@@ -119,7 +119,7 @@ def empty(shape: tuple[int, ...], dtype: str, *like: Array) -> Array:
 
 
 def joined(*arrays: Array) -> Array:
-    """Along the first axis; on the GPU if all are tensors of one library."""
+    """Joins them along the first axis, on the GPU if all are tensors of one library."""
     for library, is_its in (("torch", _is_torch), ("cupy", _is_cupy)):
         if all(map(is_its, arrays)):
             return sys.modules[library].concatenate(arrays)
@@ -127,7 +127,7 @@ def joined(*arrays: Array) -> Array:
 
 
 def flat(array: Array, name: str, context: Context | None = None) -> Array:
-    """A numeric array of one axis; a single column counts as one."""
+    """Returns a numeric array of one axis; a single column counts as one."""
     array = numeric(array, name, context)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -165,7 +165,7 @@ def as_vectors(array: Array, name: str, context: Context, *, streamed: bool = Fa
 
 
 def shape_of(array: Array) -> tuple[int, ...]:
-    """Enough of the shape to estimate work, without converting anything."""
+    """Returns enough of the shape to estimate work, without converting anything."""
     array = array.values if isinstance(array, Vectors) else array
     return tuple(getattr(array, "shape", ()))
 

@@ -123,7 +123,7 @@ class Result:
 
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> "Result":
-        """The inverse of `to_dict`, with NaN for what was not finite."""
+        """Reverses `to_dict`, with NaN for what was not finite."""
         from base64 import b64decode
 
         def number(value: Any) -> Any:

@@ -60,7 +60,7 @@ class StoredMatrix:
 
     @contextmanager
     def streaming(self, context: Context) -> Iterator[None]:
-        """For a kernel that reads every row once. On the CPU it sums the rows as they pass, at almost no cost."""
+        """Wraps a kernel that reads every row once. On the CPU it sums the rows as they pass, at almost no cost."""
         if context.gpu >= 0 or not self._unverified:
             self.verify(context)
             yield

@@ -9,7 +9,7 @@ __all__ = ["calculate_accuracy", "calculate_roc", "calculate_val", "calculate_va
 
 
 def evaluate(embeddings: Array, actual_issame: Array, nrof_folds: int = 10, pca: int = 0) -> tuple[NumpyArray, ...]:
-    """tpr, fpr, accuracy, best_thresholds"""
+    """Returns tpr, fpr, accuracy, best_thresholds."""
     return calculate_roc(ACCURACY_GRID, *halves(embeddings), actual_issame, nrof_folds, pca)
 
 

@@ -29,7 +29,7 @@ __all__ = [
 def evaluate(
     embeddings: Array, actual_issame: Array, nrof_folds: int = 10, distance_metric: int = 0, subtract_mean: bool = False
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray, float, float, float]:
-    """tpr, fpr, accuracy, val, val_std, far"""
+    """Returns tpr, fpr, accuracy, val, val_std, far."""
     pairs = Pairs.of(*halves(embeddings), actual_issame, nrof_folds, distance_metric, subtract_mean)
     return *pairs.roc(ACCURACY_GRID)[:3], *pairs.val(VAL_GRID, 1e-3)
 
@@ -69,13 +69,13 @@ def distance(embeddings1: Array, embeddings2: Array, distance_metric: int = 0) -
 
 
 def read_pairs(pairs_filename: PathLike) -> NumpyArray:
-    """An array of lists, each of three or four strings."""
+    """Returns an array of lists, each of three or four strings."""
     rows = lfw_rows(Input("pairs", pairs_filename))
     return np.fromiter(rows, object, len(rows))
 
 
 def get_paths(lfw_dir: PathLike, pairs: Iterable[Sequence[str]]) -> tuple[list[str], list[bool]]:
-    """Two .jpg or .png paths for each pair, and whether each pair is genuine."""
+    """Returns two .jpg or .png paths for each pair, and whether each pair is genuine."""
     rows = list(pairs)
     stems = [os.path.join(lfw_dir, image.removesuffix(".jpg")) for fields in rows for image in lfw_images(fields)]
     paths = [f"{stem}.jpg" if os.path.exists(f"{stem}.jpg") else f"{stem}.png" for stem in stems]

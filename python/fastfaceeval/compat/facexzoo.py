@@ -22,7 +22,7 @@ class PairsParser:
     pairs_file: PathLike
 
     def parse_pairs(self) -> list[Pair]:
-        """Fold after fold."""
+        """Returns the pairs, fold after fold."""
         pairs = read_protocol(self.pairs_file)
         if pairs.images is None:
             raise InputError(f"{self.pairs_file}: its images have no names")
@@ -65,7 +65,7 @@ class LFWEvaluator:
     def test_one_model(
         self, test_pair_list: Sequence[Pair], image_name2feature: Mapping[str, Array], is_normalize: bool = True
     ) -> tuple[float, float]:
-        """The mean accuracy and its standard error. `is_normalize` says that the features are unit vectors."""
+        """Returns the mean accuracy and its standard error. `is_normalize` says that the features are unit vectors."""
         if missing := [name for pair in test_pair_list for name in pair[:2] if name not in image_name2feature]:
             raise InputError(f"{len(set(missing))} images have no feature; the first is {missing[0]!r}")
         sides = [

@@ -66,7 +66,7 @@ class Pairs:
         return cls(fitted, genuine, Folds.cut(genuine, count))
 
     def roc(self, thresholds: Array) -> tuple[NumpyArray, NumpyArray, NumpyArray, NumpyArray]:
-        """tpr, fpr, and each fold's accuracy and threshold."""
+        """Returns tpr, fpr, and each fold's accuracy and threshold."""
         found, (fpr, tpr) = grid_rule(self.distances, self.genuine, self.folds, _ascending(thresholds))
         return tpr, fpr, found.accuracy, found.threshold
 
@@ -82,7 +82,7 @@ def _ascending(thresholds: Array) -> NumpyArray:
 
 
 def calculate_accuracy(threshold: float, dist: Array, actual_issame: Array) -> tuple[float, float, float]:
-    """tpr, fpr and accuracy of accepting the distances below the threshold."""
+    """Returns tpr, fpr and accuracy of accepting the distances below the threshold."""
     accepted = flat(dist, "dist") < threshold
     genuine = as_genuine(actual_issame, len(accepted))
     tpr, fpr = (float(accepted[members].mean()) if members.any() else 0.0 for members in (genuine, ~genuine))

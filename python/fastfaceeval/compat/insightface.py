@@ -41,7 +41,7 @@ __all__ = [
 def evaluate(
     embeddings: Array, actual_issame: Array, nrof_folds: int = 10, pca: int = 0
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray, float, float, float]:
-    """tpr, fpr, accuracy, val, val_std, far. Rows 2k and 2k + 1 are pair k; they are not normalised here."""
+    """Returns tpr, fpr, accuracy, val, val_std, far. Rows 2k and 2k + 1 are pair k; they are not normalised here."""
     sides = halves(embeddings)
     plain = Pairs.of(*sides, actual_issame, nrof_folds)
     fitted = Pairs.of(*sides, actual_issame, nrof_folds, pca=pca) if pca else plain
@@ -72,7 +72,10 @@ def image2template_feature(
     choose_templates: Array = None,
     choose_ids: Array = None,
 ) -> tuple[NumpyArray, ...]:
-    """Unit template vectors and their ids. As in the 1:N scripts, `choose_*` picks some and adds their subjects."""
+    """Returns unit template vectors and their ids.
+
+    As in the 1:N scripts, `choose_*` picks some and adds their subjects.
+    """
     ids, pooled = pool_templates(img_feats, templates, medias)
     pooled = to_numpy(pooled, "templates").astype(np.float64)
     if choose_templates is None:
@@ -84,7 +87,7 @@ def image2template_feature(
 def verification(
     template_norm_feats: Array = None, unique_templates: Array = None, p1: Array = None, p2: Array = None
 ) -> NumpyArray:
-    """The score of each pair of template ids."""
+    """Returns the score of each pair of template ids."""
     ids = integers(unique_templates, "unique_templates")
     scores = pair_scores(template_norm_feats, _places(ids, integers(p1, "p1")), _places(ids, integers(p2, "p2")))
     return to_numpy(scores, "scores").astype(np.float64)

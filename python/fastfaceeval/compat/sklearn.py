@@ -44,7 +44,7 @@ def _table(positives: NumpyArray, y_score: Array, sample_weight: Array, corners_
 def roc_curve(
     y_true: Array, y_score: Array, *, pos_label: Any = None, sample_weight: Array = None, drop_intermediate: bool = True
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-    """fpr, tpr, thresholds"""
+    """Returns fpr, tpr, thresholds."""
     table = _table(_positives(y_true, pos_label), y_score, sample_weight, drop_intermediate)
     for name, counts in (("negative", table.false_accepts), ("positive", table.true_accepts)):
         if counts[-1] <= 0:
@@ -56,7 +56,7 @@ def roc_curve(
 def det_curve(
     y_true: Array, y_score: Array, pos_label: Any = None, sample_weight: Array = None, drop_intermediate: bool = False
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-    """fpr, fnr, thresholds, from the lowest threshold that matters to the highest."""
+    """Returns fpr, fnr, thresholds, from the lowest threshold that matters to the highest."""
     thresholds, false_accepts, true_accepts = _table(_positives(y_true, pos_label), y_score, sample_weight, False)
     negatives = false_accepts[-1]
     positives = true_accepts[-1]

@@ -55,7 +55,7 @@ def load_bin(path: PathLike, image_size: Sequence[int]) -> tuple[list[View], lis
 def test(
     data_set: Any, backbone: Any, batch_size: int | None, nfolds: int = 10
 ) -> tuple[float, float, float, float, float, list[NumpyArray]]:
-    """acc1, std1, acc2, std2, xnorm, embeddings_list. As in the original, the first two are always 0."""
+    """Returns acc1, std1, acc2, std2, xnorm, embeddings_list. As in the original, the first two are always 0."""
     plain = data_set[0][0]
     issame = data_set[1]
     images = plain.images if isinstance(plain, View) else _from_tensor(plain)
@@ -71,7 +71,7 @@ test.__test__ = False  # type: ignore[attr-defined]  # or pytest collects it whe
 
 
 def _from_tensor(tensor: Any) -> ImageSet:
-    """What the original `load_bin` gives."""
+    """Takes what the original `load_bin` gives."""
     pictures = []
     for picture in tensor:
         values = to_numpy(picture, "data_set").transpose(1, 2, 0)

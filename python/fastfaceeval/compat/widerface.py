@@ -46,7 +46,7 @@ def evaluation(pred: Any, gt_path: PathLike, iou_thresh: float = 0.5) -> list[fl
 
 
 def wider_evaluation(pred: Any, gt_path: PathLike, iou_thresh: float = 0.5, debug: bool = False) -> list[float]:
-    """SCRFD's. Unlike the original, it leaves the scores in `pred` as they are."""
+    """Replaces SCRFD's function. Unlike the original, it leaves the scores in `pred` as they are."""
     result = _evaluate(pred, gt_path, iou_thresh)
     print()
     for subset in SUBSETS:
@@ -59,7 +59,7 @@ def wider_evaluation(pred: Any, gt_path: PathLike, iou_thresh: float = 0.5, debu
 
 
 def get_preds(pred_dir: PathLike) -> Nested:
-    """{event: {image: rows of x, y, w, h, score}}"""
+    """Returns {event: {image: rows of x, y, w, h, score}}."""
     files = [name for name in find_files(pred_dir, (".txt",)) if "/" in name]
     paths = [os.path.join(pred_dir, name) for name in files]
     boxes, scores, _, offsets, _ = read_box_files(cpu_context(), paths)
@@ -83,7 +83,7 @@ def norm_score(pred: Nested) -> Nested:
 
 
 def get_gt_boxes(gt_dir: PathLike) -> tuple[Any, ...]:
-    """SciPy's nested cells of boxes, events, files, and the faces that count in hard, medium and easy."""
+    """Returns SciPy's nested cells of boxes, events, files, and the faces that count in hard, medium and easy."""
     subsets = (read_variables(Path(gt_dir, f"wider_{subset}_val.mat"), "gt_list")[0] for subset in SUBSETS[::-1])
     return *read_variables(Path(gt_dir, FACES_FILE), "face_bbx_list", "event_list", "file_list"), *subsets
 
@@ -93,7 +93,7 @@ def voc_ap(rec: Array, prec: Array) -> float:
 
 
 def bbox_overlaps(boxes: Array, query_boxes: Array) -> Any:
-    """N x K, for corner boxes that include both corners. Columns past the fourth are ignored."""
+    """Returns N x K, for corner boxes that include both corners. Columns past the fourth are ignored."""
     if np.shape(boxes)[1:] != (4,) or np.shape(query_boxes)[1:] != (4,):
         boxes, query_boxes = (np.asarray(side)[..., :4] for side in (boxes, query_boxes))
     return box_iou(boxes, query_boxes, plus_one=True)

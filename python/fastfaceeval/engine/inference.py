@@ -67,14 +67,14 @@ class Inference:
         run.inference.append(inference.record)
         return inference
 
-    def marked(self, images: ImageSet, only_set: bool = True) -> ImageSet:
+    def attach_landmarks(self, images: ImageSet, only_set: bool = True) -> ImageSet:
         """Returns the images with the user's landmarks. A detector or resize also replaces a data set's own."""
         if self.model.detector or self.model.preprocessing.resize:
             return replace(images, landmarks=None)
         return images.with_landmarks(self._landmarks, only_set)
 
     def embed(self, images: ImageSet, role: str = "images") -> dict[str, Array]:
-        """Returns the views of marked images under InsightFace's keys, and the mask of those that `failed`."""
+        """Returns the views of the images under InsightFace's keys, and the mask of those that `failed`."""
         shard = self._shard
         if shard is None or shard.gather_all is None or shard.index is None:
             arrays = self.compute(images, role)
@@ -87,7 +87,7 @@ class Inference:
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
         """Returns the sum of the views of each listed file, which is zero for one that failed."""
-        views = self.embed(self.marked(listed_images(folder, list(names), "the list"), False), role)
+        views = self.embed(self.attach_landmarks(listed_images(folder, list(names), "the list"), False), role)
         return np.asarray(sum(to_numpy(views[key], key) for key in ("embs", "embs_f") if key in views))
 
     def compute(self, images: ImageSet, role: str = "images") -> dict[str, Array]:

@@ -183,7 +183,7 @@ def open_sets(
     else:
         from ..io.image_sets import load_images
 
-        photos = [inference.marked(load_images(one), len(given) == 1) for one in given]
+        photos = [inference.attach_landmarks(load_images(one), len(given) == 1) for one in given]
         stored = [
             Embeddings(one, Vectors(np.empty((len(images.names), 0)), ""), None, images.names if images.named else None)
             for one, images in zip(given, photos, strict=True)
@@ -195,13 +195,14 @@ def open_sets(
         _refuse_unlabelled(known, people)
     opener.run.inputs.check_columns_used()
     if inference is None:
-        sources = list(map(opener.checked, stored))
+        sources = list(map(opener.apply_settings, stored))
     else:
         for found, one in zip(stored, known, strict=False) if groups else ():
             assert groups
             groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
         sources = [
-            replace(opener.embedded(images, one.option), input=one) for one, images in zip(given, photos, strict=True)
+            replace(opener.embed_images(images, one.option), input=one)
+            for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
     return OpenSets(opener, sources, known, people, groups, uncounted)

@@ -138,7 +138,7 @@ class Run:
         return other
 
     def describe_inputs(self) -> dict[str, InputRecord]:
-        records = self.inputs.described()
+        records = self.inputs.describe()
         for name, found in self.found_inputs.items():
             records[name] = records.get(name, {}) | found
         return records

@@ -87,18 +87,18 @@ class Sources:
     def open(self, images: "Callable[[], ImageSet]") -> Source:
         """Reads the run's `embeddings`; or, with a model, embeds the images."""
         if self.inference is not None:
-            return self.embedded(self.inference.marked(images()), "images")
+            return self.embed_images(self.inference.attach_landmarks(images()), "images")
         with self.run.stage("read"):
-            return self.checked(load_embeddings(self.run.input("embeddings"), self.layout))
+            return self.apply_settings(load_embeddings(self.run.input("embeddings"), self.layout))
 
-    def embedded(self, images: "ImageSet", role: str) -> Source:
+    def embed_images(self, images: "ImageSet", role: str) -> Source:
         """Embeds images that already have any landmarks."""
         assert self.inference
         self.run.inputs.check_columns_used()
         found = load_embeddings(self.inference.embed(images, role), "single")
-        return self.checked(replace(found, names=images.names if images.named else None, model="this run's"))
+        return self.apply_settings(replace(found, names=images.names if images.named else None, model="this run's"))
 
-    def checked(self, found: Embeddings) -> Source:
+    def apply_settings(self, found: Embeddings) -> Source:
         mirrored = found.mirrored if self.flip else None
         failed = np.zeros(found.rows, bool) if found.failed is None else found.failed
         for view in (found.plain, mirrored) if self.missing else ():

@@ -262,7 +262,7 @@ def sample_of_folder(source: Input, files: Sequence[str]) -> Sheet | None:
 def read_detection_folder(
     sample: Sheet, files: Sequence[str], category: Category | None, score_last: bool
 ) -> tuple[dict[str, NumpyArray], str | None]:
-    """As `read_detection_table`, for a file for each image with the layout of the sample."""
+    """Reads a file for each image as `read_detection_table` does, with the layout of the sample."""
     layout = _detection_layout(sample, sample.chooser(*_ROLES), score_last)
     assert layout.score is not None
     sheets = {name: _rows_of(sample, sample.input.path / name) for name in files}

@@ -79,7 +79,7 @@ def read_coco_truth(path: PathLike, category: Category | None) -> GroundTruth:
 
 
 def read_coco_results(path: PathLike, truth: GroundTruth, wanted: Category | None) -> dict[str, NumpyArray]:
-    """For each image that has any, rows of box and score."""
+    """Returns, for each image that has any, rows of box and score."""
     with _document(path, "COCO results: a list with image_id, bbox and score") as entries:
         if not isinstance(entries, list):
             raise TypeError("it is not a list")

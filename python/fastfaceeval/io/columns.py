@@ -90,7 +90,7 @@ class Inputs:
                     f"The inputs are: {', '.join(self._inputs)}"
                 )
 
-    def described(self) -> dict[str, InputRecord]:
+    def describe(self) -> dict[str, InputRecord]:
         """Returns what a Result records of them."""
         records = {option: describe(one.value) for option, one in self._inputs.items()}
         for option, one in self._inputs.items():
@@ -193,7 +193,7 @@ class Chooser:
         return None
 
     def titled(self, role: str, *tiers: Collection[str]) -> int | None:
-        """As `choose`, by title alone. A title of an earlier tier wins."""
+        """Works as `choose` does, but by title alone. A title of an earlier tier wins."""
         return self.choose(role, *map(self.with_title, tiers))
 
     def require(self, role: str, *candidates: Iterable[int], advice: str = "") -> int:

@@ -44,7 +44,10 @@ def read_embedding_table(source: Input) -> dict[str, Array]:
 
 
 def read_frame(source: Input) -> dict[str, Array]:
-    """As `read_embedding_table`, for a data frame of pandas. Its first rows, as text, show which column is which."""
+    """Reads a data frame of pandas as `read_embedding_table` reads a file.
+
+    Its first rows, as text, show which column is which.
+    """
     frame = source.value
     titles = list(map(str, frame.columns))
     rows = [list(map(str, row)) for row in frame.head(_SAMPLED_ROWS).itertuples(index=False)]

@@ -78,7 +78,7 @@ def offsets_of(counts: Any) -> NumpyArray:
 
 
 def to_corners(boxes: NumpyArray, box_format: str) -> NumpyArray:
-    """In place."""
+    """Converts the boxes in place, and returns them."""
     # As complex numbers, x and y go through NumPy together in one strided loop.
     start, extent = boxes.view(np.complex128).T
     if box_format in ("cxcywh", "yolo"):
@@ -89,7 +89,7 @@ def to_corners(boxes: NumpyArray, box_format: str) -> NumpyArray:
 
 
 def to_pixels(boxes: NumpyArray, offsets: NumpyArray, sizes: NumpyArray) -> None:
-    """In place, from shares of each image's width and height."""
+    """Converts the boxes in place, from shares of each image's width and height."""
     boxes *= np.repeat(np.tile(sizes, 2), np.diff(offsets), axis=0)
 
 

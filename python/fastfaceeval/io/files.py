@@ -102,7 +102,7 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def find_files(folder: PathLike, suffixes: tuple[str, ...]) -> list[str]:
-    """Sorted paths relative to the folder, at any depth. Hidden files and folders are left out."""
+    """Returns sorted paths relative to the folder, at any depth. Hidden files and folders are left out."""
     found = []
     pending = [""]
     seen = set()

@@ -126,14 +126,14 @@ class Release:
         return self._with_both_classes([columns[role] for role in ("first template", "second template", "label")])
 
     def read_pairs(self, context: Context, templates: NumpyArray) -> list[NumpyArray]:
-        """Both sides as places among the distinct templates, and the labels."""
+        """Returns both sides as places among the distinct templates, and the labels."""
         return self._read_pairs(context, self._keyed(_pair_table(self.paths["pairs"], "key"), templates))
 
     def read_labels(self, context: Context) -> NumpyArray:
         return self._with_both_classes([read_pair_labels(context, self.paths["pairs"])])[0]
 
     def read_pair_ids(self, context: Context) -> tuple[NumpyArray, list[NumpyArray]]:
-        """The distinct templates of the pair list itself, and the columns that `read_pairs` gives."""
+        """Returns the distinct templates of the pair list itself, and the columns that `read_pairs` gives."""
         *sides, labels = self._read_pairs(context, _pair_table(self.paths["pairs"], "integer"))
         ids = np.union1d(*map(np.unique, sides))
         places = np.empty((2, len(labels)), np.int32)
@@ -171,7 +171,7 @@ def read_pair_labels(context: Context, path: Path) -> NumpyArray:
 
 
 def read_scores(path: PathLike) -> NumpyArray:
-    """A .npy of scores, or the `scores` of an .npz."""
+    """Reads a .npy of scores, or the `scores` of an .npz."""
     arrays = read_arrays(path, ["scores"])
     if not arrays:
         raise InputError(f"{path}: it has no 'scores' array")

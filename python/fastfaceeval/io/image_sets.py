@@ -62,7 +62,7 @@ class ImageSet:
         )
 
     def stamps(self) -> list[str]:
-        """Change whenever an image does."""
+        """Returns texts that change whenever an image does."""
         if self.contents is not None:
             return [
                 str(zlib.crc32(content if isinstance(content, bytes) else content.data)) for content in self.contents
@@ -80,7 +80,7 @@ class ImageSet:
         return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names], picked))
 
     def only(self, wanted: Sequence[str], listed_in: str, may_lack: bool = False) -> "ImageSet":
-        """The images that the names stand for, each once."""
+        """Returns the images that the names stand for, each once."""
         wanted = list(dict.fromkeys(wanted))
         found = NameIndex(self.names).find_all(wanted)
         missing = [name for name, row in zip(wanted, found, strict=True) if row is None]
@@ -97,7 +97,9 @@ class ImageSet:
 
 
 def load_images(given: Any) -> ImageSet:
-    """From a path, a mapping from names to images, or a sequence of paths, encoded images or RGB arrays."""
+    """Takes the images from a path, a mapping from names to images, or a sequence of paths, encoded images or
+    RGB arrays.
+    """
     listing = Input.of(given, "images")
     source = listing.value
     if isinstance(source, ImageSet):

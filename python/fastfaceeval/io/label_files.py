@@ -64,7 +64,7 @@ def _bad_row(path: Path, number: int, line: str) -> InputError:
 
 
 def read_blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float]]]]:
-    """A name line, a count line, then that many rows."""
+    """Reads blocks of a name line, a count line, then that many rows."""
     at = 0
     while at < len(lines):
         number, name = lines[at]
@@ -148,7 +148,9 @@ def classes_among(source: PathLike, classes: NumpyArray) -> set[int]:
 
 
 def _images_beside(labels: Path) -> Path | None:
-    """By YOLO's convention: the same path with `images` for its last `labels`, or else the folder itself."""
+    """Returns the images' folder by YOLO's convention: the same path with `images` for its last `labels`, or
+    else the folder itself.
+    """
     parts = labels.absolute().parts
     if "labels" in parts:
         last = len(parts) - 1 - parts[::-1].index("labels")

@@ -17,7 +17,7 @@ _TITLES = ("landmarks", "landmark", "points", "keypoints", "kps")
 
 
 def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, Sequence[int]] | None = None) -> NumpyArray:
-    """From a file, a mapping from names to points, or an array without names.
+    """Takes the points from a file, a mapping from names to points, or an array without names.
 
     Such an array needs `picked`: the number of images in the whole set, and which of them the names are.
     """

@@ -13,7 +13,7 @@ from .names import NameIndex, path_of
 
 
 def marks_of(images: Any) -> list[str]:
-    """Enough of each encoded image to tell it from others."""
+    """Returns enough of each encoded image to tell it from others."""
     return [f"{len(image)} {bytes(image[-48:]).hex()}" for image in images]
 
 

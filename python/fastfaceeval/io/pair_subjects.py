@@ -22,7 +22,7 @@ _RULES: tuple[Callable[[list[str]], str], ...] = (
 
 
 def subjects_of(pairs: PairList) -> list[str] | None:
-    """One for each image, by the first rule that the labels bear out."""
+    """Returns the subject of each image, by the first rule that the labels bear out."""
     paths = {name: ["", "", *path_of(name).split("/")] for name in dict.fromkeys(pairs.images or ())}
     for rule in _RULES if pairs.images else ():
         known = {name: rule(parts) for name, parts in paths.items()}

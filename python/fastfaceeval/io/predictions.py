@@ -47,7 +47,7 @@ class Predictions(Mapping[Any, NumpyArray]):
             raise InputError(f"{name!r} was added before with other boxes; start a new Predictions for each epoch")
 
     def add_batch(self, images: Iterable[Any], boxes: Iterable[Array], scores: Iterable[Array] | None = None) -> None:
-        """As `add`, with an entry for each image."""
+        """Works as `add` does, with an entry for each image."""
         columns = [list(column) for column in (images, boxes, scores) if column is not None]
         if len(set(map(len, columns))) > 1:
             raise InputError(f"a batch needs one entry for each image, but the lengths are {list(map(len, columns))}")
@@ -90,7 +90,7 @@ class Detections:
     box_format: str | None = None  # where the file's titles say it
 
     def place(self, row: int) -> str:
-        """Where a row came from, for a message."""
+        """Says where a row came from, for a message."""
         image = int(np.searchsorted(self.offsets, row, "right")) - 1
         return self.describe_row(image, int(row - self.offsets[image]))
 
@@ -143,7 +143,9 @@ def _image_name(key: Any, truth: GroundTruth) -> str:
 def _line_up(
     source: str, names: list[str], truth: GroundTruth, unlisted: str
 ) -> tuple[GroundTruth, list[str | None], int]:
-    """The truth with any added images, the name under which each image was predicted, and how many are skipped."""
+    """Returns the truth with any added images, the name under which each image was predicted, and how many are
+    skipped.
+    """
     given: list[str | None] = [None] * len(truth.names)
     extra = []
     for name, image in zip(names, truth.index.find_all(names), strict=True):

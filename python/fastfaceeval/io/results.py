@@ -12,7 +12,7 @@ MOST_MEGABYTES = 512
 
 
 def load_results(source: PathLike) -> list[Result]:
-    """From a JSON file, or from the folder that holds result.json."""
+    """Reads the results from a JSON file, or from the folder that holds result.json."""
     path = Path(source, "result.json") if Path(source).is_dir() else Path(source)
     text = read_text(path, MOST_MEGABYTES)
     try:

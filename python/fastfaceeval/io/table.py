@@ -50,7 +50,10 @@ class Table:
     def with_layout(
         cls, path: Path, layout: Sequence[Column], titles: Mapping[str, Collection[str]], more_columns: bool = False
     ) -> "Table":
-        """For a format with a fixed order of columns. A header with the `titles` of all that are read overrides it."""
+        """Returns the table of a format with a fixed order of columns.
+
+        A header with the `titles` of all that are read overrides it.
+        """
         sheet = sample_sheet(Input("", path), {title for known in titles.values() for title in known})
         plain = list(map(plain_title, sheet.titles or ()))
         titled = {

@@ -17,7 +17,7 @@ _CURVE = "pr_cruve"  # so spelled
 
 
 def _leaves(cells: Any) -> list[NumpyArray]:
-    """Of a cell of events, each a cell of images."""
+    """Returns the arrays in a cell of events, each a cell of images."""
     return [leaf for event in cells.ravel() for leaf in event.ravel()]
 
 
@@ -61,7 +61,7 @@ def read_wider_truth(folder: Path) -> GroundTruth:
 
 
 def read_curve(path: Path) -> tuple[str, NumpyArray, NumpyArray]:
-    """The legend's name, the precision and the recall, from MAT 5 or MAT 7.3."""
+    """Returns the legend's name, the precision and the recall, from MAT 5 or MAT 7.3."""
     with reading(path, EXPECTED):
         curve, name = read_variables(path, _CURVE, "legend_name")
         precision, recall = np.asarray(curve, np.float64).T

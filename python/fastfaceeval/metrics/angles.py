@@ -15,7 +15,9 @@ def degrees(cosines: NumpyArray) -> NumpyArray:
 
 
 def identity_angles(context: Context, vectors: Vectors, people: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """From each image to its identity's centre, if it has several; and from each centre to the nearest other."""
+    """Returns the angles from each image to its identity's centre, if it has several; and from each centre to
+    the nearest other.
+    """
     ids, pooled = pool_variants(context, vectors, None, people, None, None, [Pooling(False, True, False)])
     centres = to_numpy(pooled[0], "centres")
     owners = np.searchsorted(ids, people)

@@ -25,7 +25,7 @@ def pair_scores(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Array:
-    """The float32 cosine of rows `left[i]` and `right[i]`, for every i.
+    """Returns the float32 cosine of rows `left[i]` and `right[i]`, for every i.
 
     The pairs may be in any order and may repeat. Rows need not be of unit length.
     """
@@ -45,7 +45,7 @@ def pool_templates(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[NumpyArray, Array]:
-    """The distinct template ids, ascending, and a unit vector for each.
+    """Returns the distinct template ids, ascending, and a unit vector for each.
 
     A row has its `mirrored` row added, is scaled to unit length if `normalize`, and is multiplied by its
     detector score. Within a template, rows of one media id are averaged and the averages are summed.
@@ -72,7 +72,7 @@ def roc(
     device: str = "auto",
     threads: int | None = None,
 ) -> Roc:
-    """The curve of `scores` with `labels` (1 genuine; 0 or -1 impostor), or of `genuine` and `impostor` scores.
+    """Returns the curve of `scores` with `labels` (1 genuine; 0 or -1 impostor), or of `genuine` and `impostor` scores.
 
     Higher scores mean more alike.
     """
@@ -111,7 +111,7 @@ def topk(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[Array, Array]:
-    """Each probe's `k` highest cosines and their gallery rows, best first. Ties go to the lower row."""
+    """Returns each probe's `k` highest cosines and their gallery rows, best first. Ties go to the lower row."""
     context, matrix = _prepare_search(probes, gallery, device, threads, progress)
     if not isinstance(k, Integral) or not 1 <= k <= matrix.columns.rows:
         raise InputError(f"k must be a whole number from 1 to the gallery's {matrix.columns.rows} rows, not {k!r}")
@@ -133,7 +133,7 @@ def range_search(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-    """Every pair whose cosine is at or above the threshold, as `(offsets, scores, indices)`.
+    """Returns every pair whose cosine is at or above the threshold, as `(offsets, scores, indices)`.
 
     Probe i's matches are `offsets[i]:offsets[i + 1]`, best first. More than `max_results` is an error.
     """

@@ -56,7 +56,7 @@ def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Fig
 
 
 def margins(draws: NumpyArray) -> tuple[float, float]:
-    """How far a 95 % interval reaches below and above the figure; NaN if too few draws have a value.
+    """Returns how far a 95 % interval reaches below and above the figure; NaN if too few draws have a value.
 
     Weighting a pair by both its people counts the pair's own noise three times, so the excess is taken out.
     """
@@ -77,7 +77,9 @@ def wilson(rate: float, trials: int) -> tuple[float, float]:
 
 
 def interval(rate: float, draws: NumpyArray, trials: int | None) -> tuple[float, float]:
-    """Never narrower than the binomial one over `trials`, which matters where there are few errors to resample."""
+    """Returns a 95 % interval that is never narrower than the binomial one over `trials`, which matters where
+    there are few errors to resample.
+    """
     low, high = (rate + margin for margin in margins(draws))
     if 0 < rate < 1:
         # A sample with few errors also underrates their spread. On the logit scale the interval leans the right way.
@@ -95,7 +97,7 @@ def interval(rate: float, draws: NumpyArray, trials: int | None) -> tuple[float,
 def mean_draws(
     context: Context, first: NumpyArray, second: NumpyArray, values: Sequence[NumpyArray]
 ) -> list[NumpyArray]:
-    """Of the mean of each array, which has a value for each trial."""
+    """Returns the draws of the mean of each array, which has a value for each trial."""
     amounts = np.concatenate([np.ones(len(first)), *values])
     bins = np.repeat(np.arange(len(values) + 1), len(first))
     kept = np.flatnonzero(amounts)

@@ -11,7 +11,7 @@ from .devices import choose
 
 
 def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto", threads: int | None = None) -> Array:
-    """The IoU of each box of `a` (N x 4) with each of `b` (M x 4), as N x M.
+    """Returns the IoU of each box of `a` (N x 4) with each of `b` (M x 4), as N x M.
 
     For a batch, pass two lists with an array for each image, or two arrays of three axes; the answer takes
     the same form. `plus_one` counts both corners as inside the box, as WIDER FACE and PASCAL VOC do.
@@ -34,7 +34,7 @@ def box_iou(a: Array, b: Array, *, plus_one: bool = False, device: str = "auto",
 def best_boxes(
     a: Array, b: Array, *, plus_one: bool = False, device: str = "auto", threads: int | None = None
 ) -> tuple[Array, Array]:
-    """For each box of `a`, its highest IoU with a box of `b` in the same image, and that box's index.
+    """Returns each box of `a`'s highest IoU with a box of `b` in the same image, and that box's index.
 
     Ties go to the lower index; where the image has no box in `b` the index is -1. Batches are as in `box_iou`.
     """
@@ -56,7 +56,7 @@ def _cut(values: Array, offsets: NumpyArray) -> list[Array]:
 
 
 def _is_ragged(boxes: Array) -> bool:
-    """Whether this is a list of images rather than of boxes."""
+    """Returns whether this is a list of images rather than of boxes."""
     if not isinstance(boxes, list | tuple) or not boxes or not hasattr(boxes[0], "__len__"):
         return False
     return len(boxes[0]) == 0 or np.ndim(boxes[0][0]) > 0

@@ -43,7 +43,7 @@ def count_table(
 
 
 def balanced_threshold(table: CountTable, criterion: str) -> float:
-    """bob's choice: the least gap between FAR and FRR ("eer") or their least sum, the higher on a tie.
+    """Returns bob's choice: the least gap between FAR and FRR ("eer") or their least sum, the higher on a tie.
 
     It lies midway between two scores.
     """
@@ -84,7 +84,7 @@ def decision_metrics(point: OperatingPoint, failure_rate: float) -> dict[str, fl
 
 
 def d_prime(context: Context, scores: NumpyArray, labels: NumpyArray) -> float:
-    """The gap between the classes' means, over the root of their mean population variance."""
+    """Returns the gap between the classes' means, over the root of their mean population variance."""
     means = []
     variances = []
     for members in split(context, *as_scored(context, scores, labels)):
@@ -97,7 +97,7 @@ def d_prime(context: Context, scores: NumpyArray, labels: NumpyArray) -> float:
 
 
 def probe_ranks(scores: NumpyArray, genuine: NumpyArray, probes: NumpyArray) -> tuple[NumpyArray, int]:
-    """The rank of each mated probe's best mate, with ties against it as in bob; and how many have no mate."""
+    """Returns the rank of each mated probe's best mate, with ties against it as in bob; and how many have no mate."""
     ids, owner = np.unique(probes, return_inverse=True)
     best = np.full(len(ids), np.nan)
     np.fmax.at(best, owner[genuine], scores[genuine])

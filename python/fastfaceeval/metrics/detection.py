@@ -26,7 +26,7 @@ class Matching:
     finders: NumpyArray  # the highest-scoring detection on each face, or -1
 
     def face_scores(self) -> NumpyArray:
-        """The highest threshold at which each face is found; minus infinity if never."""
+        """Returns the highest threshold at which each face is found; minus infinity if never."""
         scores = np.full(len(self.finders), -np.inf)
         found = self.finders >= 0
         scores[found] = self.scores[self.finders[found]]
@@ -50,7 +50,7 @@ class Curve:
         return float(self.recall[self.precision >= precision].max(initial=0))
 
     def best_f1(self) -> tuple[float, float]:
-        """The best F1 and the highest threshold that gives it."""
+        """Returns the best F1 and the highest threshold that gives it."""
         found = np.flatnonzero(self.recall > 0)
         if len(found) == 0:
             return 0.0, np.inf
@@ -94,7 +94,7 @@ class ScoreBins:
 
 
 def exact_curves(matching: Matching, counted: Sequence[NumpyArray]) -> list[Curve]:
-    """With a point at each distinct score of a true positive."""
+    """Returns each subset's curve, with a point at each distinct score of a true positive."""
     curves = []
     face_scores = matching.face_scores()
     misses = np.sort(matching.scores[matching.faces < 0])
@@ -109,7 +109,7 @@ def exact_curves(matching: Matching, counted: Sequence[NumpyArray]) -> list[Curv
 
 
 def average_precision(recall: NumpyArray, precision: NumpyArray) -> float:
-    """PASCAL VOC's: each gain in recall times the best precision at that recall or beyond."""
+    """Returns PASCAL VOC's AP: each gain in recall times the best precision at that recall or beyond."""
     gains = np.diff(recall, prepend=0)
     best_from_here = np.fmax.accumulate(precision[::-1])[::-1]
     return float(np.sum(gains[gains != 0] * best_from_here[gains != 0]))

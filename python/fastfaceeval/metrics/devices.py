@@ -56,7 +56,7 @@ def choose(
 
 
 def beside_model(device: str) -> str:
-    """The device for the kernels where a model runs on `device`. Its runtime needs no CUDA back end of ours."""
+    """Returns the device for the kernels where a model runs on `device`. Its runtime needs no CUDA back end of ours."""
     return device if importlib.util.find_spec(CUDA_MODULE) else "cpu"
 
 

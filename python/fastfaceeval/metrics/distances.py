@@ -34,7 +34,7 @@ class FusedPairs:
         return len(self.views) if self.fusion == "join_units" else 1
 
     def measure(self, context: Context) -> tuple[NumpyArray, NumpyArray]:
-        """Each pair's squared distance, and the mean length of the views of each of its two images."""
+        """Returns each pair's squared distance, and the mean length of the views of each of its two images."""
         rows = np.ascontiguousarray(self.rows, np.int64).ravel()
         distances = np.empty(len(rows) // 2)
         lengths = np.empty(len(rows))
@@ -46,7 +46,7 @@ class FusedPairs:
         return distances, lengths.reshape(-1, 2)
 
     def vectors(self, rows: NumpyArray) -> NumpyArray:
-        """The fused vectors themselves, for the rules that fit something to them."""
+        """Returns the fused vectors themselves, for the rules that fit something to them."""
 
         def unit(values: NumpyArray) -> NumpyArray:
             return np.asarray(values / np.linalg.norm(values, axis=1, keepdims=True))
@@ -60,7 +60,7 @@ class FusedPairs:
 def _by_blocks(
     first: NumpyArray, second: NumpyArray, measure: Callable[[NumpyArray, NumpyArray], NumpyArray]
 ) -> NumpyArray:
-    """So that the temporaries stay in the cache."""
+    """Works on a few rows at a time, so that the temporaries stay in the cache."""
     step = _BLOCK_VALUES // max(first.shape[1], 1) + 1
     return np.concatenate(
         [measure(first[at : at + step], second[at : at + step]) for at in range(0, max(len(first), 1), step)]
@@ -76,7 +76,7 @@ def squared_distances(first: NumpyArray, second: NumpyArray) -> NumpyArray:
 
 
 def angles(first: NumpyArray, second: NumpyArray) -> NumpyArray:
-    """In half turns: facenet's distance metric 1."""
+    """Returns the angles in half turns, which is facenet's distance metric 1."""
 
     def measure(a: NumpyArray, b: NumpyArray) -> NumpyArray:
         with np.errstate(invalid="ignore"):

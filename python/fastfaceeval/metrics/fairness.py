@@ -8,7 +8,10 @@ from ..arrays import NumpyArray
 
 
 def gini(rates: NumpyArray) -> float:
-    """Scaled so that all the errors in one group give 1. No errors at all are equal rates, and give 0."""
+    """Returns the Gini coefficient, scaled so that all the errors in one group give 1.
+
+    No errors at all are equal rates, and give 0.
+    """
     total = float(rates.sum())
     return float(np.abs(rates[:, None] - rates).sum()) / (2 * (len(rates) - 1) * total) if total else 0.0
 
@@ -18,7 +21,7 @@ def _ratio(rates: NumpyArray) -> float:
 
 
 def fairness_metrics(far: NumpyArray, frr: NumpyArray, error: NumpyArray) -> dict[str, float]:
-    """Of two or more groups. A ratio is NaN where a group has no errors."""
+    """Returns the summaries of two or more groups. A ratio is NaN where a group has no errors."""
     return {
         "garbe": (gini(far) + gini(frr)) / 2,
         "inequity_rate": math.sqrt(_ratio(far) * _ratio(frr)),
@@ -28,7 +31,7 @@ def fairness_metrics(far: NumpyArray, frr: NumpyArray, error: NumpyArray) -> dic
 
 
 def cells(first: NumpyArray, second: NumpyArray, groups: int) -> NumpyArray:
-    """How many pairs join each two groups, in either order: a symmetric matrix."""
+    """Returns how many pairs join each two groups, in either order: a symmetric matrix."""
     return folded(
         np.bincount(first.astype(np.int64) * groups + second, minlength=groups * groups).reshape(groups, groups)
     )

@@ -37,7 +37,7 @@ class Folds:
 
     @classmethod
     def cut(cls, genuine: NumpyArray, count: int) -> "Folds":
-        """Into consecutive runs; or if one of those would hold a single class, each class into runs."""
+        """Cuts the pairs into consecutive runs; or if one of those would hold a single class, each class into runs."""
         if not 1 <= count <= len(genuine):
             raise InputError(f"the number of folds must be from 1 to the {len(genuine)} pairs, not {count}")
         tests = np.array_split(np.arange(len(genuine)), count)
@@ -74,7 +74,10 @@ class Fold:
 def each_fold(
     distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray | Callable[[NumpyArray], NumpyArray]
 ) -> Iterator[Fold]:
-    """The one kernel under every rule. `grid` ascends, or is a function of the training distances."""
+    """Counts each fold's pairs along a grid, for every rule.
+
+    `grid` ascends, or is a function of the training distances.
+    """
     if not callable(grid) and len(folds.tests) * len(grid) > MOST_CELLS:
         raise InputError(f"{len(folds.tests):,} folds of {len(grid):,} thresholds are too many; use fewer folds")
     for number, test in enumerate(folds.tests):
@@ -108,9 +111,9 @@ def _collect(outcomes: Sequence[tuple[NumpyArray, float]]) -> Accuracies:
 def grid_rule(
     distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray
 ) -> tuple[Accuracies, NumpyArray]:
-    """InsightFace's and facenet's: the lowest threshold that does best. Also gives the mean FAR and TAR at each.
+    """Chooses as InsightFace and facenet do: the lowest threshold that does best.
 
-    A fold that lacks a class is left out of that class's mean.
+    Also gives the mean FAR and TAR at each. A fold that lacks a class is left out of that class's mean.
     """
     outcomes = []
     rates = np.zeros((2, len(grid)))
@@ -148,7 +151,7 @@ def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, *, ceil
 def facexzoo_rule(
     distances: NumpyArray, genuine: NumpyArray, folds: Folds, steps: int = 1000, *, ceiling: float = np.inf
 ) -> Accuracies:
-    """For negated float32 scores: the loosest of 1,000 thresholds with the best TAR less FAR.
+    """Takes negated float32 scores, and chooses the loosest of 1,000 thresholds with the best TAR less FAR.
 
     A score exactly at the threshold is wrong for either class. The pairs from `ceiling` on stretch no step.
     """
@@ -171,7 +174,9 @@ def facexzoo_rule(
 def validation_rate(
     distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray, far: float
 ) -> tuple[float, float, float]:
-    """facenet's VAL at the threshold interpolated to a training FAR: its mean and deviation, and the mean FAR."""
+    """Returns facenet's VAL at the threshold interpolated to a training FAR: its mean and deviation, and the
+    mean FAR.
+    """
     rates: tuple[list[float], list[float]] = [], []
     for fold in each_fold(distances, genuine, folds, grid):
         fars = fold.train[0, :-1] / max(fold.train[0, -1], 1)

@@ -13,7 +13,7 @@ from .search import ScoreMatrix
 
 
 def found_within(ahead: NumpyArray, ranks: int) -> NumpyArray:
-    """How many searches find their mate within rank 1, 2, and so on, given how much ranks before each."""
+    """Returns how many searches find their mate within rank 1, 2, and so on, given how much ranks before each."""
     return np.cumsum(np.bincount(np.minimum(ahead, ranks), minlength=ranks + 1)[:ranks])
 
 
@@ -31,7 +31,7 @@ class Searches:
         return found_within(self.ahead[self.mated], ranks)
 
     def tpir(self, fpirs: Sequence[float], *, published: bool = False) -> dict[str, NumpyArray]:
-        """The share of mates that are strictly first and accepted, at the lowest threshold within each FPIR.
+        """Returns the share of mates that are strictly first and accepted, at the lowest threshold within each FPIR.
 
         The published rule allows one false positive fewer, unless it would allow none anyway.
         """
@@ -52,7 +52,7 @@ class Mates:
     rows: NumpyArray
 
     def impostors_ahead(self, context: Context, matrix: ScoreMatrix, first_row: int) -> tuple[NumpyArray, NumpyArray]:
-        """For each mate, the compared rows that rank before it; and each probe's best score among them.
+        """Counts the compared rows that rank before each mate, and finds each probe's best score among them.
 
         The compared rows stand in the gallery from `first_row` on.
         """
@@ -67,14 +67,19 @@ class Mates:
 def search_gallery(
     context: Context, probes: Vectors, gallery: Vectors, mates: NumpyArray, mate_scores: NumpyArray
 ) -> Searches:
-    """With one mate for each probe, as a gallery row. One out of range is elsewhere, but is still ranked here."""
+    """Searches for each probe's one mate, given as a gallery row.
+
+    One out of range is elsewhere, but is still ranked here.
+    """
     matrix = ScoreMatrix(probes, gallery, False, mates.astype(np.int32), np.arange(gallery.rows, dtype=np.int32))
     ahead, best_impostor = Mates(np.arange(probes.rows + 1), mate_scores, mates).impostors_ahead(context, matrix, 0)
     return Searches((mates >= 0) & (mates < gallery.rows), mate_scores, ahead, best_impostor)
 
 
 def average_precisions(offsets: NumpyArray, ahead: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """Each probe's AP, 0 without a mate: the usual one, and TinyFace's, which joins the points by trapezoids."""
+    """Returns each probe's AP, 0 without a mate: the usual one, and TinyFace's, which joins the points by
+    trapezoids.
+    """
     counts = np.diff(offsets)
     owner = np.repeat(np.arange(len(counts)), counts)
     found = np.arange(len(ahead)) - offsets[owner] + 1
@@ -90,7 +95,7 @@ def average_precisions(offsets: NumpyArray, ahead: NumpyArray) -> tuple[NumpyArr
 def closed_set_thresholds(
     context: Context, probes: Vectors, gallery: Vectors, mates: NumpyArray, searches: Searches, fars: Sequence[float]
 ) -> NumpyArray:
-    """For each FAR, the k-th highest of all the mated probes' impostor scores, with k = ceil(probes * FAR)."""
+    """Returns, for each FAR, the k-th highest of all the mated probes' impostor scores, with k = ceil(probes * FAR)."""
     mated = np.flatnonzero(searches.mated)
     ranks = np.array([math.ceil(len(mated) * far) for far in fars])
     # Only the k probes with the highest impostor scores can supply the k highest.

@@ -15,7 +15,7 @@ BINS = 1 << 16
 
 
 def best_impostors(context: Context, matrix: ScoreMatrix, count: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-    """The rows, columns and scores of the highest pairs, in no order; fewer if there are no more."""
+    """Returns the rows, columns and scores of the highest pairs, in no order; fewer if there are no more."""
     floor = _guess_floor(context, matrix, count)
     found = context.backend.best_pairs(context, matrix, count, floor)
     lowest = matrix.score_range[0]
@@ -25,7 +25,10 @@ def best_impostors(context: Context, matrix: ScoreMatrix, count: int) -> tuple[N
 
 
 def impostors_at_ranks(context: Context, matrix: ScoreMatrix, ranks: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """The scores at these ranks, 0 being the highest, and how many lie above each. It takes two or three passes."""
+    """Returns the scores at these ranks, 0 being the highest, and how many lie above each.
+
+    It takes two or three passes.
+    """
     floor = _guess_floor(context, matrix, int(ranks.max()) + 1)
     lowest = matrix.score_range[0]
     found = _by_counting(context, matrix, ranks, floor) or _by_counting(context, matrix, ranks, lowest)
@@ -34,26 +37,31 @@ def impostors_at_ranks(context: Context, matrix: ScoreMatrix, ranks: NumpyArray)
 
 
 def count_impostors(context: Context, matrix: ScoreMatrix, thresholds: NumpyArray) -> NumpyArray:
-    """How many scores lie from each of the ascending thresholds up to the next."""
+    """Returns how many scores lie from each of the ascending thresholds up to the next."""
     counts = np.empty(len(thresholds), np.int64)
     context.backend.count_scores(context, matrix, thresholds, counts)
     return counts
 
 
 def deep_enough(rank: int) -> int:
-    """For a bootstrap, whose draws may leave out the people behind many of the highest scores."""
+    """Returns how many scores to keep for a bootstrap, whose draws may leave out the people behind many of the
+    highest scores.
+    """
     return 3 * rank + 300 if rank < 100_000 else rank * 13 // 10 + 170_300
 
 
 def among_highest(scores: NumpyArray, ranks: NumpyArray, failed_score: float) -> tuple[NumpyArray, NumpyArray]:
-    """The same, from scores that include all the highest. A rank beyond all scores is that of a failed pair."""
+    """Works as `impostors_at_ranks` does, from scores that include all the highest.
+
+    A rank beyond all scores is that of a failed pair.
+    """
     ascending = np.sort(np.append(scores, np.float32(failed_score)))
     found = ascending[np.maximum(len(ascending) - 1 - ranks, 0)]
     return found, len(ascending) - np.searchsorted(ascending, found, "right")
 
 
 def _guess_floor(context: Context, matrix: ScoreMatrix, count: int) -> float:
-    """A score that a little more than `count` pairs reach, judged from a sample. It affects only speed."""
+    """Returns a score that a little more than `count` pairs reach, judged from a sample. It affects only speed."""
     expected = count / SAMPLE_STEP**2
     lowest = matrix.score_range[0]
     if not 100 <= expected <= MOST_KEPT / 2:

@@ -39,7 +39,7 @@ def _accepted(ranking: Ranking, target: float, counts: NumpyArray) -> int:
 
 
 def _kept_points(ranking: Ranking, counts: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """The highest kept point at each FAR: the one just above an impostor score, or the curve's end.
+    """Returns the highest kept point at each FAR: the one just above an impostor score, or the curve's end.
 
     It is dropped only if the steps into and out of it are alike.
     """

@@ -21,16 +21,16 @@ class Ranking(Protocol):
     impostor: int
 
     def doubled_wins(self) -> int:
-        """Over all genuine and impostor pairs: 2 where the genuine score is higher, 1 for a tie."""
+        """Sums over all genuine and impostor pairs: 2 where the genuine score is higher, 1 for a tie."""
 
     def count(self, thresholds: NumpyArray, /) -> NumpyArray: ...
 
     def at_ranks(self, genuine: bool, ranks: NumpyArray, /) -> tuple[NumpyArray, NumpyArray]:
-        """One class's scores at these ranks, 0 being the highest, and the counts at those scores."""
+        """Returns one class's scores at these ranks, 0 being the highest, and the counts at those scores."""
 
 
 def split(context: Context, scores: NumpyArray, labels: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
-    """Checked copies of the genuine and the impostor scores."""
+    """Returns checked copies of the genuine and the impostor scores."""
     parted = np.empty_like(scores)
     impostors = _core.split_scores(context, scores, labels, parted)
     return parted[impostors:], parted[:impostors]
@@ -110,7 +110,7 @@ class HostRanking:
         self._run_of[cells] = len(self._runs) - 1
 
     def _by_run(self, cells: NumpyArray) -> list[tuple[NumpyArray, NumpyArray | slice, NumpyArray | int]]:
-        """Each sorted run, which of the cells it holds, and how many lower impostors it lacks for those."""
+        """Yields each sorted run, which of the cells it holds, and how many lower impostors it lacks for those."""
         if self._grid[2] == 1:
             return [(self._runs[0], slice(None), 0)]
         with self._lock:

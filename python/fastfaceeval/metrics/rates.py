@@ -23,7 +23,7 @@ class OperatingPoint:
 
     @classmethod
     def at(cls, threshold: NumpyArray, genuine: NumpyArray, false_accepts: int, impostor: int) -> "OperatingPoint":
-        """From the genuine scores, where the impostors are only counted."""
+        """Makes the point from the genuine scores, where the impostors are only counted."""
         false_rejects = int(np.count_nonzero(genuine < threshold))
         return cls(float(threshold), int(false_accepts), false_rejects, len(genuine), impostor)
 
@@ -40,7 +40,7 @@ class OperatingPoint:
         return self.false_accepts / self.impostor
 
     def metrics(self, target: float) -> dict[str, float]:
-        """As the point chosen for a target FAR."""
+        """Returns its figures, named as those of the point chosen for a target FAR."""
         at = f"at_far_{rate_name(target)}"
         return {
             f"tar_{at}": self.tar,
@@ -63,7 +63,7 @@ def checked_rates(rates: float | Iterable[float | str], name: str) -> list[float
 
 
 def allowed_errors(rate: float, trials: int) -> int:
-    """The most errors whose rate does not exceed `rate`. A plain floor would make 0.29 of 100 into 28."""
+    """Returns the most errors whose rate does not exceed `rate`. A plain floor would make 0.29 of 100 into 28."""
     errors = math.floor(rate * trials) + 1
     while errors / trials > rate:
         errors -= 1
@@ -71,13 +71,13 @@ def allowed_errors(rate: float, trials: int) -> int:
 
 
 def just_above(scores: NumpyArray) -> NumpyArray:
-    """The lowest thresholds that reject these scores."""
+    """Returns the lowest thresholds that reject these scores."""
     with np.errstate(over="ignore"):
         return np.asarray(np.nextafter(scores, scores.dtype.type(np.inf)))
 
 
 def lowest_accepted(threshold: float, dtype: "np.dtype[Any]") -> NumpyArray:
-    """The threshold in the scores' precision, rounded up so that it accepts the same scores."""
+    """Returns the threshold in the scores' precision, rounded up so that it accepts the same scores."""
     if math.isnan(threshold):
         raise InputError("the threshold is NaN")
     with np.errstate(over="ignore"):
@@ -86,10 +86,10 @@ def lowest_accepted(threshold: float, dtype: "np.dtype[Any]") -> NumpyArray:
 
 
 def rate_name(rate: float) -> str:
-    """1e-4 or 2.5e-3, as in the names of metrics."""
+    """Returns a rate written like 1e-4 or 2.5e-3, as in the names of metrics."""
     return np.format_float_scientific(rate, trim="-", exp_digits=1).replace("e+0", "")
 
 
 def unresolved(kind: str, rates: Iterable[float], trials: int) -> tuple[str, ...]:
-    """Names such as far_1e-6, for the rates that allow less than one error in this many trials."""
+    """Returns names such as far_1e-6, for the rates that allow less than one error in this many trials."""
     return tuple(f"{kind}_{rate_name(rate)}" for rate in rates if rate > 0 and allowed_errors(rate, trials) == 0)

@@ -54,7 +54,10 @@ class Roc:
         return float(far + across * (frr - far) / (across + up))
 
     def operating_points(self, far: Iterable[float]) -> list[OperatingPoint]:
-        """For each target, the lowest threshold whose FAR does not exceed it. Faster than asking one by one."""
+        """Returns, for each target, the lowest threshold whose FAR does not exceed it.
+
+        Faster than asking one by one.
+        """
         allowed = np.array([allowed_errors(rate, self.impostor) for rate in checked_rates(far, "far")], np.int64)
         rejected, counts = self._ranking.at_ranks(False, np.minimum(allowed, self.impostor - 1))
         return [
@@ -67,11 +70,11 @@ class Roc:
         ]
 
     def at_far(self, far: float) -> OperatingPoint:
-        """The lowest threshold whose FAR does not exceed the target."""
+        """Returns the lowest threshold whose FAR does not exceed the target."""
         return self.operating_points([far])[0]
 
     def at_frr(self, frr: float) -> OperatingPoint:
-        """The highest threshold whose FRR does not exceed the target."""
+        """Returns the highest threshold whose FRR does not exceed the target."""
         accepted = self.genuine - allowed_errors(checked_rates([frr], "frr")[0], self.genuine)
         if accepted == 0:
             return self._point(np.inf, 0, 0)
@@ -83,7 +86,7 @@ class Roc:
         return self._point(threshold, counts[1, 0], counts[3, 0])
 
     def shortened(self, threshold: float) -> float:
-        """The nearby threshold of fewest digits, from six on, that accepts the same scores."""
+        """Returns the nearby threshold of fewest digits, from six on, that accepts the same scores."""
         import decimal
 
         ways = decimal.ROUND_HALF_EVEN, decimal.ROUND_CEILING
@@ -94,18 +97,18 @@ class Roc:
         return candidates[int(same.argmax())] if same.any() else threshold
 
     def tar_at_far(self, far: float) -> float:
-        """The best TAR whose FAR does not exceed the target."""
+        """Returns the best TAR whose FAR does not exceed the target."""
         return self.at_far(far).tar
 
     def threshold_at_far(self, far: float) -> float:
         return self.at_far(far).threshold
 
     def published_tar_at_far(self, far: float) -> float:
-        """The TAR that InsightFace's IJB scripts print. Its FAR may exceed the target."""
+        """Returns the TAR that InsightFace's IJB scripts print. Its FAR may exceed the target."""
         return published_tars(self._ranking, checked_rates([far], "far"))[0]
 
     def metrics(self, far: Iterable[float], *, published: bool = False) -> dict[str, float]:
-        """AUC, EER and the operating points, under the names that a Result uses."""
+        """Returns AUC, EER and the operating points, under the names that a Result uses."""
         targets = checked_rates(far, "far")
         metrics = {}
         if published:
@@ -141,7 +144,7 @@ class Roc:
 
 
 def as_scored(context: Context, scores: Array, labels: Array) -> tuple[Array, Array]:
-    """In the types that the kernels take."""
+    """Returns the scores and labels in the types that the kernels take."""
     scores = flat(scores, "scores", context)
     labels = flat(labels, "labels", context)
     if len(scores) != len(labels):
@@ -166,7 +169,9 @@ def build_roc(context: Context, scores: Array, labels: Array) -> Roc:
 
 
 def _as_bytes(labels: Array) -> Array:
-    """As int8, with anything that the cast would change turned into a label that the kernels refuse."""
+    """Returns the labels as int8, with anything that the cast would change turned into a label that the kernels
+    refuse.
+    """
     if type_name(labels) in ("bool", "int8"):
         return contiguous(labels, type_name(labels))
     with np.errstate(invalid="ignore"):

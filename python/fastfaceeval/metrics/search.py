@@ -27,7 +27,7 @@ class ScoreMatrix:
 
 
 def nearest(context: Context, matrix: ScoreMatrix, k: int) -> tuple[NumpyArray, NumpyArray]:
-    """Each row's k best scores and their columns, on the host."""
+    """Returns each row's k best scores and their columns, on the host."""
     shape = matrix.rows.rows, k
     scores = np.empty(shape, np.float32)
     columns = np.empty(shape, np.int64)

@@ -36,13 +36,13 @@ class Scored:
         )
 
     def shares_from(self, thresholds: NumpyArray) -> NumpyArray:
-        """The share at or above each of the ascending thresholds."""
+        """Returns the share at or above each of the ascending thresholds."""
         counts = np.bincount(np.searchsorted(thresholds, self.scores, "right"), self.amounts, len(thresholds) + 1)
         return np.asarray(counts[::-1].cumsum()[::-1][1:] / counts.sum())
 
 
 def _one_in(stride: int, size: int) -> NumpyArray:
-    """A place in each run of `stride`, scattered so that no pattern in a list lines up with them."""
+    """Returns a place in each run of `stride`, scattered so that no pattern in a list lines up with them."""
     runs = np.arange(size // stride, dtype=np.uint64)
     spread = runs * np.uint64(0x9E3779B97F4A7C15)
     mixed = (spread ^ spread >> 31) * np.uint64(0xBF58476D1CE4E5B9) >> 32
@@ -77,7 +77,7 @@ def thinned(scores: NumpyArray, wanted: NumpyArray) -> tuple[NumpyArray, NumpyAr
 def curve_draws(
     context: Context, genuine: Scored, impostor: Scored, targets: Mapping[str, float], threshold: float | None = None
 ) -> Draws:
-    """Of the TAR at each named FAR, `auc` and `eer`; and with a threshold, of the rates there."""
+    """Returns the draws of the TAR at each named FAR, `auc` and `eer`; and with a threshold, of the rates there."""
     cuts = _cuts(genuine.scores, impostor.scores)
     cuts = cuts if threshold is None else np.union1d(cuts, [threshold])
     # A bin of one score alone holds pairs that tie, which count one half towards the AUC.
@@ -99,6 +99,7 @@ def curve_draws(
         found = {}
         for name, target in targets.items():
             last = np.minimum(np.count_nonzero(rising <= target * (1 + 1e-12), axis=1), size - 1) - 1
+            # The last term makes the figure NaN in a draw that has no impostors.
             found[name] = tar[rows, last] * (last >= 0) + 0 * far[:, -1]
         found["auc"] = (
             np.einsum("ij,ij->i", sums[:, :size], 1 - far + halves * sums[:, size:] / others[:, -1:]) / mates[:, -1]
@@ -122,7 +123,7 @@ def curve_draws(
 
 
 def _cuts(genuine: NumpyArray, impostor: NumpyArray) -> NumpyArray:
-    """The lowest of each run of genuine scores that no impostor score interrupts: the corners of the curve.
+    """Returns the lowest of each run of genuine scores that no impostor score interrupts: the corners of the curve.
 
     A score that both classes have gets a cut on either side.
     """
@@ -139,7 +140,7 @@ def _cuts(genuine: NumpyArray, impostor: NumpyArray) -> NumpyArray:
 
 
 def rates_by_threshold(genuine: Scored, impostor: Scored) -> Figures:
-    """FAR and FRR on even steps from the lowest score to just past the highest."""
+    """Returns FAR and FRR on even steps from the lowest score to just past the highest."""
     low, high = (float(pick([pick(genuine.scores), pick(impostor.scores)])) for pick in (np.min, np.max))
     steps = np.arange(GRID_POINTS + 1) / (GRID_POINTS - 1)
     with np.errstate(over="ignore"):
@@ -150,7 +151,7 @@ def rates_by_threshold(genuine: Scored, impostor: Scored) -> Figures:
 def histogram(
     edges: NumpyArray, genuine: NumpyArray, impostor: NumpyArray, amounts: NumpyArray | None = None
 ) -> Figures:
-    """Each class's share in each interval. `amounts` are those of the impostors."""
+    """Returns each class's share in each interval. `amounts` are those of the impostors."""
     shares = (
         np.histogram(values, edges, weights=weights)[0].astype(float)
         for values, weights in ((genuine, None), (impostor, amounts))

@@ -9,7 +9,8 @@ UNMOVED = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
 def sampling_maps(landmarks: NumpyArray, size: tuple[int, int]) -> NumpyArray:
-    """For each face, the six numbers that take a crop's pixel to the photo: the inverse of the least-squares fit.
+    """Returns, for each face, the six numbers that take a crop's pixel to the photo: the inverse of the least-
+    squares fit.
 
     For other sizes the template is scaled by the height and centred across.
     """

@@ -25,7 +25,7 @@ class Photo(NamedTuple):
 def prepare(
     model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None
 ) -> tuple[NumpyArray, list[int]]:
-    """Each photo's plain view and, with two views, its mirror image; and what kind of face it has."""
+    """Returns each photo's plain view and, with two views, its mirror image; and what kind of face it has."""
     form = form or model.preprocessing
     inputs = np.empty((len(photos), views, *form.shape), np.float32)
     faces = []

@@ -29,7 +29,7 @@ _PLAIN_SEGMENTS = {_BASELINE_FRAME, 0xFFC4, 0xFFDB, 0xFFDD, 0xFFE0, 0xFFFE}  # t
 
 
 def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
-    """Height x width of uint32, with red in the lowest byte. An array is taken as RGB or grey bytes."""
+    """Returns height x width of uint32, with red in the lowest byte. An array is taken as RGB or grey bytes."""
     try:
         return packed(
             Image.fromarray(content) if isinstance(content, np.ndarray) else _plain_jpeg(content) or _upright(content)

@@ -12,6 +12,7 @@ from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
 from ..errors import InputError
 from ..io.image_sets import as_content
+from ..result import Settings
 from .alignment import UNMOVED
 from .decoding import as_rgb, decode, resized
 from .onnx_runtime import onnx_network, read_onnx
@@ -63,7 +64,7 @@ class Detector:
         self._score = score
         self._nms = nms
         self._size = None if size is None else checked_size("the detector's size", size, MOST_SIDE)
-        self.settings: dict[str, Any] = {"score": score, "nms": nms, "size": self._size and list(self._size)}
+        self.settings: Settings = {"score": score, "nms": nms, "size": self._size and list(self._size)}
         self._callable = model if callable(model) else None
         self.source_files = [] if callable(model) else [model]
         self._lock = threading.Lock()
@@ -123,11 +124,13 @@ class Detector:
         )
 
     def landmarks(self, pixels: Any, face: str) -> NumpyArray | None:
-        """The five points of the chosen face; None if there is no face."""
+        """Returns the five points of the chosen face; None if there is no face."""
         return self.choose(_packed(pixels), face)[0]
 
     def choose(self, pixels: NumpyArray, face: str) -> tuple[NumpyArray | None, bool]:
-        """The same, and whether its score is so low that it may be no upright face at all."""
+        """Returns the chosen face's five points, and whether its score is so low that it may be no upright face
+        at all.
+        """
         zoom = self._zoom(pixels, self._size or (ALIGNMENT_SIDE, ALIGNMENT_SIDE))
         zoom = zoom if self.settings["size"] else min(zoom, 1)
         rows = self._detect(pixels, True, zoom)
@@ -194,7 +197,7 @@ def _packed(image: Any) -> NumpyArray:
 def _passing(
     scores: NumpyArray, least: float, width: int, height: int, stride: int, anchors: int
 ) -> tuple[NumpyArray, NumpyArray]:
-    """The places that reach the score, and the column and row of their cells. NaN passes, to be reported."""
+    """Returns the places that reach the score, and the column and row of their cells. NaN passes, to be reported."""
     across = -(-width // stride)
     down = -(-height // stride)
     places = np.flatnonzero(~(scores.reshape(down * across * anchors) < least))

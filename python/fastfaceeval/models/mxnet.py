@@ -26,7 +26,7 @@ _ACTIVATIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh"}
 
 
 def checkpoint_files(source: str) -> tuple[str, str] | None:
-    """The symbol and the parameters that `prefix,epoch` or a .params file stands for."""
+    """Returns the symbol and the parameters that `prefix,epoch` or a .params file stands for."""
     match = re.fullmatch(r"(.+), ?(\d{1,9})", source) or re.fullmatch(r"(.+)-(\d{4,9})\.params", source)
     return match and (f"{match[1]}-symbol.json", f"{match[1]}-{int(match[2]):04}.params")
 
@@ -61,7 +61,7 @@ def read_parameters(content: bytes) -> dict[str, NumpyArray]:
 
 
 def convert(symbol: str, parameters: str) -> Any:
-    """The graph up to the layer fc1, as InsightFace cuts it, or else up to its first head."""
+    """Returns the graph up to the layer fc1, as InsightFace cuts it, or else up to its first head."""
     onnx = optional("onnx", "onnx")
     with blaming(parameters, "read it as MXNet parameters"):
         arrays = read_parameters(Path(parameters).read_bytes())

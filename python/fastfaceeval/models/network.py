@@ -61,7 +61,7 @@ def digest_of(*contents: Any) -> str:
 
 
 def as_outputs(returned: Any, name: str) -> list[NumpyArray]:
-    """Whatever a model returns, as a list of arrays."""
+    """Turns whatever a model returns into a list of arrays."""
     if hasattr(returned, "keys"):
         returned = tuple(returned[key] for key in returned.keys())  # noqa: SIM118 (not every such object iterates)
     elif not isinstance(returned, tuple) and not (
@@ -85,7 +85,7 @@ def blaming(name: str, action: str) -> Iterator[None]:
 
 
 def range_that_suits(scaled: NumpyArray) -> int | None:
-    """The input range that a model's own scaling expects, from what it makes of 0, 1 and 255."""
+    """Returns the input range that a model's own scaling expects, from what it makes of 0, 1 and 255."""
     zero, one, full = scaled
     if abs(full - zero) < 8 or zero < -32:
         return 255

@@ -100,7 +100,7 @@ def _if_equivalent(runtime: Any, rewritten: bytes, original: bytes, feed: dict[s
 
 
 def _gpu_session(runtime: Any, model: bytes, choice: DeviceChoice) -> Any:
-    """None where the CPU is to be used."""
+    """Returns None where the CPU is to be used."""
     if choice.kind == "cpu":
         return None
     if _CUDA not in runtime.get_available_providers():

@@ -168,7 +168,7 @@ class _Run:
         return inputs
 
     def _unknown(self, read: Iterator[list[_Input]], repeats: list[tuple[int, int]]) -> Iterator[_Input]:
-        """The inputs that are neither repeats nor in the cache."""
+        """Returns the inputs that are neither repeats nor in the cache."""
         for inputs in read:
             known = self._cache.find([one.key for one in inputs]) if self._cache else {}
             for one in inputs:

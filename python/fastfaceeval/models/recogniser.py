@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import DeviceChoice, cpu_context
 from ..errors import InputError, check_choice, spell
-from ..result import as_json
+from ..result import Settings, as_json
 from .detector import FACES, Detector
 from .loading import load_network, model_files
 from .network import digest_of
@@ -87,7 +87,7 @@ class Recogniser:
         self._probed = None if network.digest is None else self._probe()
 
     def embed(self, inputs: NumpyArray) -> NumpyArray:
-        """A row for each input. Call it inside `network.in_use()`."""
+        """Returns a row for each input. Call it inside `network.in_use()`."""
         rows = []
         for first in range(0, len(inputs), self.batch):
             part = inputs[first : first + self.batch]
@@ -146,7 +146,7 @@ class Recogniser:
         return np.asarray((values - form.mean[0]) / form.std[0], np.float32)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         network = self.network
         form = self.preprocessing
         facts = {"name": network.name, "sha256": network.digest, "runtime": network.runtime, "device": network.device}

@@ -153,7 +153,7 @@ def factory_network(module: Any, name: str, weights: str | None, choice: DeviceC
 
 
 def _fitting(state: Mapping[str, Any], keys: list[str]) -> Mapping[str, Any]:
-    """The network's own part of a training checkpoint, whose keys may have a prefix such as `module.`."""
+    """Returns the network's own part of a training checkpoint, whose keys may have a prefix such as `module.`."""
     state = next((state[key] for key in _WEIGHT_KEYS if isinstance(state.get(key), Mapping)), state)
     needed = [key for key in keys if not key.endswith("num_batches_tracked")]
     prefixes = [key.removesuffix(needed[0]) for key in state if needed and key.endswith(needed[0])]

@@ -54,7 +54,7 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
 
         listed = load_images(run.input("images"))
         inference = Inference.for_run(run, self.model, self.flip)
-        photos = inference.marked(listed)
+        photos = inference.attach_landmarks(listed)
         run.device = "cpu"  # the device was the model's, and no kernel runs
         run.settings["dataset"] = os.path.basename(os.path.abspath(photos.source)) if photos.source else "images"
         run.settings["flip"] = self.flip

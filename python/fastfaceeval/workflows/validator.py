@@ -75,7 +75,7 @@ class Validator:
         self.results: dict[str, Result] = {}
 
     def __call__(self, model: Any) -> dict[str, float]:
-        """Such as `lfw/accuracy`, and `mean_accuracy`. `results` then holds each set's whole Result."""
+        """Returns metrics such as `lfw/accuracy`, and `mean_accuracy`. `results` then holds each set's whole Result."""
         recogniser = Recogniser(model, **self._options)
         self.results = {
             name: evaluate_pairs(pairs, model=recogniser, images=photos, **self._evaluation)

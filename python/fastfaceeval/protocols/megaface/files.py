@@ -36,7 +36,7 @@ def read_list(path: PathLike, *keys: str) -> list[list[str]]:
 
 
 def distractor_lists(folder: PathLike, sizes: Sequence[int] | None) -> dict[int, Path]:
-    """By size, ascending; all that the folder has unless `sizes` chooses."""
+    """Returns the lists by ascending size: all that the folder has unless `sizes` chooses."""
     matches = (re.fullmatch(r"megaface_features_list\.json_(\d+)_1", path.name) for path in Path(folder).glob("*"))
     sizes = sizes or [int(match[1]) for match in matches if match]
     if not sizes:
@@ -61,7 +61,7 @@ def read_noise(source: Input) -> list[str]:
 
 
 def _layout(path: str) -> tuple[bytes, int, str]:
-    """The header that every feature file must share with this one, the dimensions and the type."""
+    """Returns the header that every feature file must share with this one, the dimensions and the type."""
     with open(path, "rb") as file:
         try:
             if path.endswith(".npy"):

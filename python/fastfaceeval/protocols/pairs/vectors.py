@@ -127,7 +127,7 @@ def pair_up_videos(
     widths = set()
 
     def pool(video: int, whole: bool) -> NumpyArray:
-        """The video's unit frames, or with `whole` the unit vector of their mean."""
+        """Returns the video's unit frames, or with `whole` the unit vector of their mean."""
         plain, mirrored = videos.frames(video, limit)
         groups = np.zeros(plain.rows, np.int64) if whole else np.arange(plain.rows)
         pooled = pool_templates(plain, groups, mirrored=mirrored, normalize=True, device="cpu", threads=1)[1]

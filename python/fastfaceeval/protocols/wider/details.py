@@ -53,14 +53,16 @@ class BoxMatches:
         return np.where(self._matching.faces < 0, -1, self._matching.faces - self._truth.offsets[self.image])
 
     def outcome(self, subset: str | None = None) -> NumpyArray:
-        """1 for a true positive, 0 for a false positive and -1 if ignored. The default subset is the widest."""
+        """Returns 1 for a true positive, 0 for a false positive and -1 if ignored. The default subset is the widest."""
         subset = subset or self.subsets[-1]
         check_choice("subset", subset, self.subsets)
         return self._matching.outcomes(self._truth.counted(self.subsets.index(subset)))
 
 
 def recall_breakdown(truth: GroundTruth, matching: Matching, threshold: float) -> dict[str, dict[str, NumpyArray]]:
-    """For the faces of the widest subset, by height in pixels and by any attributes that the truth has."""
+    """Returns the recall of the faces of the widest subset, by height in pixels and by any attributes that the
+    truth has.
+    """
     groupings = {}
     if not truth.relative:
         bounds = zip((0, *HEIGHT_EDGES), (*HEIGHT_EDGES, "up"), strict=True)

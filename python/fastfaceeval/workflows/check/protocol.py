@@ -90,7 +90,7 @@ class Check(CheckFigures, WithLandmarks, name="check"):
         landmarks = run.optional_input("landmarks")
         inference = Inference(self.model, landmarks, False, self.device, self.threads, self.progress)
         run.settings["model"] = inference.model.settings
-        photos = inference.marked(sample.photos).loaded()
+        photos = inference.attach_landmarks(sample.photos).loaded()
         run.inputs.check_columns_used()
         model = copy.copy(inference.model)
         model.cache = model.sample_check = False
