@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastfaceeval import InputError
-from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Run, add_mean_intervals, function_of, option, read_sheet
+from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Run, measure_means, function_of, option, read_sheet
 
 
 class Ages(Protocol, name="ages"):
@@ -29,13 +29,11 @@ class Ages(Protocol, name="ages"):
         if len(errors) == 0 or not np.isfinite(errors).all():
             raise InputError(f"{self.estimates}: it needs at least one row, and every age must be finite")
 
-        values = {"mae": errors, "within_tolerance": errors <= self.tolerance}
         years = np.arange(21)
-        run.metrics |= {name: float(value.mean()) for name, value in values.items()}
         run.counts["images"] = len(errors)
         run.curves["cumulative_score"] = {"years": years, "share": (errors <= years[:, None]).mean(axis=1)}
         run.fingerprint(subjects=subjects, ages=ages)
-        add_mean_intervals(run, subjects, values)
+        measure_means(run, subjects, {"mae": errors, "within_tolerance": errors <= self.tolerance})
 
 
 evaluate_ages = function_of(Ages, "evaluate_ages")

@@ -11,14 +11,14 @@ from fastfaceeval.extend import (
     Sharded,
     WithSource,
     Work,
-    add_mean_intervals,
     atomic_output,
     function_of,
+    measure_means,
     option,
     share,
 )
 
-QUANTILE = Metric("length_at_{share:rate}", "Length at the share {share}", unit="number")
+QUANTILE = Metric("length_at_{share:g}", "Length at the share {share}", unit="number")
 
 
 class Lengths(WithSource, Sharded, name="lengths"):
@@ -31,23 +31,21 @@ class Lengths(WithSource, Sharded, name="lengths"):
     metrics = (Metric("mean_length", "Mean length", unit="number", better="higher", headline=True), QUANTILE)
 
     def prepare(self, run):
-        source = self.source(run)
-        rows = np.asarray(source.fused(run.context, euclidean=False).values)
-        run.fingerprint(images=source.names)
+        rows, names, _ = self.rows(run)
+        run.fingerprint(images=names)
         run.note("Lengths are of the summed views.")
 
         def compute(index, total):
             return {"lengths": self.scale * np.linalg.norm(rows[slice(*share(len(rows), index, total))], axis=1)}
 
-        return Work(compute, [rows], trials=len(rows))
+        return Work(compute, trials=len(rows))
 
     @classmethod
     def finish(cls, run, parts):
         lengths = np.concatenate([part["lengths"] for part in parts])
-        run.metrics["mean_length"] = float(lengths.mean())
         for rate in run.settings["share"]:
             run.metrics[QUANTILE.named(share=rate)] = float(np.quantile(lengths, rate))
-        add_mean_intervals(run, np.arange(len(lengths)), {"mean_length": lengths})
+        measure_means(run, np.arange(len(lengths)), {"mean_length": lengths})
 
     def save(self, result):
         with atomic_output(self.save_mean) as file:

@@ -8,6 +8,7 @@ import pickle
 import pydoc
 import re
 import shutil
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from fastfaceeval import registry
 from fastfaceeval.cli import commands, main
 from fastfaceeval.cli.flags import flags_of
 from fastfaceeval.engine.declaration import declaration_named, headline
+from fastfaceeval.engine.options import REQUIRED
 from fastfaceeval.io.python_files import import_file
 
 ROOT = Path(__file__).parents[1]
@@ -150,6 +152,7 @@ def test_every_option_is_explained(name, capsys):
         assert f"`{key}`" in reference
         assert declared.annotation is not inspect.Parameter.empty
         assert declared.flags is None or all(flag in printed for flag in flags_of(declared) if flag[0] == "-")
+    assert typing.get_type_hints(function).keys() == {*options_of(name), "return"}
     assert pickle.loads(pickle.dumps(function)) is function
 
 
@@ -166,7 +169,7 @@ def test_a_report_has_every_figure_curve_and_plot(name, capsys):
         assert (figure in result.intervals) == result.resolves(figure)
     assert all(f">{figure}" in page for figure in result.metrics)
     assert all(Path(f"report/{curve}.csv").exists() for curve in result.curves)
-    drawn = {plot.name for plot in protocol.plots if plot.curve_of(result)}
+    drawn = {plot.name for plot in protocol.plots if plot.curve_of(result.curves)}
     assert {path.stem for path in Path("report").glob("*.pdf")} == drawn
     assert bool(drawn) == bool(protocol.plots)
 
@@ -175,7 +178,7 @@ def test_a_report_has_every_figure_curve_and_plot(name, capsys):
 def test_compare(name):
     result = call(name, analyse=True)
     if not headline(result):
-        with pytest.raises(ffe.InputError, match="no figures to compare"):
+        with pytest.raises(ffe.InputError, match="no headline figures to compare"):
             ffe.compare([result, result])
         return
     Path("a.json").write_text(result.to_json())
@@ -217,9 +220,13 @@ def test_no_output_harms_an_input(name):
         assert main([*command(name), "--json", target]) == 2
         for key in (key for key, declared in options_of(name).items() if declared.role == "output"):
             assert main(command(name, **{key: target})) == 2
-            with pytest.raises(ffe.InputError, match=r"is an input|data folder"):
+            with pytest.raises(ffe.InputError, match=r"is an input|data folder|saved as FILE"):
                 call(name, **{key: target})
     assert contents() == before
+    result = call(name)
+    for folder in filter(Path.is_dir, sample_inputs(name).values()):
+        with pytest.raises(ffe.InputError, match="data folder"):
+            ffe.write_report(result, folder / "report")
 
 
 @every_protocol
@@ -229,7 +236,9 @@ def test_bad_input_is_refused_in_the_callers_own_terms(name, capsys):
         assert "absent" in capsys.readouterr().err
     faults = {"columns": "score=no such title", "threads": 0, "device": "tpu"}
     for key, declared in options_of(name).items():
-        if declared.choices:
+        if declared.default is REQUIRED:
+            faults[key] = None
+        elif declared.choices:
             faults[key] = "nonsense"
         elif declared.is_rates:
             faults[key] = [1.5]

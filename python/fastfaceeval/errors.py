@@ -19,6 +19,10 @@ class DeviceMemoryError(DeviceError, MemoryError):
     """The GPU is out of memory. It stays usable for smaller work."""
 
 
+class DeclarationError(TypeError):
+    """A protocol is declared wrongly, or does not do what it declares. The message says how to mend it."""
+
+
 class RequirementFailed(Exception):
     """A result does not meet a gate. Each argument is a line that says how."""
 

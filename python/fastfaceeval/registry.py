@@ -5,6 +5,8 @@ import os
 import sys
 from typing import NamedTuple
 
+from .errors import DeclarationError
+
 ENTRY_POINTS = "fastfaceeval.protocols"
 
 
@@ -43,15 +45,20 @@ def register(name: str, declaration: type) -> None:
     if name in _MODULES:
         is_taken = declaration.__module__ != f"{__package__}.{_MODULES[name]}"
     else:
-        is_taken = _files.setdefault(name, _file_of(declaration)) != _file_of(declaration)
+        is_taken = _files.setdefault(name, _origin(declaration)) != _origin(declaration)
     if is_taken:
-        raise TypeError(f"there is a protocol named {name!r} already, in {_files.get(name, __package__)}")
+        raise DeclarationError(f"there is a protocol named {name!r} already, in {_files.get(name, __package__)}")
     _declared[name] = declaration
 
 
-def _file_of(declaration: type) -> str:
+def _origin(declaration: type) -> str:
     file = getattr(sys.modules.get(declaration.__module__), "__file__", None)
     return os.path.realpath(file) if file else declaration.__module__
+
+
+def file_of(name: str) -> str | None:
+    """Returns the file that declares a protocol, unless it is built in or has none."""
+    return _files[name] if os.path.isfile(_files.get(name, "")) else None
 
 
 def find(name: str) -> type | None:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypedDict
 
@@ -167,7 +167,7 @@ def is_resolved(metric: str, unresolved: Iterable[str]) -> bool:
 
 def as_json(value: Any) -> Any:
     """Returns a copy in JSON's own types, whatever NumPy numbers, tuples or paths the caller's options held."""
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {str(key): as_json(one) for key, one in value.items()}
     if isinstance(value, list | tuple):
         return list(map(as_json, value))

@@ -1,12 +1,13 @@
 """Someone else's protocol, and the mistakes that a declaration can hold."""
 
+import hashlib
 import inspect
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from fastfaceeval import registry
 from fastfaceeval.cli import main
 from fastfaceeval.cli.models import DetectorFlags, RecogniserFlags
 from fastfaceeval.engine.metric import Catalogue
-from fastfaceeval.extend import Metric, Protocol, option
+from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Rates, measure_means, measure_weighted, option
 
 AGES = Path(__file__).parents[2] / "examples/ages.py"
 
@@ -80,39 +81,145 @@ def test_parts_that_were_given_other_options_do_not_merge():
         ffe.merge_parts("parts")
 
 
-def test_what_a_protocol_forgets_is_an_error():
-    class Forgetful(Protocol):
-        protocol_name = "forgetful"
-        figure: str = option("The name of the figure.")
-        metrics = (Metric("known", "Known", better="higher", headline=True),)
+def test_parts_of_other_files_or_other_code_are_not_reused():
+    Path("mine.py").write_text(Path(lengths.__file__).read_text().replace('name="lengths"', 'name="mine"'))
+    command = ["--plugin", "mine.py", "mine", "--embeddings", "e.npz", "--shard", "all/2", "--parts", "parts"]
+    np.savez("e.npz", embs=np.eye(4), names=list("abcd"))
+    assert program(*command).returncode == program(*command).returncode == 0
+    assert program(*command[:5], "--json", "mine.py").returncode == 2
+    kept = Path("e.npz").read_bytes()
+    np.savez("e.npz", embs=2 * np.eye(4), names=list("abcd"))
+    assert "other data or options" in program(*command).stderr
+    Path("e.npz").write_bytes(kept)
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("self.scale *", "2 *"))
+    assert "other data or options" in program(*command).stderr
 
-        def measure(self, run):
-            run.metrics[self.figure] = 0.5
 
-    with pytest.raises(TypeError, match="measures unknown without a Metric"):
-        Forgetful(figure="unknown").evaluate()
-    with pytest.raises(TypeError, match=r"must call run\.fingerprint"):
-        Forgetful(figure="known").evaluate()
+@pytest.mark.parametrize(("missing", "mean"), [("skip", 3), ("reject", 2)])
+def test_a_source_counts_its_failures(missing, mean):
+    result = lengths.evaluate_lengths(embeddings={"embs": np.diag([2, 0, 4]), "names": list("abc")}, missing=missing)
+    assert (result.metrics["mean_length"], result.counts["failures_to_acquire"]) == (mean, 1)
+
+
+class Trial(Protocol):
+    """Measures whatever it is told to."""
+
+    protocol_name = "trial"
+    act: object = option("What to do to the run.", role="runtime")
+    apcer: Rates = option("The target rates.", default=[0.01, 0.5])
+    files: Sequence[PathLike] | None = option("Some files.", default=None, role="input")
+    metrics = (
+        Metric("known", "Known", better="higher", headline=True),
+        Metric("share_of_{kind}", "Share of {kind}", trials=("{kind}_attacks",)),
+        Metric("bpcer_at_apcer_{apcer:rate}", "BPCER at APCER {apcer}"),
+    )
+    plots = (Plot("line", x="x", y="y"),)
+
+    def measure(self, run):
+        run.metrics["known"] = np.float32(0.5)
+        run.curves["line"] = {"x": [1, 2], "y": [3, 4]}
+        run.fingerprint(labels=[0, 1])
+        self.act(run)
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda run: run.metrics.update(unknown=0.5), "measures unknown without a Metric"),
+        (lambda run: run.metrics.update(known=90), "known is 90, but is declared as a fraction"),
+        (lambda run: run.metrics.update(known=None), "known must be a number"),
+        (lambda run: run.metrics.clear(), "none of its headline metrics"),
+        (lambda run: run.metrics.update(share_of_print=0), "the count 'print_attacks'"),
+        (lambda run: run.metrics.update({"bpcer_at_apcer_1e-2": 0}), "must call run.check_resolution"),
+        (lambda run: run.data.clear(), "must call run.fingerprint"),
+        (lambda run: run.curves.clear(), "has no curve of that name"),
+        (lambda run: run.curves["line"].pop("y"), "needs x and y"),
+        (lambda run: run.curves["line"].update(y=[1]), "flat columns of one length"),
+        (lambda run: run.curves.update({"a/b": {"x": [1]}}), "needs another name"),
+        (lambda run: setattr(run, "curve", {}), "no attribute 'curve'"),
+        (lambda run: measure_means(run, [1, 2], {"known": [1]}), "a value for each of the 2 trials"),
+    ],
+)
+def test_what_a_protocol_forgets_is_an_error(act, message):
+    with pytest.raises(TypeError, match=message):
+        Trial(act=act).evaluate()
+
+
+def test_rates_that_the_data_cannot_resolve_are_marked():
+    def act(run):
+        run.check_resolution("apcer", 50)
+        run.metrics.update({"bpcer_at_apcer_1e-2": 0, "bpcer_at_apcer_5e-1": 0})
+
+    (result,) = Trial(act=act).evaluate()
+    assert [result.resolves(name) for name in result.metrics] == [True, False, True]
+
+
+def test_each_file_of_a_list_is_recorded():
+    (result,) = Trial(act=id, files=["good.csv", "poor.csv"], analyse=True).evaluate()
+    assert result.inputs["files_2"]["sha256"] == hashlib.sha256(Path("poor.csv").read_bytes()).hexdigest()
+    assert "poor.csv" in Trial(act=id, files=["good.csv", "poor.csv"]).input_files()
+
+
+def test_weighted_figures_meet_the_draws_of_means():
+    people, values = np.arange(300) // 3, np.random.default_rng(0).random(300)
+    ways = (
+        lambda run: measure_means(run, people, {"known": values}),
+        lambda run: measure_weighted(run, people, lambda weights: {"known": np.average(values, weights=weights)}),
+    )
+    means, weighted = (Trial(act=act, analyse=True).evaluate()[0] for act in ways)
+    np.testing.assert_allclose(means.draws["known"], weighted.draws["known"], atol=1e-6)
+    assert means.intervals["known"] == pytest.approx(weighted.intervals["known"])
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"limit": 0.2}, r"declare it with option\(\)"),
+        ({"metrics": option("The names of the figures.")}, "cannot be called 'metrics'"),
+        ({"model": option("The name of the model.")}, "its own setting 'model'"),
+        ({"file": option("Where to write it.", role="output")}, "must define save"),
+        ({"first": option("The first of two.", needs="secnod")}, "which is no option"),
+    ],
+)
+def test_a_faulty_option_is_refused(members, message):
+    with pytest.raises(TypeError, match=message):
+        type("Faulty", (Protocol,), members | {"__annotations__": dict.fromkeys(members, str)}, name="faulty")
+    assert "faulty" not in registry.names()
+
+
+@pytest.mark.parametrize(
+    ("members", "name", "message"),
+    [
+        ({"plots": Plot("line")}, "faulty", "is a comma missing"),
+        ({"plot": (Plot("line"),)}, "faulty", "it is `plots`"),
+        ({"metrics": (Metric("a", "A"), Metric("a", "B"))}, "faulty", "two metrics are called a"),
+        ({}, "pairs", "named 'pairs' already"),
+        ({}, "lengths", "named 'lengths' already"),
+    ],
+)
+def test_a_faulty_declaration_is_refused(members, name, message):
+    with pytest.raises(TypeError, match=message):
+        type("Faulty", (Protocol,), members | {"__module__": __name__}, name=name)
+    assert registry.find("lengths") is lengths.Lengths
+
+
+def test_a_faulty_metric_is_refused():
     with pytest.raises(TypeError, match="whether higher or lower is better"):
         Metric("figure", "Figure", headline=True)
+    with pytest.raises(TypeError, match="not in the name"):
+        Metric("rank_{rank:d}", "Rank {rnak}")
 
 
-def test_a_faulty_declaration_is_refused():
-    with pytest.raises(TypeError, match=r"declare it with option\(\)"):
+def test_text_is_no_switch_and_no_number():
+    for options in ({"flip": "no"}, {"threshold": "0.4"}):
+        with pytest.raises(ffe.InputError, match=f"{next(iter(options))} must be"):
+            ffe.evaluate_pairs([0, 1], np.eye(4), **options)
 
-        class Plain(Protocol):
-            constant: ClassVar[int] = 1
-            limit: float = 0.2
 
-    with pytest.raises(TypeError, match="cannot be called 'metrics'"):
-
-        class Hiding(Protocol):
-            metrics: str = option("The names of the figures.")
-
-    for name in ("pairs", "lengths"):
-        with pytest.raises(TypeError, match=f"named '{name}' already"):
-            type("Rival", (Protocol,), {"__module__": __name__}, name=name)
-    assert registry.find("lengths") is lengths.Lengths
+def test_a_comparison_notes_other_settings():
+    np.savez("e.npz", embs=np.eye(4), names=list("abcd"))
+    first, second = (lengths.evaluate_lengths(embeddings="e.npz", scale=scale) for scale in (1, 2))
+    assert "differ in scale (1.0, 2.0)" in ffe.compare([first, second])[0].notes[0]
 
 
 def test_a_figure_is_found_however_its_rate_is_written():

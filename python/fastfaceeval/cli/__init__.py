@@ -4,14 +4,15 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from ..errors import DeviceError, InputError, RequirementFailed, naming_flags, printable
+from ..errors import DeclarationError, DeviceError, InputError, RequirementFailed, naming_flags, printable
+from ..opened import noting_inputs
 from .commands import parse
 
 
 def main(argv: Sequence[str] | None = None, once_loaded: Callable[[], None] = lambda: None) -> int:
     """Returns the exit status. `once_loaded` is called between loading the command and running it."""
     try:
-        with naming_flags():
+        with naming_flags(), noting_inputs():
             run = parse(sys.argv[1:] if argv is None else argv)
             once_loaded()
             run()
@@ -29,6 +30,9 @@ def main(argv: Sequence[str] | None = None, once_loaded: Callable[[], None] = la
         cause = f"out of memory: {error}" if type(error) is MemoryError else str(error)
         print(f"fastfaceeval: error: {printable(cause)}", file=sys.stderr)
         return 2
+    except DeclarationError as error:
+        print(f"fastfaceeval: a protocol is at fault: {printable(str(error))}", file=sys.stderr)
+        return 3
     except Exception:  # Python's own status for this would be that of a failed gate
         import traceback
 

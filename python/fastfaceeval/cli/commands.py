@@ -52,7 +52,7 @@ def parse(argv: Sequence[str]) -> Callable[[], None]:
     command = find(arguments.words[0]) if arguments.words else None
     if command is None:
         given = f"{arguments.words[0]!r} is no command; " if arguments.words else ""
-        parser.error(f"{given}choose one of {', '.join(summaries())}")
+        parser.error(f"{given}choose one of {', '.join(summaries())}. Any --plugin goes before the command")
     return command.parse(arguments.words[0], arguments.words[1:])
 
 
@@ -81,5 +81,7 @@ def _load_plugin(path: str) -> None:
     if not path.endswith(".py"):
         raise InputError(f"{path}: --plugin takes a .py file")
     import_file(path)
+    if not registry.outside():
+        raise InputError(f'{path}: it declares no protocol with a name, as in class Mine(Protocol, name="mine")')
     if taken := registry.outside().keys() & {*TOOLS, *(entry.command for entry in registry.BUILT_IN)}:
         raise InputError(f"{path}: there is a command called {taken.pop()} already")

@@ -19,12 +19,17 @@ from .progress import progress_bar
 if TYPE_CHECKING:
     from ..engine.shards import Shard
 
+_MODEL_HEADING = "running a model"
+
 
 def command_of(name: str) -> Command:
     protocol = protocol_named(name)
     shared = {key: one for key, one in Protocol.options.items() if protocol.options[key] is one}
     own = [one for key, one in _options_of(protocol).items() if key not in shared]
-    groups = {"": own} | {heading: list(flags.options.values()) for heading, flags in more_flags(protocol).items()}
+    for_model = [one for one in own if _with_role(protocol, "model") in (one.name, one.needs)]
+    groups = {"": [one for one in own if one not in for_model]}
+    for heading, flags in more_flags(protocol).items():
+        groups[heading] = [*(for_model if heading == _MODEL_HEADING else ()), *flags.options.values()]
     groups[SHARED_HEADING] = [*shared.values(), *ReportFlags.options.values()]
     return Command(description_of(protocol), protocol.example, groups, partial(_run, protocol))
 
@@ -42,7 +47,7 @@ def more_flags(protocol: type[Protocol]) -> dict[str, type[Options]]:
     if _with_role(protocol, "model"):
         from .models import RecogniserFlags
 
-        found["running a model"] = RecogniserFlags
+        found[_MODEL_HEADING] = RecogniserFlags
     elif _with_role(protocol, "predictions"):
         from .models import DetectorFlags
 
@@ -99,7 +104,8 @@ def _evaluate(protocol: type[Protocol], given: CommandValues, arguments: Namespa
     with progress_bar(flags.quiet) as progress:
         results = [result for one in evaluations for result in replace(one, progress=progress).evaluate()]
     for path in (path for one in evaluations for path in one.output_paths().values()):
-        flags.announce(f"Wrote {path}")
+        if results and path.exists():
+            flags.announce(f"Wrote {path}")
     if results:
         protocol.tell_apart(results)
         delivery.deliver(results)

@@ -4,12 +4,10 @@ import argparse
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from ..engine.options import REQUIRED, Option, Options
-from ..errors import flag_of
-from ..io.files import noting_inputs
+from ..engine.options import REQUIRED, Option, Options, alternatives
+from ..errors import DeclarationError, flag_of
 
 Flags = TypeVar("Flags", bound=Options)
 SHARED_HEADING = "options of every evaluation"
@@ -50,12 +48,15 @@ class Command(NamedTuple):
         for heading, options in self.groups.items():
             group = parser.add_argument_group(heading) if heading else parser
             for one in options:
-                if one.flags is not None:
-                    group.add_argument(*flags_of(one), **_keywords(one))
+                try:
+                    if one.flags is not None:
+                        group.add_argument(*flags_of(one), **_keywords(one))
+                except argparse.ArgumentError:
+                    raise DeclarationError(f"{name}: the command has {flags_of(one)[0]} already; use `flags`") from None
         return parser
 
     def parse(self, name: str, words: Sequence[str]) -> Callable[[], None]:
-        return partial(noting_inputs()(self.run), self.parser(name).parse_args(words))
+        return partial(self.run, self.parser(name).parse_args(words))
 
 
 def flags_of(declared: Option) -> Sequence[str]:
@@ -90,14 +91,13 @@ def _keywords(declared: Option) -> dict[str, Any]:
     if not _is_positional(declared):
         # Values are kept under their flags, since options of two groups may share a name.
         keywords |= {"dest": flags_of(declared)[0], "required": declared.required}
-    kinds = _alternatives(declared.annotation)
     if _is_on_by_default(declared):
         return keywords | {"action": "store_true", "default": False}
-    if declared.annotation is bool or kinds == [Literal[True]]:
+    if declared.annotation is bool or declared.kinds == (Literal[True],):
         return keywords | {"action": "store_true"}
-    if kinds == [bool]:
+    if declared.kinds == (bool,):
         return keywords | {"action": argparse.BooleanOptionalAction}
-    keywords |= _value_keywords(declared, kinds)
+    keywords |= _value_keywords(declared)
     if declared.repeated and not _is_positional(declared):
         keywords |= {"action": "append", "nargs": None, "default": None if default is None else list(default)}
     elif declared.repeated:
@@ -107,27 +107,25 @@ def _keywords(declared: Option) -> dict[str, Any]:
     return keywords
 
 
-def _value_keywords(declared: Option, kinds: list[Any]) -> dict[str, Any]:
+def _value_keywords(declared: Option) -> dict[str, Any]:
     keywords: dict[str, Any] = {}
     if declared.is_rates:
         return {"type": float, "nargs": "+", "metavar": declared.metavar or "RATE"}
-    if len(kinds) == 1 and get_origin(kinds[0]) in (Sequence, list, tuple):
-        keywords["nargs"] = "+"
-        kinds = _alternatives(get_args(kinds[0])[0])
+    kinds = declared.kinds
+    if declared.is_list:
+        members = get_args(kinds[0])
+        keywords["nargs"] = len(members) if get_origin(kinds[0]) is tuple and ... not in members else "+"
+        kinds = alternatives(members[0])
     parse = keywords["type"] = declared.parse or _parser_for(declared, kinds)
     if declared.choices:
         return keywords | {"choices": declared.choices}
-    usual = "DIR" if declared.role == "output folder" else _METAVARS.get(parse, declared.name.upper())
+    usual = "DIR" if declared.role == "output folder" else _METAVARS.get(parse)
+    if usual is None or _is_positional(declared):
+        usual = declared.name.upper()
     return keywords | {"metavar": declared.metavar or usual}
 
 
-def _alternatives(annotation: Any) -> list[Any]:
-    """Returns the types that an annotation allows, but for None."""
-    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    return [member for member in members if member is not NoneType]
-
-
-def _parser_for(declared: Option, kinds: list[Any]) -> Callable[[str], object]:
+def _parser_for(declared: Option, kinds: tuple[Any, ...]) -> Callable[[str], object]:
     if declared.is_input or declared.is_output:
         return Path
     if str in kinds:
@@ -135,7 +133,7 @@ def _parser_for(declared: Option, kinds: list[Any]) -> Callable[[str], object]:
     for kind in (float, int, Path):
         if kind in kinds:
             return kind
-    raise TypeError(f"the option {declared.name} needs `parse`, to read its {declared.annotation} from text")
+    raise DeclarationError(f"the option {declared.name} needs `parse`, to read its {declared.annotation} from text")
 
 
 def _number_or_text(text: str) -> int | str:
@@ -143,10 +141,11 @@ def _number_or_text(text: str) -> int | str:
 
 
 def _help(declared: Option) -> str:
+    text = declared.help.partition(" In Python")[0]
     if _is_on_by_default(declared):
-        return f"Do not {declared.help[0].lower()}{declared.help[1:]}"
+        return f"Do not {text[0].lower()}{text[1:]}"
     default = default_text(declared)
-    return f"{declared.help} (default: {default})" if default else declared.help
+    return f"{text} (default: {default})" if default else text
 
 
 def default_text(declared: Option) -> str:

@@ -32,7 +32,7 @@ _FATES = {
     "unlabelled_probes": "probes have no label, and count as having no mate.",
     "unlabelled_gallery": "gallery images have no label, and count as distractors.",
     "labels_without_embedding": "labelled images have no embedding, and were left out. "
-    "If they had no face, --missing reject counts them.",
+    'If they had no face, --missing reject (in Python, missing="reject") counts them.',
 }
 
 

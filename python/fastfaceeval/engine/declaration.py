@@ -28,15 +28,20 @@ class Declaration:
         "no_face": "Images in which no face was found",
     }
     # The settings under whose different values one name stands for different figures.
-    defining_settings: ClassVar[Sequence[str]] = ("missing",)
+    defining_settings: ClassVar[Sequence[str]] = ()
     scores_from_kernels: ClassVar[bool] = False
 
     def __init_subclass__(cls, name: str = "", **more: Any) -> None:
         super().__init_subclass__(**more)
-        cls.catalogue = Catalogue(cls.metrics)
+        cls.catalogue = Catalogue(cls.metrics if isinstance(cls.metrics, tuple | list) else ())
         if name:
             cls.protocol_name = name
+            cls.check_declaration()
             registry.register(name, cls)
+
+    @classmethod
+    def check_declaration(cls) -> None:
+        """Refuses a faulty class before it is registered."""
 
     @classmethod
     def catalogue_of(cls, result: Result) -> Catalogue:
@@ -55,8 +60,7 @@ class Declaration:
     @classmethod
     def variant(cls, result: Result) -> str:
         """Returns the words that tell a result from others on its data set."""
-        flip = result.settings.get("flip")
-        return "" if flip is None else "flip summed" if flip else "no flip"
+        return ""
 
     @classmethod
     def variant_code(cls, result: Result) -> str:
@@ -106,10 +110,14 @@ class Declaration:
         return differing_parts(first.data, second.data)
 
     @classmethod
+    def defining(cls) -> Sequence[str]:
+        return cls.defining_settings
+
+    @classmethod
     def comparison_notes(cls, results: Sequence[Result]) -> list[str]:
         """Returns what a reader should know before comparing these results."""
         notes = []
-        for key in cls.defining_settings:
+        for key in cls.defining():
             values = sorted({str(one.settings[key]) for one in results if one.settings.get(key) is not None})
             if len(values) > 1:
                 notes.append(f"The results differ in {key} ({', '.join(values)}), which changes the figures too.")
@@ -137,6 +145,11 @@ def metric_of(result: Result, name: str) -> Metric:
 def headline(result: Result) -> list[str]:
     """Returns the names of the figures that a report leads with, in its order."""
     return declaration_of(result).catalogue_of(result).headline(result.metrics)
+
+
+def leading_figures(result: Result) -> list[str]:
+    """Returns the headline figures, or every figure of a protocol that declares none."""
+    return headline(result) or list(result.metrics)
 
 
 def starred_title(result: Result, name: str, with_unit: bool = False) -> str:

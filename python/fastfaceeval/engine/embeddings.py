@@ -1,24 +1,26 @@
 """The options of protocols that work on embeddings, whether those are stored or come from a model."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
+import numpy as np
+
+from ..arrays import NumpyArray, to_numpy
 from ..context import DeviceChoice
 from ..errors import InputError, spell
 from ..io.embeddings import LAYOUTS
 from ..io.files import PathLike
-from .options import Data, option
+from ..result import Result
+from .options import Data, Loaded, option
 from .protocol import Protocol
 from .run import Run
 from .shards import WithShard
-from .source import METRICS, MISSING, Source, Sources
+from .source import METRICS, MISSING, Sources, count_failures
 
 if TYPE_CHECKING:
     from ..io.image_sets import ImageSet
-    from ..models.recogniser import Recogniser
 
-Model: TypeAlias = Union[PathLike, "Recogniser", Callable[..., Any]]
-Images: TypeAlias = Union[Data, "ImageSet"]
+Model: TypeAlias = PathLike | Loaded | Callable[..., Any]
 
 MODEL_HELP = (
     "The model: .onnx, TorchScript, .pt2, .h5, .keras, MXNet's prefix,epoch, or module:factory. "
@@ -37,6 +39,11 @@ class WithFlip(Protocol):
 
     flip: bool = option("Use the embeddings of the mirrored images.", default=True)
 
+    @classmethod
+    def variant(cls, result: Result) -> str:
+        flip = result.settings.get("flip")
+        return "" if flip is None else "flip summed" if flip else "no flip"
+
 
 class WithLayout(Protocol):
     """For a protocol that reads files of embeddings."""
@@ -47,12 +54,23 @@ class WithLayout(Protocol):
 class WithModel(WithLandmarks, WithShard):
     """For a protocol whose embeddings may come from a model, and may be lacking for some images."""
 
+    instead_of_model: ClassVar[Sequence[str]] = ()  # the options of which one is needed where there is no model
+
     model: Model | None = option(MODEL_HELP, default=None, role="model")
     missing: str | None = option(
         "Images whose embedding is absent or zero match nothing (reject), or are left out (skip).",
         default=None,
         choices=MISSING,
     )
+
+    def check(self) -> None:
+        names = [*self.instead_of_model, "model"]
+        if self.instead_of_model and sum(getattr(self, name) is not None for name in names) != 1:
+            raise InputError(f"give either {' or '.join(map(self._spelt, names))}")
+
+    def _spelt(self, name: str) -> str:
+        flags = self.options[name].flags
+        return f"the {name}" if flags and not flags[0].startswith("-") else spell(name)
 
     def sources(self, run: Run, shares_images: bool = True) -> Sources:
         """Loads any model. Under torchrun the ranks share its images, unless each needs images of its own."""
@@ -84,17 +102,39 @@ class WithEmbeddings(WithFlip, WithLayout, WithModel):
 class WithSource(WithFlip, WithLayout, WithModel):
     """For a protocol on one set of embeddings: a file of them, or a model and its images."""
 
+    instead_of_model = ("embeddings",)
+
     embeddings: Data | None = option("The embeddings.", default=None, role="input")
-    images: Images | None = option("The model's images.", default=None, role="input", needs="model", metavar="DIR")
+    images: Data | None = option("The model's images.", default=None, role="input", needs="model", metavar="DIR")
 
     def check(self) -> None:
-        if (self.embeddings is None) == (self.model is None) or (self.embeddings is None and self.images is None):
-            raise InputError(f"give either {spell('embeddings')}, or {spell('model')} and {spell('images')}")
+        if self.model is not None and self.images is None:
+            raise InputError(f"{spell('model')} needs {spell('images')}")
 
-    def source(self, run: Run) -> Source:
+    def rows(self, run: Run) -> "Rows":
+        """Reads the embeddings or makes them, checks them, and counts the failures to acquire."""
+
         def images() -> "ImageSet":
             from ..io.image_sets import load_images
 
             return load_images(run.input("images"))
 
-        return self.sources(run).open(images)
+        source = self.sources(run).open(images)
+        run.settings["flip"] = source.mirrored is not None
+        failed = np.zeros(source.rows, bool) if source.failed is None else source.failed
+        count_failures(run, int(failed.sum()))
+        usable = source.take(np.flatnonzero(~failed)) if failed.any() else source
+        vectors = to_numpy(usable.fused(run.context, euclidean=False).values, "the embeddings")
+        if self.missing == "skip" or not failed.any():
+            return Rows(vectors, usable.names, np.zeros(len(vectors), bool))
+        every_row = np.zeros((source.rows, vectors.shape[1]), vectors.dtype)
+        every_row[~failed] = vectors
+        return Rows(every_row, source.names, failed)
+
+
+class Rows(NamedTuple):
+    """The sum of each image's views. An image that `failed` has a row of zeros, and must match nothing."""
+
+    vectors: NumpyArray
+    names: list[str] | None
+    failed: NumpyArray

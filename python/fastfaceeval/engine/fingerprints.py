@@ -1,6 +1,7 @@
 """Short digests of labels and lists, by which two results are known to be on the same data."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +11,21 @@ OWN = "own_"  # starts the fingerprint of a model's own output, which says nothi
 UNITS = "units_"  # starts that of the units that were resampled, which decides only whether draws pair
 
 
-def fingerprints(**parts: NumpyArray | Sequence[str] | None) -> dict[str, str]:
-    """A mask counts whole. Of any other long column, about 65,536 evenly spaced rows count."""
+def fingerprints(**parts: NumpyArray | Sequence[str] | Sequence[float] | None) -> dict[str, str]:
+    """Returns a digest of each part. A mask counts whole; of other long columns, about 65,536 evenly spaced rows."""
     import hashlib
 
     found = {}
     for name, part in parts.items():
         if part is None:
             continue
-        some = part[:: len(part) >> 16 | 1]
+        if not isinstance(part, np.ndarray) and not all(isinstance(one, str) for one in part[:1]):
+            part = np.asarray(part)
+        some: Any = part[:: len(part) >> 16 | 1]
         if isinstance(some, np.ndarray) and some.dtype.kind in "biuf":
             content = (np.packbits(np.asarray(part)) if some.dtype == bool else some.astype("<f8")).tobytes()
         else:
-            content = "\n".join(some).encode("utf-8", "replace")
+            content = "\n".join(map(str, some)).encode("utf-8", "replace")
         found[name] = hashlib.sha256(b"%d %b" % (len(part), content)).hexdigest()[:16]
     return found
 

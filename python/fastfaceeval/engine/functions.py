@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
+from ..errors import DeclarationError
 from ..result import Result
 from .protocol import Protocol
 
@@ -32,6 +33,8 @@ def function_of(protocol: Any, name: str, returns: Callable[[list[Result]], Any]
     def evaluate(*arguments: Any, **options: Any) -> Any:
         try:
             declared = protocol(*arguments, **options)
+        except DeclarationError:
+            raise
         except TypeError as error:
             raise TypeError(f"{name}() {error}") from error
         results = declared.evaluate()
@@ -40,8 +43,9 @@ def function_of(protocol: Any, name: str, returns: Callable[[list[Result]], Any]
     evaluate.__name__ = evaluate.__qualname__ = name
     evaluate.__module__ = protocol.__module__
     evaluate.__doc__ = _documentation(protocol)
-    answer = returns.__annotations__["return"] if returns else Result
+    answer = returns.__annotations__["return"] if returns else Result | None if protocol.splits_into_parts else Result
     evaluate.__signature__ = inspect.signature(protocol).replace(return_annotation=answer)  # type: ignore[attr-defined]
+    evaluate.__annotations__ = {key: one.annotation for key, one in protocol.options.items()} | {"return": answer}
     return evaluate
 
 

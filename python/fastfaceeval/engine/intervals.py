@@ -1,7 +1,7 @@
 """Gives a run's figures their 95 % intervals, and keeps the draws for `compare` to pair."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,21 +49,6 @@ def _interval(run: Run, name: str, draws: NumpyArray, trials: int | None, units:
     # The binomial interval is the least for a share of counted trials, and stands in where the draws do not vary.
     is_binomial = metric.trials or value in (0, 1) or not draws.any()
     return interval(value, draws, trials or metric.count_trials(run.counts) or units if is_binomial else None)
-
-
-def add_mean_intervals(run: Run, people: NumpyArray | Sequence[str], values: Mapping[str, NumpyArray]) -> None:
-    """Adds intervals, where the run wants them, to figures that are means. `values` has each one's trials.
-
-    `people` labels each trial's person, who is drawn with all their trials. A trial of nobody is drawn by itself.
-    """
-    if not run.analysis(len(people)):
-        return
-    from ..io.identities import Identities, number_people
-
-    (numbers,) = number_people([Identities("the people", np.asarray(people))])
-    units = np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)
-    draws = mean_draws(run.context, units, units, list(values.values()))
-    add_intervals(run, BY_SUBJECT, dict(zip(values, draws, strict=True)), units)
 
 
 def verification_draws(run: Run, genuine: Scored, impostor: Scored) -> Draws:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ..errors import DeclarationError
 from ..metrics.rates import rate_name
 
 Unit = Literal["fraction", "count", "score", "number"]
@@ -28,7 +29,7 @@ class Metric:
         unit: A fraction is shown in percent. A score is a threshold, and is turned round for distances.
         better: The direction in which `compare` finds a result better.
         headline: Reports lead with the figure, and `compare` judges it.
-        trials: The counts whose sum the figure is a share of. Intervals and gates respect their resolution.
+        trials: The counts whose sum the figure is a share of. They may hold its placeholders.
         digits: The format of the shown value.
     """
 
@@ -39,15 +40,23 @@ class Metric:
     headline: bool = False
     trials: tuple[str, ...] = ()
     digits: str = ""
-    values: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the placeholders
+    # A figure that was matched by a template has its placeholders' values, and the names of those that are rates.
+    values: Mapping[str, str] = field(default_factory=dict, repr=False)
+    rates: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.unit not in _DIGITS or self.better not in ("higher", "lower", None):
-            raise TypeError(f"{self.name}: the unit is one of {', '.join(_DIGITS)}, and better is higher or lower")
+            raise DeclarationError(
+                f"{self.name}: the unit is one of {', '.join(_DIGITS)}, and better is higher or lower"
+            )
         if self.headline and not self.better:
-            raise TypeError(f"{self.name}: a headline metric must say whether higher or lower is better")
-        if isinstance(self.trials, str):
-            raise TypeError(f"{self.name}: trials is a tuple of the names of counts")
+            raise DeclarationError(f"{self.name}: a headline metric must say whether higher or lower is better")
+        if isinstance(self.trials, str) or not isinstance(self.digits, str):
+            raise DeclarationError(f"{self.name}: trials is a tuple of the names of counts, and digits is like '.2f'")
+        forms = dict(_PLACEHOLDER.findall(self.name))
+        used = {key for text in (self.title, *self.trials) for key, _ in _PLACEHOLDER.findall(text)}
+        if not self.values and not (used <= forms.keys() and set(forms.values()) <= _PATTERNS.keys()):
+            raise DeclarationError(f"{self.name}: a placeholder has an unknown form, or is not in the name")
 
     @property
     def plain_name(self) -> str:
@@ -63,9 +72,11 @@ class Metric:
         found = name.startswith(self.name.partition("{")[0]) and _pattern(self.name).fullmatch(name)
         if not found:
             return None
-        values = {key: _written(found[key], form) for key, form in _PLACEHOLDER.findall(self.name)}
-        title = _PLACEHOLDER.sub(lambda place: values[place[1]], self.title)
-        return replace(self, name=self.named(**values), title=title, values=values)
+        forms = dict(_PLACEHOLDER.findall(self.name))
+        values = {key: _written(found[key], form) for key, form in forms.items()}
+        title, *trials = (_PLACEHOLDER.sub(lambda place: values[place[1]], text) for text in (self.title, *self.trials))
+        rates = tuple(key for key, form in forms.items() if form == "rate")
+        return replace(self, name=self.named(**values), title=title, trials=tuple(trials), values=values, rates=rates)
 
     def count_trials(self, counts: Mapping[str, int]) -> int:
         return sum(counts.get(name, 0) for name in self.trials)
@@ -97,7 +108,7 @@ def _pattern(template: str) -> re.Pattern[str]:
 
 
 class Catalogue:
-    """A protocol's metrics, by the names of their figures. A plain name wins over a template, then the earlier."""
+    """A protocol's metrics, by the names of their figures. Of two templates, that with more plain text wins."""
 
     def __init__(self, metrics: Iterable[Metric]) -> None:
         self.metrics = tuple(metrics)
@@ -107,10 +118,9 @@ class Catalogue:
         for place, metric in enumerate(self.metrics):
             if metric.name == name:
                 return place, metric
-        for place, metric in enumerate(self.metrics):
-            if "{" in metric.name and (figure := metric.matching(name)):
-                return place, figure
-        return None
+        templates = ((place, metric) for place, metric in enumerate(self.metrics) if "{" in metric.name)
+        found = [(place, figure) for place, metric in templates if (figure := metric.matching(name))]
+        return max(found, key=lambda one: len(_PLACEHOLDER.sub("", self.metrics[one[0]].name)), default=None)
 
     def find(self, name: str) -> Metric | None:
         found = self._locate(name)

@@ -4,10 +4,22 @@ import dataclasses
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from inspect import Parameter, Signature
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, get_args, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
-from ..errors import InputError, check_choice, spell
+from ..errors import DeclarationError, InputError, check_choice, spell
 from ..io.files import PathLike
 from ..metrics.rates import checked_rates
 
@@ -24,6 +36,13 @@ Data: TypeAlias = PathLike | Sized
 
 Rates: TypeAlias = float | Iterable[float]
 """Fractions from 0 to 1. Once the options are checked, they are a list."""
+
+
+class Loaded(Protocol):
+    """A `Recogniser` or a `Detector`."""
+
+    source_files: list[Any]
+
 
 Role: TypeAlias = Literal["setting", "input", "predictions", "model", "output", "output folder", "runtime"]
 REQUIRED: Any = dataclasses.MISSING
@@ -46,28 +65,36 @@ class Option(NamedTuple):
     kw_only: bool = True
     name: str = ""
     annotation: Any = None
+    kinds: tuple[Any, ...] = ()  # the types that the annotation allows, but for None
+    is_rates: bool = False
 
     @property
     def is_input(self) -> bool:
         return self.role in ("input", "predictions")
 
     @property
+    def is_list(self) -> bool:
+        return len(self.kinds) == 1 and get_origin(self.kinds[0]) in (Sequence, list, tuple)
+
+    @property
     def is_output(self) -> bool:
         return self.role in ("output", "output folder")
 
-    @property
-    def is_rates(self) -> bool:
-        return bool(self.annotation == Rates)
-
     def checked(self, value: Any) -> Any:
         """Returns the value in the form that a protocol works with."""
+        if value is None and (self.default is None or NoneType in get_args(self.annotation)):
+            return None
+        if value is None and self.default is REQUIRED:
+            raise InputError(f"{spell(self.name)} is needed, and cannot be None")
         if self.is_rates:
             return checked_rates(value, spell(self.name))
-        if self.choices and not (value is None and self.default is None):
+        if self.choices:
             check_choice(self.name, value, self.choices)
-        if self.annotation is bool or (self.annotation == bool | None and value is not None):
-            return bool(value)
-        return value
+        elif self.kinds == (bool,) and isinstance(value, str):
+            raise InputError(f"{spell(self.name)} must be True or False, not {value!r}")
+        elif self.kinds in ((int,), (float,)) and not hasattr(value, "__float__"):
+            raise InputError(f"{spell(self.name)} must be a number, not {value!r}")
+        return self.kinds[0](value) if self.kinds in ((bool,), (float,)) else value
 
 
 def option(
@@ -89,6 +116,7 @@ def option(
 
     Parameters:
         help: A sentence that suits the function and the command. If the default is True, it is an imperative.
+            The command leaves out whatever follows the words "In Python".
         role: A `setting` is recorded in the settings. An `input` is recorded with its digest, and no output may
             replace it; `predictions` are an input that a detector may make. A `model` gets the flags that load one.
             An `output` or `output folder` is checked before the work. A `runtime` option changes no figure.
@@ -101,7 +129,8 @@ def option(
         required: False lets the command leave out an option without a default, for `from_command` to fill in.
     """
     if role not in get_args(Role) or not help.strip():
-        raise TypeError(f"an option needs a sentence of help, and one of the roles {', '.join(get_args(Role))}")
+        raise DeclarationError(f"an option needs a sentence of help, and one of the roles {', '.join(get_args(Role))}")
+    default = tuple(default) if isinstance(default, list) else default
     required = required and default is REQUIRED
     declared = Option(help, default, role, choices, needs, recorded_as, flags, metavar, parse, repeated, required)
     return dataclasses.field(default=default, kw_only=kw_only, metadata={"option": declared})
@@ -120,13 +149,15 @@ class Options:
         own = {name for name, value in vars(cls).items() if isinstance(value, dataclasses.Field)}
         for name in own:
             if any(hasattr(base, name) and name not in getattr(base, "options", ()) for base in cls.__bases__):
-                raise TypeError(f"{cls.__name__}: an option cannot be called {name!r}, which its base class uses")
+                raise DeclarationError(
+                    f"{cls.__name__}: an option cannot be called {name!r}, which its base class uses"
+                )
         # The methods below serve every subclass. Generating them for each would add a tenth to a small command.
         dataclasses.dataclass(init=False, eq=False, repr=False, match_args=False)(cls)
         cls.__doc__ = documentation
         fields = dataclasses.fields(cls)  # type: ignore[arg-type]
         if plain := [field.name for field in fields if "option" not in field.metadata]:
-            raise TypeError(f"{cls.__name__}.{plain[0]}: declare it with option(), or annotate it as a ClassVar")
+            raise DeclarationError(f"{cls.__name__}.{plain[0]}: declare it with option(), or annotate it as a ClassVar")
         cls._own_options = {field.name: _declared(field, cls.__module__) for field in fields if field.name in own}
         found: dict[str, Option] = {}
         for base in cls.__mro__:
@@ -143,15 +174,19 @@ class Options:
             if declared.needs and value is not declared.default and given.get(declared.needs) is None:
                 raise InputError(f"{spell(name)} needs {spell(declared.needs)}")
             vars(self)[name] = declared.checked(value)
-        self.check()
+        for base in reversed(type(self).__mro__):
+            if "check" in vars(base):
+                vars(base)["check"](self)
 
     def check(self) -> None:
-        """Refuses options that do not go together, before anything is read."""
+        """Refuses options that do not go together, before anything is read. That of every base class runs too."""
 
     if not TYPE_CHECKING:
 
         def __setattr__(self, name, value):
-            raise dataclasses.FrozenInstanceError(f"cannot assign to {name!r}")
+            raise dataclasses.FrozenInstanceError(
+                f"cannot assign to {name!r}: options are frozen, and need no @dataclass"
+            )
 
 
 def _parameter(declared: Option) -> Parameter:
@@ -166,4 +201,22 @@ def _declared(field: "dataclasses.Field[Any]", module: str) -> Option:
         holder = SimpleNamespace(__annotations__={field.name: annotation})
         annotation = get_type_hints(holder, vars(sys.modules[module]))[field.name]
     declared: Option = field.metadata["option"]
-    return declared._replace(name=field.name, kw_only=bool(field.kw_only), annotation=annotation)
+    kinds = alternatives(annotation)
+    choices = declared.choices
+    if len(kinds) == 1 and get_origin(kinds[0]) is Literal and kinds[0] != Literal[True]:
+        choices = get_args(kinds[0])
+        kinds = (type(choices[0]),)
+    return declared._replace(
+        name=field.name,
+        kw_only=bool(field.kw_only),
+        annotation=annotation,
+        kinds=kinds,
+        choices=choices,
+        is_rates=kinds == get_args(Rates),
+    )
+
+
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    """Returns the types that an annotation allows, but for None."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    return tuple(member for member in members if member is not NoneType)

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, first_few
-from ..io.files import PathLike, is_path, opened_files
+from ..io.files import PathLike, is_path
+from ..opened import opened_files
 
 _RESULT_START = re.compile(rb'\[?\{"schema": \d')
 _COPYING_SECONDS = 2

@@ -29,11 +29,12 @@ class Job(TypedDict, total=False):
 
 
 class PartRecord(TypedDict, total=False):
-    """Where and how one part was computed. Parts of 0.1.0 have no options, notes or answer."""
+    """Where and how one part was computed. Parts of 0.1.0 have no options, sources, notes or answer."""
 
     machine: Settings
     inputs: dict[str, InputRecord]
     options: Settings
+    sources: dict[str, object]  # what else the parts of one run must share
     notes: list[str]
     seconds: float
     own: str  # a digest of the stamps of the files that only this shard read
@@ -63,9 +64,7 @@ class Part:
         found = [key for key in {**mine, **theirs} if key != "lists" and mine.get(key) != theirs.get(key)]
         if _disagree(self.job.get("lists", {}), other.job.get("lists", {})):
             found.append("lists")
-        # What the protocol settled counts in place of the option that it was given.
-        options = _disagree(self.record.get("options", {}), other.record.get("options", {}))
-        found += [name for name in options if name not in self.job["settings"]]
+        found += _disagree(self.record.get("sources", {}), other.record.get("sources", {}))
         if self.total != other.total:
             found.append("number of shards")
         return found if found or _same_answer(self.record, other.record) else ["the model's answers"]

@@ -1,10 +1,10 @@
 """Plots as plain data, which `report` draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..arrays import NumpyArray
-from ..result import Result
+from ..result import Curve, Result
 
 
 class Axis(NamedTuple):
@@ -47,22 +47,25 @@ class Plot(NamedTuple):
     caption: str = ""
     x: str = ""
     y: str = ""
+    x_title: str = ""
+    y_title: str = ""
     log_x: bool = False
+    optional: bool = False  # whether a result may lack the curve, as it always may with `panels`
     panels: Callable[[Sequence[Result], Sequence[str]], list[Panel]] | None = None
     curves: tuple[str, ...] = ()
 
-    def curve_of(self, result: Result) -> str | None:
-        return next((name for name in self.curves or (self.name,) if name in result.curves), None)
+    def curve_of(self, curves: Mapping[str, Curve]) -> str | None:
+        return next((name for name in self.curves or (self.name,) if name in curves), None)
 
     def lay_out(self, results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
         if self.panels:
             return self.panels(results, labels)
         lines = []
         for at, (result, label) in enumerate(zip(results, labels, strict=True)):
-            curve = result.curves[self.curve_of(result) or self.name]
+            curve = result.curves[self.curve_of(result.curves) or self.name]
             lines.append(Line(curve[self.x], curve[self.y], label, at))
-        x = Axis(_title(self.x), "log" if self.log_x else "linear")
-        return [Panel(x, Axis(_title(self.y)), lines)]
+        x = Axis(self.x_title or _title(self.x), "log" if self.log_x else "linear")
+        return [Panel(x, Axis(self.y_title or _title(self.y)), lines)]
 
 
 def _title(column: str) -> str:

@@ -4,15 +4,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
+from .. import registry
 from ..context import Progress
+from ..errors import DeclarationError
 from ..io.columns import Columns, Inputs
-from ..io.files import is_path, noting_inputs
+from ..io.files import describe, is_path
+from ..opened import noting_inputs
 from ..result import Result, as_json
+from .conformance import check_declaration, check_run
 from .declaration import Declaration
 from .options import Options, option
 from .outputs import Outputs
 from .run import Run
 
+READING_OPTIONS = ("columns", "layout")
 CommandValues: TypeAlias = dict[str, Any]  # what the command line gave, by the options' names
 
 
@@ -46,6 +51,24 @@ class Protocol(Options, Declaration):
         "A function that is told the stage and the share of it that is done.", default=None, role="runtime", flags=None
     )
 
+    @classmethod
+    def check_declaration(cls) -> None:
+        members = {key: getattr(cls, key) for key in ("metric", "metrics", "plot", "plots") if hasattr(cls, key)}
+        check_declaration(cls.__name__, members, cls.options)
+        if cls.save is Protocol.save and any(one.is_output for one in cls.options.values()):
+            raise DeclarationError(f"{cls.__name__} has an output option, so it must define save(result)")
+
+    @classmethod
+    def defining(cls) -> Sequence[str]:
+        """Unless a protocol knows better, every setting counts but those that say how files are read."""
+        settings = [name for name, one in cls.options.items() if one.role == "setting"]
+        return super().defining() or [name for name in settings if name not in READING_OPTIONS]
+
+    @classmethod
+    def result_of(cls, run: Run) -> Result:
+        check_run(run, cls.options)
+        return run.result()
+
     def measure(self, run: Run) -> None:
         """Reads the run's inputs, and gives it the figures."""
         raise NotImplementedError(f"{type(self).__name__} must define measure(run)")
@@ -71,21 +94,24 @@ class Protocol(Options, Declaration):
         return results
 
     def _results(self) -> list[Result]:
-        return [run.result() for run in self.finished_runs(self._start())]
+        return [self.result_of(run) for run in self.finished_runs(self._start())]
 
     def _start(self) -> Run:
+        if "protocol_name" not in vars(type(self)):
+            raise DeclarationError(f'{type(self).__name__} needs a name, as in class Mine(Protocol, name="mine")')
+        settings = {name: as_json(getattr(self, name)) for name, one in self.options.items() if one.role == "setting"}
         inputs = Inputs(self.columns, self.column_roles)
-        settings = {}
-        paths = []
+        run = Run(type(self), settings, inputs, self.analyse, self.device, self.threads, self.progress)
         for name, declared in self.options.items():
             value = getattr(self, name)
-            if declared.role == "setting":
-                settings[name] = as_json(value)
-            elif declared.is_input and value is not None:
-                inputs.add(self.input_name(name), value)
-                paths.append(value)
-        run = Run(type(self), settings, inputs, self.analyse, self.device, self.threads, self.progress)
-        run.settings["dataset"] = Path(paths[0]).stem if paths and is_path(paths[0]) else self.protocol_name
+            if declared.is_input and value is not None:
+                given = inputs.add(self.input_name(name), value)
+                if not run.settings.get("dataset"):
+                    run.settings["dataset"] = given.path.stem if given.is_file else self.protocol_name
+                if declared.is_list:
+                    run.found_inputs |= {f"{given.option}_{at}": describe(one) for at, one in enumerate(value, 1)}
+        if code := registry.file_of(self.protocol_name):
+            run.found_inputs["protocol_file"] = describe(code)
         return run
 
     def input_name(self, option_name: str) -> str:
@@ -94,11 +120,13 @@ class Protocol(Options, Declaration):
 
     def input_files(self) -> list[object]:
         """Returns what no output may replace, or be written into. Whatever is not a path is passed over."""
-        files: list[object] = []
+        files: list[object] = [registry.file_of(self.protocol_name)]
         for name, declared in self.options.items():
             value = getattr(self, name)
             if declared.is_input or declared.role == "model":
                 files += [value, *getattr(value, "source_files", ())]
+            if declared.is_input and declared.is_list:
+                files += value or ()
             if declared.role == "model" and is_path(value):
                 from ..models.loading import model_files
 

@@ -15,6 +15,7 @@ from ..context import Context, Progress
 from ..io.columns import Input, Inputs
 from ..io.files import file_digest
 from ..metrics.devices import choose, gpu_name
+from ..metrics.rates import unresolved
 from ..result import Curve, InputRecord, ListedError, Matches, Result, Settings
 from .declaration import Declaration
 from .fingerprints import fingerprints
@@ -70,6 +71,7 @@ class Run:
         self.data: dict[str, str] = {}
         self.timings: dict[str, float] = {}
         self.unresolved: list[str] = []
+        self.rates_checked: list[str] = []
         self.notes: list[str] = []
         self.intervals: dict[str, tuple[float, float]] = {}
         self.interval_method: str | None = None
@@ -84,6 +86,7 @@ class Run:
         self.inference: list[InferenceRecord] = []  # of the run's model, or of each shard's
         self._context: Context | None = None
         self._digests: dict[str, InputRecord] = {}
+        self._attributes = {*vars(self), "_attributes"}
 
     @property
     def settings(self) -> ChainMap[str, Any]:
@@ -119,9 +122,14 @@ class Run:
         """Says what a reader of the figures should know. A sentence that is said twice stands once."""
         self.notes.extend(sentences)
 
-    def fingerprint(self, **parts: NumpyArray | Sequence[str] | None) -> None:
+    def fingerprint(self, **parts: NumpyArray | Sequence[str] | Sequence[float] | None) -> None:
         """Records the labels and lists that another result must share to be compared with this one."""
         self.data |= fingerprints(**parts)
+
+    def check_resolution(self, option: str, trials: int) -> None:
+        """Marks the figures at those of an option's rates that allow no error at all in this many trials."""
+        self.rates_checked.append(option)
+        self.unresolved += unresolved(option, self.settings[option], trials)
 
     def analysis(self, trials: int) -> Analysis:
         """Returns what is wanted beside the figures, where intervals would resample this many trials."""
@@ -137,6 +145,9 @@ class Run:
                 setattr(other, name, value.copy())
         return other
 
+    def unknown_attributes(self) -> list[str]:
+        return sorted(vars(self).keys() - self._attributes)
+
     def describe_inputs(self) -> dict[str, InputRecord]:
         records = self.inputs.describe()
         for name, found in self.found_inputs.items():
@@ -145,7 +156,6 @@ class Run:
 
     def result(self) -> Result:
         self.inputs.check_columns_used()
-        self._check_declaration()
         if self.inference:
             self._add_inference()
         inputs = self.describe_inputs()
@@ -175,15 +185,6 @@ class Run:
             baselines=tuple(self.baselines),
             arrays=self.arrays,
         )
-
-    def _check_declaration(self) -> None:
-        """What a protocol forgets here would otherwise go missing from reports, gates and comparisons in silence."""
-        name = self.declaration.__name__
-        catalogue = self.declaration.catalogue
-        if undeclared := [metric for metric in self.metrics if catalogue.find(metric) is None]:
-            raise TypeError(f"{name} measures {', '.join(undeclared)} without a Metric for it")
-        if catalogue.headline(self.metrics) and not self.data:
-            raise TypeError(f"{name} must call run.fingerprint, or its results could not be compared")
 
     def _add_inference(self) -> None:
         record = joined_records(self.inference)

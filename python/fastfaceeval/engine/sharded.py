@@ -3,30 +3,36 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from os.path import isfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, NumpyArray, to_numpy
-from ..errors import InputError
+from ..errors import DeclarationError, InputError
 from ..io.columns import Inputs
-from ..io.files import atomic_output
+from ..io.files import atomic_output, file_digest
 from ..result import as_json
 from .outputs import Outputs
 from .parts import Arrays, Job, Part, PartRecord, check_complete, read_part
+from .protocol import READING_OPTIONS
 from .run import Analysis, Run, machine_settings
 from .shards import Shard, WithShard
 
 
 class Work(NamedTuple):
-    """`compute(index, total)` returns one part's arrays. `contents` are the inputs that every shard must share."""
+    """`compute(index, total)` returns one part's arrays.
+
+    Parts are of one run only if they share the `contents`, which are arrays or lists of names, and the input files.
+    """
 
     compute: Callable[[int, int], Arrays]
-    contents: Sequence[Array]
+    contents: Sequence[Array] = ()
     trials: int = 0  # that intervals would resample
     stamps: Callable[[int, int], list[str]] | None = None  # of the files that one shard alone reads
     answer: NumpyArray | None = None  # the model's, to a fixed input; it shows a change to the model's code
+    contents_are_whole: bool = False  # they cover every input, so the files need not be read once more
 
 
 class Sharded(WithShard):
@@ -49,6 +55,10 @@ class Sharded(WithShard):
 
     def finished_runs(self, run: Run) -> Iterator[Run]:
         work = self.prepare(run)
+        if run.metrics or run.curves or run.worst:
+            raise DeclarationError(
+                f"{type(self).__name__}: figures, curves and errors belong in finish, not in prepare"
+            )
         run.inputs.check_columns_used()
         parts = _compute_parts(run, work, self.shard)
         if parts is not None:
@@ -89,9 +99,11 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
         return [_computed(run, work, _blank_part(run, work, job, 0, 1))]
     job["data"] = _digest(work.contents)
     shard.claim_folder(Outputs(one.get("path") for one in run.describe_inputs().values()))
+    sources = _sources(run, work)
     parts = []
     for index in range(shard.total) if shard.index is None else [shard.index]:
         part = _blank_part(run, work, job, int(index), int(shard.total))
+        part.record["sources"] = sources
         if shard.folder is None:
             parts.append(_computed(run, work, part))
         else:
@@ -99,6 +111,18 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
     if shard.index is None:
         return parts
     return shard.gather(parts[0]) if shard.gather else None
+
+
+def _sources(run: Run, work: Work) -> dict[str, object]:
+    """Returns what parts must share beyond their job: the other options, and digests of the files and the model."""
+    sources: dict[str, object] = {name: value for name, value in run.options.items() if name not in run.settled}
+    if work.contents_are_whole:  # then it does not matter how they were read
+        return {name: value for name, value in sources.items() if name not in READING_OPTIONS}
+    paths = {name: one.get("path") for name, one in run.describe_inputs().items()}
+    sources |= {name: file_digest(path) for name, path in paths.items() if path and isfile(path)}
+    for record in run.inference:
+        sources["model"] = [record["model"]["sha256"], record["model"]["preprocessing"]]
+    return sources
 
 
 def _blank_part(run: Run, work: Work, job: Job, index: int, total: int) -> Part:

@@ -55,7 +55,18 @@ class Shard:
 class WithShard(Protocol):
     """For a protocol whose work can be shared among processes."""
 
-    shard: Shard | None = option("This process's share of the work.", default=None, role="runtime", flags=None)
+    shard: Shard | None = option(
+        "This process's share: a part, where the protocol splits, or under torchrun some of a model's images.",
+        default=None,
+        role="runtime",
+        flags=None,
+    )
+
+    def check(self) -> None:
+        if not isinstance(self.shard, Shard | None):
+            raise InputError(f"shard must be a Shard, as in Shard(0, 2, 'parts'), not {self.shard!r}")
+        if self.shard and self.shard.folder is not None and not self.splits_into_parts:
+            raise InputError("this protocol does not split into parts, so its shard takes no folder")
 
 
 def share(size: int, index: int, total: int) -> tuple[int, int]:

@@ -45,6 +45,8 @@ class Input:
 
     @property
     def path(self) -> Path:
+        if not self.is_file:
+            raise InputError(f"{self.option} must be a path, not {type(self.value).__name__}")
         return Path(self.value)
 
     def for_file(self, path: Path) -> "Input":

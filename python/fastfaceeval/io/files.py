@@ -4,28 +4,14 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias, TypeGuard
 
 from ..errors import InputError
+from ..opened import opened_files
 from ..result import InputRecord
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-
-opened_files: ContextVar[set[tuple[int, int]] | None] = ContextVar("opened_files", default=None)
-
-
-@contextmanager
-def noting_inputs() -> Iterator[None]:
-    """Notes each file that is opened, such as a list that another names, so that no output replaces it."""
-    outer = opened_files.get()
-    token = opened_files.set(set() if outer is None else outer)
-    try:
-        yield
-    finally:
-        opened_files.reset(token)
 
 
 def is_path(source: object) -> TypeGuard[PathLike]:
@@ -48,7 +34,7 @@ def describe(source: Any) -> InputRecord:
     """Returns what a Result records of an input."""
     if not is_path(source):
         return {"path": None}
-    if not os.path.exists(source):
+    if not os.path.isfile(source):
         return {"path": os.fspath(source)}
     return {"path": os.fspath(source), "bytes": os.stat(source).st_size}
 

@@ -38,6 +38,9 @@ class ImageSet:
     notes: tuple[str, ...] = ()
     picked: tuple[int, Sequence[int]] | None = None  # of a part: the size of the whole set, and its rows there
 
+    def __len__(self) -> int:
+        return len(self.names)
+
     def place(self, row: int) -> str:
         if self.contents is None or self.named:
             return os.path.join(self.source, self.names[row])

@@ -66,7 +66,7 @@ class Detector:
         self._size = None if size is None else checked_size("the detector's size", size, MOST_SIDE)
         self.settings: Settings = {"score": score, "nms": nms, "size": self._size and list(self._size)}
         self._callable = model if callable(model) else None
-        self.source_files = [] if callable(model) else [model]
+        self.source_files: list[Any] = [] if callable(model) else [model]
         self._lock = threading.Lock()
         if callable(model):
             if size is not None:

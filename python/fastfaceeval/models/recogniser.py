@@ -73,7 +73,11 @@ class Recogniser:
         self.detector = (
             detector if detector is None or isinstance(detector, Detector) else Detector(detector, device=device)
         )
-        self.source_files = [*model_files(model), weights, *(self.detector.source_files if self.detector else ())]
+        self.source_files: list[Any] = [
+            *model_files(model),
+            weights,
+            *(self.detector.source_files if self.detector else ()),
+        ]
         self.output = output
         self.face = face
         self.cache = bool(cache)

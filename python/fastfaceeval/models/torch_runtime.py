@@ -15,7 +15,7 @@ from typing import Any
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
 from ..errors import DeviceError, DeviceMemoryError, InputError, spell
-from ..io.python_files import import_file
+from ..io.python_files import import_file, importing_from
 from ..io.torch_files import load_tensors, verify_archive
 from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional
 
@@ -122,15 +122,9 @@ def file_network(path: str, choice: DeviceChoice, threads: int) -> Network:
 def build(source: str) -> Any:
     """Calls `module:factory`, where the module may also be a .py file."""
     module, _, factory = source.rpartition(":")
-    folder = os.path.dirname(module)
-    sys.path.insert(0, folder or os.getcwd())
-    try:
-        with blaming(source, "build the model"):
-            return attrgetter(factory)(
-                import_file(module) if module.endswith(".py") else importlib.import_module(module)
-            )()
-    finally:
-        sys.path.remove(folder or os.getcwd())
+    with importing_from(os.path.dirname(module)), blaming(source, "build the model"):
+        code = import_file(module) if module.endswith(".py") else importlib.import_module(module)
+        return attrgetter(factory)(code)()
 
 
 def factory_network(module: Any, name: str, weights: str | None, choice: DeviceChoice, threads: int) -> Network:

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..engine.declaration import dataset_of, declaration_of, headline, label, metric_of, starred_title
+from ..engine.declaration import dataset_of, declaration_of, label, leading_figures, metric_of, starred_title
 from ..engine.model_record import model_line
 from ..engine.tables import Block, Table, records_of
 from ..engine.thresholds import threshold_text
@@ -71,7 +71,7 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
         model=model_line(first),
         lead=lead,
         facts=_facts(first),
-        cards=[_card(first, name) for name in headline(first)],
+        cards=[_card(first, name) for name in leading_figures(first)],
         interval_method=first.interval_method if first.intervals else None,
         notes=notes(results),
         pictures=pictures,

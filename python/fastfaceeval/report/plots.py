@@ -51,7 +51,7 @@ def pictures(results: Sequence[Result]) -> Iterator[Picture]:
     drawn: dict[str, tuple[Plot, list[Result]]] = {}
     for result in results:
         for plot in declaration_of(result).plots:
-            if plot.curve_of(result):
+            if plot.curve_of(result.curves):
                 drawn.setdefault(plot.name, (plot, []))[1].append(result)
     for plot, members in drawn.values():
         figure = Figure(figsize=(5.6, 4.2))

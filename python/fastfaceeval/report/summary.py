@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..engine.declaration import declaration_of, headline, label, metric_of, starred_title
+from ..engine.declaration import declaration_of, label, leading_figures, metric_of, starred_title
 from ..engine.tables import Block, Table
 from ..errors import printable
 from ..result import Result
@@ -17,7 +17,7 @@ def headline_table(results: Sequence[Result]) -> Table:
     """Returns a row for each headline figure, with columns for each result's value and any interval."""
     owners: dict[str, Result] = {}
     for result in results:
-        for name in headline(result):
+        for name in leading_figures(result):
             if name not in owners or not result.resolves(name):
                 owners[name] = result
     metrics = {name: metric_of(owner, name) for name, owner in owners.items()}

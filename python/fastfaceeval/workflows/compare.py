@@ -125,7 +125,7 @@ def _sort_into(sets: list[list[Result]], results: list[Result], name: str, names
 
     for place, result in enumerate(results, 1):
         if not result.data or not headline(result):
-            raise InputError(f"{name}: a result of {result.protocol!r} has no figures to compare")
+            raise InputError(f"{name}: a result of {result.protocol!r} has no headline figures to compare")
         members = next((members for members in sets if belong_together(members[0], result)), None)
         if members is None:
             if name != names[0]:
@@ -173,6 +173,9 @@ def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Resu
             rows.append(difference_of(results, at, name, pairing))
             metrics |= rows[-1].figures(f"_{at + 1}" if len(results) > 2 else "")
     notes = [note for one in dict.fromkeys(map(declaration_of, results)) for note in one.comparison_notes(results)]
+    unjudged = dict.fromkeys(row.metric for row in rows if row.verdict == "unknown" and baseline.resolves(row.metric))
+    if pairing.method and unjudged:
+        notes.append(f"There is no verdict on figures that lack an interval: {', '.join(unjudged)}.")
     return Result(
         protocol="compare",
         metrics=metrics,

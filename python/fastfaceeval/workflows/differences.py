@@ -61,7 +61,10 @@ def pair_draws(results: Sequence[Result]) -> Pairing:
         )
     parts = {part: own for part, own in results[0].data.items() if not part.startswith(ignored)}
     if method is None:
-        notes.append("There is no verdict: not all the results have intervals of one kind. Save each with --out.")
+        notes.append(
+            "There is no verdict: not all the results have intervals of one kind. "
+            "Save each with --out, or in Python make it with analyse=True."
+        )
     elif any(one.data.get(part, own) != own for one in results for part, own in parts.items()):
         method = None
         notes.append("There is no verdict: the results name their subjects differently, so their draws do not pair.")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, to_numpy
-from ..engine.embeddings import MODEL_HELP, Images, Model, WithFlip, WithLandmarks
+from ..engine.embeddings import MODEL_HELP, Model, WithFlip, WithLandmarks
 from ..engine.functions import function_of
-from ..engine.options import option
+from ..engine.options import Data, option
 from ..engine.parts import Arrays, joined_views
 from ..engine.protocol import CommandValues, Protocol
 from ..engine.run import Run
@@ -34,18 +34,21 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
 
     example = "photos --model model.onnx --detector yunet.onnx -o faces.npz"
 
-    images: Images = option(
+    images: Data = option(
         "A folder, a list of paths, a .bin file, or the IJBB or IJBC folder.",
         role="input",
         kw_only=False,
         flags=["images"],
-        metavar="IMAGES",
     )
     model: Model = option(MODEL_HELP, role="model", kw_only=False)
     save_embeddings: PathLike | None = option(OUTPUT_HELP, default=None, role="output", flags=["-o"])
 
     def check(self) -> None:
-        if self.save_embeddings is not None and self.shard and self.shard.makes_only_a_part:
+        if self.save_embeddings is None:
+            return
+        if Path(self.save_embeddings).suffix != ".npz":
+            raise InputError(f"{self.save_embeddings}: embeddings are saved as FILE.npz")
+        if self.shard and self.shard.makes_only_a_part:
             raise InputError("one shard writes only its part, so the file for the embeddings is named when merging")
 
     def prepare(self, run: Run) -> Work:
@@ -71,17 +74,19 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
             return arrays
 
         if self.shard is None:
-            return Work(compute, [])
+            return Work(compute)
         return Work(
             compute,
             _contents(photos, inference.model.settings),
             stamps=lambda index, total: [preparation_digest(), *part_of(index, total).stamps()],
             answer=inference.model.answer,
+            contents_are_whole=True,
         )
 
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:
         arrays = run.embeddings = joined_views(parts)
+        run.settings["analysis"] = None  # there are no figures to analyse
         run.counts["dimensions"] = arrays["embs"].shape[1]
         failures = int(np.count_nonzero(arrays.get("failed", arrays["no_face"])))
         count_failures(run, failures, f"{failures:,} images are failures to acquire, and will match nothing.")

@@ -22,4 +22,4 @@ def merge_parts(sources: PathLike | Iterable[PathLike], *, analyse: bool | None 
     protocol = declaration_named(parts[0].job.get("protocol"))
     if not issubclass(protocol, Sharded):
         raise InputError(f"{paths[0]}: this version cannot merge parts of {protocol.protocol_name!r}")
-    return protocol.merged_run(parts, analyse).result()
+    return protocol.result_of(protocol.merged_run(parts, analyse))

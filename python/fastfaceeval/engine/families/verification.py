@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ...errors import InputError, spell
-from ...metrics.rates import unresolved
 from ...metrics.roc import Roc
 from ...result import Result
 from ..metric import Metric
@@ -18,9 +17,10 @@ REPORT_POINTS = 2000
 CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
 
 TAR = Metric("tar_at_far_{far:rate}", "TAR at FAR {far}", better="higher", headline=True, trials=("genuine",))
+THRESHOLD = Metric("threshold_at_far_{far:rate}", "Threshold at FAR {far}", "score")
 AT_EACH_FAR = (
     TAR,
-    Metric("threshold_at_far_{far:rate}", "Threshold at FAR {far}", "score"),
+    THRESHOLD,
     Metric("achieved_far_at_far_{far:rate}", "Achieved FAR at FAR {far}"),
     Metric("false_accepts_at_far_{far:rate}", "False accepts at FAR {far}", "count"),
     Metric("false_rejects_at_far_{far:rate}", "False rejects at FAR {far}", "count", "lower"),
@@ -37,7 +37,7 @@ def measure(run: Run, curve: Roc, published: bool = False) -> None:
     fars = run.settings["far"]
     run.metrics |= curve.metrics(fars, published=published)
     run.counts |= {"genuine": curve.genuine, "impostor": curve.impostor}
-    run.unresolved += unresolved("far", fars, curve.impostor)
+    run.check_resolution("far", curve.impostor)
     record_curve(run, curve)
 
 

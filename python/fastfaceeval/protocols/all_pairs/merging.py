@@ -17,7 +17,7 @@ from ...metrics.counts import decision_metrics
 from ...metrics.fairness import cells
 from ...metrics.impostors import among_highest
 from ...metrics.ranking import CountedRanking
-from ...metrics.rates import OperatingPoint, just_above, lowest_accepted, rate_name, unresolved
+from ...metrics.rates import OperatingPoint, just_above, lowest_accepted
 from ...metrics.roc import Roc
 from ...metrics.similarity import FAILED_COSINE
 from ...result import ListedError
@@ -55,7 +55,7 @@ def _measure_at_fars(run: Run, parts: list[Arrays], failed_score: float) -> None
         rejected, false_accepts = among_highest(highest, impostor_ranks(fars, impostors), failed_score)
     for rate, threshold, errors in zip(fars, just_above(rejected), false_accepts, strict=True):
         run.metrics |= OperatingPoint.at(threshold, parts[0]["genuine"], errors, impostors).metrics(rate)
-    run.unresolved += unresolved("far", fars, impostors)
+    run.check_resolution("far", impostors)
 
 
 def _measure_at_threshold(run: Run, parts: list[Arrays]) -> None:
@@ -86,7 +86,7 @@ def _listed(kind: str, part: Arrays) -> list[ListedError]:
 
 def _measure_groups(run: Run, parts: list[Arrays]) -> None:
     far = run.settings["group_far"]
-    threshold = threshold_as_score(run.settings) if far is None else run.metrics[f"threshold_at_far_{rate_name(far)}"]
+    threshold = threshold_as_score(run.settings) if far is None else run.metrics[verification.THRESHOLD.named(far=far)]
     scores = parts[0]["genuine"]
     cut = lowest_accepted(threshold, scores.dtype)
     pairs = parts[0]["group_pairs"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...context import Context
 from ...engine.copies import WithCopies, repeated_rows, self_pairs
-from ...engine.embeddings import Images, WithEmbeddings
+from ...engine.embeddings import WithEmbeddings
 from ...engine.families import verification
 from ...engine.families.groups import WithGroups
 from ...engine.functions import function_of
@@ -51,7 +51,7 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithEmbeddings, Sharded,
     example = "--embeddings faces.npz --far 1e-6 1e-8"
     command_options = _ImagesFlag
 
-    embeddings: Images = option(
+    embeddings: Data = option(
         "Embeddings with labels, or with names inside a folder for each person. In Python, with a model, its images.",
         role="input",
         kw_only=False,
@@ -61,7 +61,7 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithEmbeddings, Sharded,
         "A label for each row, or lines of a name and a label.", default=None, role="input", kw_only=False
     )
     far: Rates = option(verification.FAR_HELP, default=FARS, kw_only=False)
-    against: Images | None = option(
+    against: Data | None = option(
         "Compare every row with every row of this second set, instead of within the first.", default=None, role="input"
     )
     against_labels: Data | None = option("The second set's labels.", default=None, role="input", needs="against")
@@ -106,7 +106,7 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithEmbeddings, Sharded,
         contents += [one.groups for one in sets if opened.groups]
         contents += [one.names or [] for one in sets]
         contents += [one.slots for one in sets if one.failures]
-        return Work(search.compute, contents, pairs)
+        return Work(search.compute, contents, pairs, contents_are_whole=True)
 
     def _open(self, run: Run) -> OpenSets:
         groups = None if self.groups is None else load_groups(run.input("groups"))

@@ -9,7 +9,7 @@ from ...engine.parts import Arrays
 from ...engine.run import Run
 from ...engine.source import count_failures
 from ...metrics.identification import Searches
-from ...metrics.rates import rate_name, unresolved
+from ...metrics.rates import rate_name
 from ...metrics.search import FARTHEST
 from ...result import WORST_LISTED
 from .figures import RANKS
@@ -48,7 +48,7 @@ def _measure_open_set(run: Run, searches: Searches) -> None:
         for rate, value in zip(fpirs, values, strict=True):
             run.metrics[f"{name}_at_fpir_{rate_name(rate)}"] = float(value)
     run.curves["tpir"] = {"fpir": np.array(ranks.FPIR_GRID)} | searches.tpir(ranks.FPIR_GRID)
-    run.unresolved += unresolved("fpir", fpirs, int(np.count_nonzero(~searches.mated)))
+    run.check_resolution("fpir", int(np.count_nonzero(~searches.mated)))
 
 
 def _add_intervals(run: Run, searches: Searches, columns: Arrays) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import NumpyArray, to_numpy
 from ...context import Context
 from ...engine.copies import WithCopies, copies_among, repeated_rows, self_pairs
-from ...engine.embeddings import Images, WithEmbeddings
+from ...engine.embeddings import WithEmbeddings
 from ...engine.equal_rows import FEWEST_TELLING_DIMENSIONS
 from ...engine.families import ranks
 from ...engine.fingerprints import OWN
@@ -24,6 +24,7 @@ from .merging import finish
 from .search import Search
 
 RANK_BY = ("identity", "image")
+_PAIRS_FOR_A_PROBE = 10  # that take as long to resample
 
 
 class Identify(SearchFigures, WithCopies, WithEmbeddings, Sharded, name="identify"):
@@ -34,11 +35,11 @@ class Identify(SearchFigures, WithCopies, WithEmbeddings, Sharded, name="identif
 
     example = "--probes probes.npz --gallery gallery.npz --distractors others.npy"
 
-    probes: Images = option(
+    probes: Data = option(
         "What is searched for: labelled, or with a folder for each person.", role="input", kw_only=False
     )
-    gallery: Images = option("What is searched in, labelled in the same way.", role="input", kw_only=False)
-    distractors: Images | None = option("More gallery rows, which show none of the probes.", default=None, role="input")
+    gallery: Data = option("What is searched in, labelled in the same way.", role="input", kw_only=False)
+    distractors: Data | None = option("More gallery rows, which show none of the probes.", default=None, role="input")
     probe_labels: Data | None = option(
         "The probes' labels, or TinyFace's probe_img_ID_pairs.mat.", default=None, role="input"
     )
@@ -69,7 +70,7 @@ class Identify(SearchFigures, WithCopies, WithEmbeddings, Sharded, name="identif
         run.counts |= left_out | opened.counts
         _fingerprint(run, opened, sets)
 
-        trials = 10 * run.counts["probes"]
+        trials = _PAIRS_FOR_A_PROBE * run.counts["probes"]
         search = Search(
             context.during("Searching"),
             sets,
@@ -80,7 +81,7 @@ class Identify(SearchFigures, WithCopies, WithEmbeddings, Sharded, name="identif
         )
         contents = [*(one.vectors.values for one in sets), sets[0].people, sets[1].people]
         contents += [one.slots for one in sets if one.failures]
-        return Work(search.compute, contents, trials)
+        return Work(search.compute, contents, trials, contents_are_whole=True)
 
     def _settle(self, run: Run, opened: OpenSets, is_tinyface: bool) -> None:
         probes = run.input("probes")

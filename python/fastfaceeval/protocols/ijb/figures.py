@@ -42,6 +42,7 @@ class IjbFigures(Declaration):
         *map(_of_one_gallery, (ranks.RANK, *_OPEN_SET)),
     )
     plots = (*score_plots.PLOTS, ranks.CMC_PLOT, ranks.TPIR_PLOT)
+    defining_settings = ("missing",)
 
     @classmethod
     def has_kernel_scores(cls, result: Result) -> bool:

@@ -35,11 +35,7 @@ FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 class _OnRelease(IjbFigures, WithLayout, WithModel):
     """Pools a release's images in each of several ways, from one read."""
 
-    protocol_name = "ijb"
-
-    root: PathLike = option(
-        "The IJBB or IJBC folder, which holds meta/.", role="input", kw_only=False, flags=["root"], metavar="ROOT"
-    )
+    root: PathLike = option("The IJBB or IJBC folder, which holds meta/.", role="input", kw_only=False, flags=["root"])
     embeddings: Data | None = option(
         "A row for each image: a .npy, or a .npz with embs and optionally embs_f.",
         default=None,
@@ -138,11 +134,10 @@ def _possible(run: Run, wanted: Sequence[Pooling], can_flip: bool) -> Sequence[P
 class IjbAblation(_OnRelease):
     """`evaluate_ijb` under all eight poolings from one read, or under four if there are no mirrored embeddings."""
 
-    keep_scores: bool = option("Keep each result's scores.", default=False, role="runtime", flags=None)
+    protocol_name = "ijb"
+    instead_of_model = ("embeddings",)
 
-    def check(self) -> None:
-        if (self.embeddings is None) == (self.model is None):
-            raise InputError("give either embeddings or a model")
+    keep_scores: bool = option("Keep each result's scores.", default=False, role="runtime", flags=None)
 
     def finished_runs(self, run: Run) -> Iterator[Run]:
         switches = itertools.product((False, True), repeat=3)
@@ -166,8 +161,11 @@ class Ijb(_OnRelease, WithFlip, name="ijb"):
 
     example = "data/IJBC --embeddings ijbc.npz --task both"
     command_options = _Ablate
+    instead_of_model = ("embeddings", "scores")
 
-    scores: Data | None = option("A ready-made score for each listed pair, as a .npy.", default=None, role="input")
+    scores: Data | None = option(
+        "In place of embeddings, a ready-made score for each listed pair, as a .npy.", default=None, role="input"
+    )
     distance: bool = option("The ready-made scores are distances.", default=False)
     normalize: bool = option("Scale each image's embedding to unit length.", default=False)
     detector_score: bool = option("Weight each image by its detector score.", default=True)
@@ -178,8 +176,6 @@ class Ijb(_OnRelease, WithFlip, name="ijb"):
     )
 
     def check(self) -> None:
-        if sum(source is not None for source in (self.embeddings, self.scores, self.model)) != 1:
-            raise InputError("give either embeddings or scores or a model")
         if self.distance and self.scores is None:
             raise InputError(f"{spell('distance')} applies to ready-made scores only")
         pools_anew = not self.flip or self.normalize or not self.detector_score or self.layout != "auto"

@@ -11,7 +11,7 @@ from ...engine.families.ranks import CMC_RANKS, FPIR_GRID, RANKS
 from ...errors import InputError
 from ...io.ijb import Release
 from ...metrics.identification import Searches, closed_set_thresholds, search_gallery
-from ...metrics.rates import rate_name, unresolved
+from ...metrics.rates import rate_name
 from ...metrics.similarity import FAILED_COSINE, score_pairs
 from ...result import Curve
 
@@ -43,9 +43,6 @@ class SearchLists:
         for name, part, mated in zip(GALLERIES, self.parts, self.mated_counts, strict=True):
             counts |= {name: part.stop - part.start, f"{name}_mated_probes": mated}
         return counts
-
-    def unresolved(self, fpirs: Sequence[float]) -> tuple[str, ...]:
-        return unresolved("fpir", fpirs, len(self.probes) - max(self.mated_counts))
 
     def without_failures(self, usable: NumpyArray) -> "SearchLists":
         """Keeps the templates that a mask marks. A probe whose mate is not kept has none."""

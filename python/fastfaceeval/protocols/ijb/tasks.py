@@ -44,7 +44,7 @@ def identify(run: Run, vectors: Vectors, templates: Templates, lists: SearchList
     run.metrics |= metrics
     run.curves |= curves
     run.counts |= lists.counts
-    run.unresolved += lists.unresolved(fpirs)
+    run.check_resolution("fpir", len(lists.probes) - max(lists.mated_counts))
     ranks.note_chance(run, metrics["closed_set_rank_1"], len(lists.gallery), lucky_ranks=5)
     run.fingerprint(mates=lists.mates, probes=lists.subjects)
     if run.analysis(len(lists.probes) * len(lists.gallery)):

@@ -17,6 +17,7 @@ class MegaFaceFigures(Declaration):
     # One probe decides many trials at once, so the probes set a rank's resolution.
     metrics = (*verification.AT_EACH_FAR, replace(ranks.RANK, trials=("probes",)), RANK_AMONG, TAR_AMONG)
     plots = (ranks.CMC_PLOT,)
+    defining_settings = ("missing",)
     scores_from_kernels = True
 
     @classmethod

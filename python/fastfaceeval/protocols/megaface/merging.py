@@ -19,7 +19,7 @@ def finish(run: Run, parts: list[Arrays]) -> None:
     sizes = run.settings["sizes"]
     longest = max(sizes)
     failed_distractors = _settle_failures(run, parts)
-    run.unresolved += unresolved("far", run.settings["far"], run.counts["impostor"])
+    run.check_resolution("far", run.counts["impostor"])
     ahead = {size: np.sum([part[f"ahead_{size}"] for part in parts], axis=0) for size in sizes}
     rates = {size: found_within(ahead[size], ranks.CMC_RANKS) / len(ahead[size]) for size in sizes}
     ranks.record_cmc(run, rates[longest])

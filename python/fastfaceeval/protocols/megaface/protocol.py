@@ -37,15 +37,15 @@ class MegaFace(MegaFaceFigures, WithFlip, WithModel, Sharded, name="megaface"):
     """MegaFace challenge 1: ranks and TAR for each number of distractors. docs/search.md has the rules."""
 
     example = "features/megaface features/facescrub _r100.bin --lists devkit/templatelists"
+    instead_of_model = ("ending",)
 
     distractors: PathLike = option(
         "The folder of MegaFace's feature files, or with a model of its images.",
         role="input",
         kw_only=False,
         flags=["distractors"],
-        metavar="DISTRACTORS",
     )
-    probes: PathLike = option("The same of FaceScrub.", role="input", kw_only=False, flags=["probes"], metavar="PROBES")
+    probes: PathLike = option("The same of FaceScrub.", role="input", kw_only=False, flags=["probes"])
     lists: PathLike = option("The devkit's templatelists folder.", role="input", kw_only=False, metavar="DIR")
     ending: str | None = option(
         "What follows an image's path in its feature file's name, such as _r100.bin or .npy.",
@@ -66,10 +66,6 @@ class MegaFace(MegaFaceFigures, WithFlip, WithModel, Sharded, name="megaface"):
         "The refined protocol's megaface_noises.txt.", default=None, role="input"
     )
     far: Rates = option(verification.FAR_HELP, default=FARS)
-
-    def check(self) -> None:
-        if (self.ending is None) == (self.model is None):
-            raise InputError("give either the feature files' ending or a model")
 
     def prepare(self, run: Run) -> Work:
         listed = run.optional_input("probe_list") or run.inputs.add("probe_list", Path(self.lists, PROBE_LIST))
@@ -113,7 +109,9 @@ class MegaFace(MegaFaceFigures, WithFlip, WithModel, Sharded, name="megaface"):
             for_intervals=bool(self.analysis_to_prepare(run, genuine)),
         )
         contents = [features, probes.people, *by_size.values()]
-        return Work(search.compute, contents, genuine, partial(search.stamps, self.ending or ""))
+        return Work(
+            search.compute, contents, genuine, partial(search.stamps, self.ending or ""), contents_are_whole=True
+        )
 
     def _read_distractor_lists(self, run: Run) -> dict[int, list[str]]:
         """Returns the names in each list, less any that are noise."""

@@ -11,8 +11,6 @@ from ...io.pair_protocols import protocols_in, read_protocol
 
 
 def one_for_each_protocol(given: CommandValues) -> list[CommandValues]:
-    if (given["embeddings"] is None) == (given["model"] is None):
-        raise InputError("give either --embeddings or --model")
     role = "embeddings" if given["model"] is None else "images"
     paths = given["protocol"]
     sources = given[role] or [None]
@@ -23,7 +21,7 @@ def one_for_each_protocol(given: CommandValues) -> list[CommandValues]:
     if len(sources) != len(paths):
         raise InputError(f"give --{role} once, or once for each of the {len(paths)} protocols")
     runs = [(protocol, source) for path, source in zip(paths, sources, strict=True) for protocol in protocols_in(path)]
-    if role == "embeddings":
+    if role == "embeddings" and given[role]:
         _check_shared_embeddings(runs, given)
     return [given | {"protocol": protocol, role: source} for protocol, source in runs]
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...engine.cross_validation import RULES, Rule, cross_validate
 from ...engine.distances import restore_distances
-from ...engine.embeddings import Images, WithEmbeddings
+from ...engine.embeddings import WithEmbeddings
 from ...engine.families import accuracy, verification
 from ...engine.families.groups import WithGroups, add_groups, count_listed
 from ...engine.functions import function_of
@@ -45,6 +45,7 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
     """
 
     example = "pairs.txt pairs_CALFW.txt --embeddings lfw.npz --embeddings calfw.npz"
+    instead_of_model = ("embeddings",)
 
     protocol: Data | PairList = option(
         "A pair list, a .bin or .mat file, CFP's folder, or each pair's label. The command takes several.",
@@ -52,7 +53,6 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
         kw_only=False,
         recorded_as="pairs",
         flags=["protocols"],
-        metavar="PROTOCOL",
         repeated=True,
     )
     embeddings: Data | None = option(
@@ -62,7 +62,7 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
         kw_only=False,
         repeated=True,
     )
-    images: Images | None = option(
+    images: Data | None = option(
         "The model's images; a .bin file needs none. The command takes them once, or once for each protocol.",
         default=None,
         role="input",
@@ -111,8 +111,6 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
     def check(self) -> None:
         self._rule.check()
         self.refuse_far_without_groups()
-        if (self.embeddings is None) == (self.model is None):
-            raise InputError("give either embeddings, or a model and its images")
         if self.train is not None and self.folds is not None:
             raise InputError(f"give either {spell('train')}, for a hold-out test, or {spell('folds')}")
 

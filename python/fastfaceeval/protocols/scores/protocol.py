@@ -15,7 +15,7 @@ from ...engine.families.groups import WithGroups, add_groups, count_listed
 from ...engine.functions import function_of
 from ...engine.options import Data, Rates, option
 from ...engine.run import Run
-from ...errors import InputError, check_choice, spell
+from ...errors import InputError, spell
 from ...io.score_files import ScoreSet, read_score_file
 from ...metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
 from ...metrics.identification import found_within
@@ -182,7 +182,8 @@ def _record_data(run: Run, data: ScoreSet) -> None:
 def _fix_threshold(context: Context, data: ScoreSet, curve: Roc, criterion: str | float) -> float:
     if not isinstance(criterion, str) or criterion[:1] in "0123456789.":
         return curve.threshold_at_far(checked_rates([criterion], spell("criterion"))[0])
-    check_choice("criterion", criterion, CRITERIA)
+    if criterion not in CRITERIA:
+        raise InputError(f"{spell('criterion')} must be one of {', '.join(CRITERIA)}, or a FAR, not {criterion!r}")
     return balanced_threshold(count_table(context, data.scores, data.labels), criterion)
 
 

@@ -36,7 +36,7 @@ def detect_faces(
         present = NameIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)
         names = [name for name, at in zip(names, present, strict=True) if at is not None]
     files, others = locate_images(folder, names)
-    images = ImageSet(os.fspath(folder), files + others * others_too)
+    images = ImageSet(os.fspath(folder), files + others if others_too else files)
     saved = None
     if save_to is not None:
         text_files = [f"{bare(name)}.txt" for name in images.names]

@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...engine.functions import function_of
-from ...engine.options import Data, Rates, option
+from ...engine.options import Data, Loaded, Rates, option
 from ...engine.outputs import Outputs
 from ...engine.protocol import Protocol
 from ...engine.run import Run
@@ -34,9 +34,9 @@ from .measures import measure_breakdown, measure_curves, record_coverage
 if TYPE_CHECKING:
     from ...models.detector import Detector
 
-Predicted: TypeAlias = Union[Data, "Detector"]
 RULES = ("python", "matlab", "exact")
 PRECISIONS = (0.9, 0.95, 0.99)
+_PAIRS_FOR_A_DETECTION = 10  # that take as long to resample
 
 
 class Wider(DetectionFigures, Protocol, name="wider"):
@@ -47,7 +47,7 @@ class Wider(DetectionFigures, Protocol, name="wider"):
 
     example = "-p widerface_txt -g ground_truth --out report"
 
-    predictions: Predicted = option(
+    predictions: Data | Loaded = option(
         "A folder of text files, one table, or COCO result JSON. In Python they may also be a Predictions, "
         "a mapping from images (or from events and then images) to rows of a box and a score, or a Detector.",
         role="predictions",
@@ -154,7 +154,7 @@ class Wider(DetectionFigures, Protocol, name="wider"):
                 measure_breakdown(run, detections.truth, matching, self.threshold)
         record_coverage(run, detections)
         matches = run.matches = BoxMatches(detections.truth, detections.offsets, matching)
-        if run.analysis(10 * max(len(detections.scores), 1)):
+        if run.analysis(_PAIRS_FOR_A_DETECTION * max(len(detections.scores), 1)):
             from .analysis import analyse_detections
 
             with run.stage("analyse"):
@@ -181,9 +181,7 @@ class Wider(DetectionFigures, Protocol, name="wider"):
                 "official curve files need WIDER FACE's .mat ground truth, and to save them the python or matlab rule"
             )
         dataset = truth.format if len(truth.subsets) > 1 else f"{truth.format} labels"
-        run.settings.update(
-            dataset=dataset, subsets=list(truth.subsets), rule=rule, iou=float(self.iou), plus_one=plus_one
-        )
+        run.settings.update(dataset=dataset, subsets=list(truth.subsets), rule=rule, plus_one=plus_one)
         run.found_inputs["ground_truth"] = {"path": truth.source}
         return truth
 

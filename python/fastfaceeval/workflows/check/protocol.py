@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import NumpyArray
-from ...engine.embeddings import MODEL_HELP, Images, Model, WithLandmarks
+from ...engine.embeddings import MODEL_HELP, Model, WithLandmarks
 from ...engine.functions import function_of
 from ...engine.inference import Inference, photo_of, with_detected_landmarks
-from ...engine.options import option
+from ...engine.options import Data, option
 from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
 from ...engine.tables import curve_of
@@ -76,7 +76,7 @@ class Check(CheckFigures, WithLandmarks, name="check"):
         "A pair list or a .bin file.", role="input", kw_only=False, recorded_as="pairs", flags=["protocol"]
     )
     model: Model = option(MODEL_HELP, role="model", kw_only=False)
-    images: Images | None = option("The list's images.", default=None, role="input", metavar="DIR")
+    images: Data | None = option("The list's images.", default=None, role="input", metavar="DIR")
     pairs: int = option("Use at most this many pairs.", default=600)
     sheet: PathLike | None = option(
         "Write a PNG of what the model sees. The command's default is contact-sheet.png, in any report's folder.",
