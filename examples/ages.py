@@ -25,9 +25,9 @@ class Ages(Protocol, name="ages"):
         subject, age, estimate = (chooser.require(role, chooser.with_title([role])) for role in self.column_roles)
         subjects = sheet.filled_cells(subject, "a subject")
         ages, estimates = sheet.numbers([age, estimate]).T
+        if len(ages) == 0 or not (np.isfinite(estimates) & (ages >= 0) & (ages < 130)).all():
+            raise InputError(f"{self.estimates}: every row needs an age below 130 and a finite estimate")
         errors = np.abs(estimates - ages)
-        if len(errors) == 0 or not np.isfinite(errors).all():
-            raise InputError(f"{self.estimates}: it needs at least one row, and every age must be finite")
 
         years = np.arange(21)
         run.counts["images"] = len(errors)

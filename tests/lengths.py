@@ -31,8 +31,7 @@ class Lengths(WithSource, Sharded, name="lengths"):
     metrics = (Metric("mean_length", "Mean length", unit="number", better="higher", headline=True), QUANTILE)
 
     def prepare(self, run):
-        rows, names, _ = self.rows(run)
-        run.fingerprint(images=names)
+        rows = self.rows(run).vectors
         run.note("Lengths are of the summed views.")
 
         def compute(index, total):

@@ -19,7 +19,18 @@ from fastfaceeval import registry
 from fastfaceeval.cli import main
 from fastfaceeval.cli.models import DetectorFlags, RecogniserFlags
 from fastfaceeval.engine.metric import Catalogue
-from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Rates, measure_means, measure_weighted, option
+from fastfaceeval.extend import (
+    Metric,
+    PathLike,
+    Plot,
+    Protocol,
+    Rates,
+    Sharded,
+    Work,
+    measure_means,
+    measure_weighted,
+    option,
+)
 
 AGES = Path(__file__).parents[2] / "examples/ages.py"
 
@@ -93,6 +104,39 @@ def test_parts_of_other_files_or_other_code_are_not_reused():
     Path("e.npz").write_bytes(kept)
     Path("mine.py").write_text(Path("mine.py").read_text().replace("self.scale *", "2 *"))
     assert "other data or options" in program(*command).stderr
+    assert "has changed since the parts were made" in program("--plugin", "mine.py", "merge", "parts").stderr
+
+
+def test_parts_of_another_model_are_not_reused():
+    def run(factor):
+        model = ffe.Recogniser(lambda batch: factor * nw.forward(batch), size=16, sample_check=False)
+        return lengths.evaluate_lengths(model=model, images=nw.crops(), shard=ffe.Shard(None, 2, "parts"))
+
+    assert run(1).metrics == run(1).metrics
+    with pytest.raises(ffe.InputError, match="other data or options"):
+        run(5)
+
+
+def test_parts_without_an_optional_input_are_not_reused():
+    class Counting(Sharded):
+        protocol_name = "counting"
+        more: PathLike | None = option("Another file.", default=None, role="input")
+
+        def prepare(self, run):
+            return Work(lambda index, total: {"count": np.array([bool(self.more)])})
+
+        @classmethod
+        def finish(cls, run, parts):
+            run.counts["files"] = int(parts[0]["count"][0])
+
+    assert Counting(shard=ffe.Shard(None, 1, "parts")).evaluate()[0].counts == {"files": 0}
+    with pytest.raises(ffe.InputError, match="other data or options"):
+        Counting(more="good.csv", shard=ffe.Shard(None, 1, "parts")).evaluate()
+
+
+def test_rows_need_no_names_and_are_never_half_precision():
+    result = lengths.evaluate_lengths(embeddings=np.full((2, 16), 200, np.float16))
+    assert result.metrics["mean_length"] == 800
 
 
 @pytest.mark.parametrize(("missing", "mean"), [("skip", 3), ("reject", 2)])
@@ -127,6 +171,7 @@ class Trial(Protocol):
     [
         (lambda run: run.metrics.update(unknown=0.5), "measures unknown without a Metric"),
         (lambda run: run.metrics.update(known=90), "known is 90, but is declared as a fraction"),
+        (lambda run: measure_means(run, [1, 2], {"known": [-1, 0]}), "known is -0.5, but"),
         (lambda run: run.metrics.update(known=None), "known must be a number"),
         (lambda run: run.metrics.clear(), "none of its headline metrics"),
         (lambda run: run.metrics.update(share_of_print=0), "the count 'print_attacks'"),
@@ -142,15 +187,16 @@ class Trial(Protocol):
 )
 def test_what_a_protocol_forgets_is_an_error(act, message):
     with pytest.raises(TypeError, match=message):
-        Trial(act=act).evaluate()
+        Trial(act=act, analyse=True).evaluate()
 
 
 def test_rates_that_the_data_cannot_resolve_are_marked():
     def act(run):
+        measure_means(run, range(60), dict.fromkeys(["bpcer_at_apcer_1e-2", "bpcer_at_apcer_5e-1"], np.arange(60) % 2))
         run.check_resolution("apcer", 50)
-        run.metrics.update({"bpcer_at_apcer_1e-2": 0, "bpcer_at_apcer_5e-1": 0})
 
-    (result,) = Trial(act=act).evaluate()
+    (result,) = Trial(act=act, analyse=True).evaluate()
+    assert list(result.intervals) == list(result.draws) == ["bpcer_at_apcer_5e-1"]
     assert [result.resolves(name) for name in result.metrics] == [True, False, True]
 
 
@@ -169,6 +215,21 @@ def test_weighted_figures_meet_the_draws_of_means():
     means, weighted = (Trial(act=act, analyse=True).evaluate()[0] for act in ways)
     np.testing.assert_allclose(means.draws["known"], weighted.draws["known"], atol=1e-6)
     assert means.intervals["known"] == pytest.approx(weighted.intervals["known"])
+
+
+def test_a_draw_may_leave_a_class_empty():
+    values = np.arange(100) % 2
+
+    def act(run):
+        measure_weighted(run, range(100), lambda weights: {"known": np.average(values[:3], weights=weights[:3])})
+
+    low, high = Trial(act=act, analyse=True).evaluate()[0].intervals["known"]
+    assert low < 1 / 3 < high
+
+
+def test_odd_values_that_the_functions_take():
+    result = ffe.evaluate_pairs(np.arange(40) % 2, np.random.default_rng(0).random((80, 8)), far=-0.0, pca=None)
+    assert ("tar_at_far_0" in result.metrics, result.settings["pca"]) == (True, 0)
 
 
 @pytest.mark.parametrize(

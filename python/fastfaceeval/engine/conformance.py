@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..errors import DeclarationError
-from ..result import Curve
+from ..result import Curve, is_resolved
 from .metric import Metric
 from .options import Option
 from .plots import Plot
 from .run import Run
 
 _ENGINE_SETTINGS = ("model", "hardware", "shards", "analysis", "compared_as")
-_LARGEST_FRACTION = 1.001
+_ROUNDING = 1e-3  # by which a fraction may leave its range
 
 
 def check_declaration(name: str, members: Mapping[str, object], options: Mapping[str, Option]) -> None:
@@ -40,6 +40,8 @@ def check_run(run: Run, options: Mapping[str, Option]) -> None:
             raise DeclarationError(f"a run has no attribute {unknown[0]!r}")
         run.metrics = {name: _checked_figure(run, name, value, options) for name, value in run.metrics.items()}
         run.curves = {name: _checked_curve(name, curve) for name, curve in run.curves.items()}
+        for name in [name for name in run.intervals if not is_resolved(name, run.unresolved)]:
+            del run.intervals[name], run.draws[name]  # it was drawn before its rate was known to be unresolved
         for plot in run.declaration.plots:
             _check_plot(run, plot)
         if any(metric.headline for metric in run.declaration.metrics):
@@ -54,11 +56,11 @@ def check_run(run: Run, options: Mapping[str, Option]) -> None:
 def _checked_figure(run: Run, name: str, value: object, options: Mapping[str, Option]) -> float:
     metric = run.declaration.catalogue.find(name)
     if metric is None:
-        raise DeclarationError(f"it measures {name} without a Metric for it")
+        raise DeclarationError(f"it measures {name} without a Metric for it; Metric.named writes a template's names")
     number = value.item() if isinstance(value, np.generic) else value
     if not isinstance(number, float | int):
         raise DeclarationError(f"{name} must be a number, not {type(value).__name__}")
-    if metric.unit == "fraction" and abs(number) > _LARGEST_FRACTION:
+    if metric.unit == "fraction" and (number < -_ROUNDING or number > 1 + _ROUNDING):
         raise DeclarationError(f"{name} is {number}, but is declared as a fraction; give its Metric another unit")
     if absent := [count for count in metric.trials if count not in run.counts]:
         raise DeclarationError(f"{name} is a share of the count {absent[0]!r}, which the run does not have")

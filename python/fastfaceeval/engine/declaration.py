@@ -118,7 +118,7 @@ class Declaration:
         """Returns what a reader should know before comparing these results."""
         notes = []
         for key in cls.defining():
-            values = sorted({str(one.settings[key]) for one in results if one.settings.get(key) is not None})
+            values = sorted({str(one.settings[key]) for one in results if key in one.settings})
             if len(values) > 1:
                 notes.append(f"The results differ in {key} ({', '.join(values)}), which changes the figures too.")
         return notes

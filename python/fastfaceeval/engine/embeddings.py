@@ -125,6 +125,9 @@ class WithSource(WithFlip, WithLayout, WithModel):
         count_failures(run, int(failed.sum()))
         usable = source.take(np.flatnonzero(~failed)) if failed.any() else source
         vectors = to_numpy(usable.fused(run.context, euclidean=False).values, "the embeddings")
+        vectors = vectors.astype(np.float64 if vectors.dtype == np.float64 else np.float32, copy=False)
+        run.fingerprint(images=source.names or [str(source.rows)])
+        run.contents += [vectors, failed]
         if self.missing == "skip" or not failed.any():
             return Rows(vectors, usable.names, np.zeros(len(vectors), bool))
         every_row = np.zeros((source.rows, vectors.shape[1]), vectors.dtype)

@@ -43,7 +43,7 @@ def add_intervals(run: Run, method: str, draws: Draws, units: NumpyArray, trials
 def _interval(run: Run, name: str, draws: NumpyArray, trials: int | None, units: int) -> tuple[float, float]:
     value = run.metrics[name]
     metric = run.declaration.catalogue[name]
-    if metric.unit != "fraction":
+    if metric.unit != "fraction" or value < 0 or value > 1 + 1e-9:
         below, above = margins(draws)
         return value + below, value + above
     # The binomial interval is the least for a share of counted trials, and stands in where the draws do not vary.

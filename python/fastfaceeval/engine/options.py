@@ -86,6 +86,8 @@ class Option(NamedTuple):
             return None
         if value is None and self.default is REQUIRED:
             raise InputError(f"{spell(self.name)} is needed, and cannot be None")
+        if value is None and self.kinds in ((int,), (float,)):
+            return self.default
         if self.is_rates:
             return checked_rates(value, spell(self.name))
         if self.choices:

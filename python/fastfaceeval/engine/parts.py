@@ -29,12 +29,13 @@ class Job(TypedDict, total=False):
 
 
 class PartRecord(TypedDict, total=False):
-    """Where and how one part was computed. Parts of 0.1.0 have no options, sources, notes or answer."""
+    """Where and how one part was computed. Parts of 0.1.0 lack some of it."""
 
     machine: Settings
     inputs: dict[str, InputRecord]
     options: Settings
-    sources: dict[str, object]  # what else the parts of one run must share
+    shared: dict[str, object]  # what else the parts of one run must share
+    digests: dict[str, InputRecord]  # of the input files, unless the job covers them
     notes: list[str]
     seconds: float
     own: str  # a digest of the stamps of the files that only this shard read
@@ -64,7 +65,8 @@ class Part:
         found = [key for key in {**mine, **theirs} if key != "lists" and mine.get(key) != theirs.get(key)]
         if _disagree(self.job.get("lists", {}), other.job.get("lists", {})):
             found.append("lists")
-        found += _disagree(self.record.get("sources", {}), other.record.get("sources", {}))
+        found += _disagree(self.record.get("shared", {}), other.record.get("shared", {}))
+        found += _disagree(self.record.get("digests", {}), other.record.get("digests", {}))
         if self.total != other.total:
             found.append("number of shards")
         return found if found or _same_answer(self.record, other.record) else ["the model's answers"]

@@ -17,6 +17,7 @@ from .options import Options, option
 from .outputs import Outputs
 from .run import Run
 
+PROTOCOL_FILE = "protocol_file"  # the input that declares a protocol from outside the package
 READING_OPTIONS = ("columns", "layout")
 CommandValues: TypeAlias = dict[str, Any]  # what the command line gave, by the options' names
 
@@ -111,7 +112,7 @@ class Protocol(Options, Declaration):
                 if declared.is_list:
                     run.found_inputs |= {f"{given.option}_{at}": describe(one) for at, one in enumerate(value, 1)}
         if code := registry.file_of(self.protocol_name):
-            run.found_inputs["protocol_file"] = describe(code)
+            run.found_inputs[PROTOCOL_FILE] = describe(code)
         return run
 
     def input_name(self, option_name: str) -> str:

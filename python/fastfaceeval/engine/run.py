@@ -83,6 +83,7 @@ class Run:
         self.arrays: dict[str, NumpyArray] = {}
         self.baselines: list[Result] = []
         self.found_inputs: dict[str, InputRecord] = {}  # files that were found through the inputs
+        self.contents: list[Array] = []  # that were read for the protocol, and that its parts must share
         self.inference: list[InferenceRecord] = []  # of the run's model, or of each shard's
         self._context: Context | None = None
         self._digests: dict[str, InputRecord] = {}
@@ -207,6 +208,7 @@ class Run:
         from concurrent.futures import ThreadPoolExecutor
 
         paths = {name: path for name, one in inputs.items() if (path := one.get("path")) and os.path.isfile(path)}
+        paths = {name: path for name, path in paths.items() if not {"sha256", "sha256_of_sample"} & inputs[name].keys()}
         unread = set(paths.values()) - self._digests.keys()
         with ThreadPoolExecutor(4) as pool:
             self._digests.update(zip(unread, pool.map(file_digest, unread), strict=True))

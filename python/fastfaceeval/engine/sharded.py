@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import registry
 from ..arrays import Array, NumpyArray, to_numpy
 from ..errors import DeclarationError, InputError
 from ..io.columns import Inputs
 from ..io.files import atomic_output, file_digest
-from ..result import as_json
+from ..result import InputRecord, as_json
 from .outputs import Outputs
 from .parts import Arrays, Job, Part, PartRecord, check_complete, read_part
-from .protocol import READING_OPTIONS
+from .protocol import PROTOCOL_FILE, READING_OPTIONS
 from .run import Analysis, Run, machine_settings
 from .shards import Shard, WithShard
 
@@ -78,12 +79,23 @@ class Sharded(WithShard):
         run.counts |= job["counts"]
         run.data |= job["lists"]
         run.found_inputs |= record["inputs"]
+        cls._take_digests(run, record)
         run.note(*record.get("notes", ()))
         run.inference = [inference for part in parts if (inference := part.record.get("inference"))]
         run.timings["search"] = sum(part.record["seconds"] for part in parts)
         with run.stage("merge"):
             cls.finish(run, [part.arrays for part in parts])
         return run
+
+    @classmethod
+    def _take_digests(cls, run: Run, record: PartRecord) -> None:
+        """The files that the parts were made from may have changed since. That of the protocol must not have."""
+        digests = record.get("digests", {})
+        code = registry.file_of(cls.protocol_name)
+        if code and PROTOCOL_FILE in digests and digests[PROTOCOL_FILE] != file_digest(code):
+            raise InputError(f"{code}: it has changed since the parts were made, so make them again")
+        for name, digest in digests.items():
+            run.found_inputs[name] = run.found_inputs[name] | digest
 
 
 def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | None:
@@ -97,13 +109,14 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
     }
     if shard is None:
         return [_computed(run, work, _blank_part(run, work, job, 0, 1))]
-    job["data"] = _digest(work.contents)
+    job["data"] = _digest([*work.contents, *run.contents])
     shard.claim_folder(Outputs(one.get("path") for one in run.describe_inputs().values()))
-    sources = _sources(run, work)
+    digests = {} if work.contents_are_whole else _file_digests(run)
     parts = []
     for index in range(shard.total) if shard.index is None else [shard.index]:
         part = _blank_part(run, work, job, int(index), int(shard.total))
-        part.record["sources"] = sources
+        part.record["shared"] = _shared(run, work)
+        part.record["digests"] = digests
         if shard.folder is None:
             parts.append(_computed(run, work, part))
         else:
@@ -113,16 +126,20 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
     return shard.gather(parts[0]) if shard.gather else None
 
 
-def _sources(run: Run, work: Work) -> dict[str, object]:
-    """Returns what parts must share beyond their job: the other options, and digests of the files and the model."""
-    sources: dict[str, object] = {name: value for name, value in run.options.items() if name not in run.settled}
-    if work.contents_are_whole:  # then it does not matter how they were read
-        return {name: value for name, value in sources.items() if name not in READING_OPTIONS}
+def _file_digests(run: Run) -> dict[str, InputRecord]:
     paths = {name: one.get("path") for name, one in run.describe_inputs().items()}
-    sources |= {name: file_digest(path) for name, path in paths.items() if path and isfile(path)}
+    return {name: file_digest(path) for name, path in paths.items() if path and isfile(path)}
+
+
+def _shared(run: Run, work: Work) -> dict[str, object]:
+    """Returns what parts must share beyond their job and their files' digests."""
+    shared: dict[str, object] = {name: value for name, value in run.options.items() if name not in run.settled}
+    if work.contents_are_whole:  # then it does not matter how they were read
+        return {name: value for name, value in shared.items() if name not in READING_OPTIONS}
+    shared["the inputs that are given"] = sorted(run.describe_inputs())
     for record in run.inference:
-        sources["model"] = [record["model"]["sha256"], record["model"]["preprocessing"]]
-    return sources
+        shared["model"] = [record["model"]["sha256"], record["model"]["preprocessing"]]
+    return shared
 
 
 def _blank_part(run: Run, work: Work, job: Job, index: int, total: int) -> Part:

@@ -53,7 +53,7 @@ class OperatingPoint:
 
 def checked_rates(rates: float | Iterable[float | str], name: str) -> list[float]:
     try:
-        values = [float(rate) for rate in (rates if isinstance(rates, Iterable) else [rates])]
+        values = [float(rate) + 0.0 for rate in (rates if isinstance(rates, Iterable) else [rates])]
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a number or a list of numbers, not {rates!r}") from None
     for value in values:
@@ -92,4 +92,6 @@ def rate_name(rate: float) -> str:
 
 def unresolved(kind: str, rates: Iterable[float], trials: int) -> tuple[str, ...]:
     """Returns names such as far_1e-6, for the rates that allow less than one error in this many trials."""
-    return tuple(f"{kind}_{rate_name(rate)}" for rate in rates if rate > 0 and allowed_errors(rate, trials) == 0)
+    return tuple(
+        f"{kind}_{rate_name(rate)}" for rate in rates if rate > 0 and not (trials and allowed_errors(rate, trials))
+    )

@@ -29,6 +29,7 @@ _STYLE: Any = {
     "text.usetex": False,
     "pdf.fonttype": 42,
     "font.size": 10,
+    "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }

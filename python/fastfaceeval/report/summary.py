@@ -9,7 +9,7 @@ from ..result import Result
 from .tables import csv_table, latex, latex_text, markdown, markdown_text
 
 FORMATS = ("text", "markdown", "csv", "latex")
-UNRESOLVED_NOTE = "* Too few impostors to resolve this rate: it allows no false accept at all."
+UNRESOLVED_NOTE = "* Too few trials to resolve this rate: it allows no error at all."
 _MARKUPS = {"markdown": (markdown_text, markdown), "latex": (latex_text, latex)}
 
 

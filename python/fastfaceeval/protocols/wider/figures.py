@@ -27,7 +27,7 @@ def endings(subsets: Sequence[str]) -> list[str]:
 
 
 def _of_a_subset(metric: Metric) -> Metric:
-    return replace(metric, name=metric.name + "_{subset:word}", title=metric.title + " {subset}")
+    return replace(metric, name=metric.name + "_{subset}", title=metric.title + " {subset}")
 
 
 def _precision_recall(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
