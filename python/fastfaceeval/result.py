@@ -167,6 +167,8 @@ def is_resolved(metric: str, unresolved: Iterable[str]) -> bool:
 
 def as_json(value: Any) -> Any:
     """Returns a copy in JSON's own types, whatever NumPy numbers, tuples or paths the caller's options held."""
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, Mapping):
         return {str(key): as_json(one) for key, one in value.items()}
     if isinstance(value, list | tuple):
