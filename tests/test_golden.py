@@ -10,7 +10,6 @@ import pytest
 
 import fastfaceeval as ffe
 import released
-from fastfaceeval import registry
 
 GOLDEN = Path(__file__).with_name("stored") / "golden"
 OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
@@ -18,7 +17,6 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
 ADDED = [
     r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
-    r"reference command",
     r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
     r"ffe\.Result\((short_thresholds|baselines|arrays)\)",
     r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded
@@ -64,9 +62,14 @@ def test_figures_and_keys(inputs, monkeypatch, name):
 
 
 def test_signatures_and_options():
-    outside = tuple(f"{name} " for name in registry.outside())
-    interface = {key: value for key, value in released.interface().items() if not key.startswith(outside)}
-    assert unintended(json.loads((GOLDEN / "interface.json").read_text()), interface) == {}
+    """A wholly new function or command breaks nothing."""
+
+    def owner(key):
+        return re.split(r"[ (]", key)[0]
+
+    old = json.loads((GOLDEN / "interface.json").read_text())
+    owners = set(map(owner, old))
+    assert unintended(old, {key: value for key, value in released.interface().items() if owner(key) in owners}) == {}
 
 
 @pytest.mark.parametrize("name", ["allpairs", "identify", "megaface"])
