@@ -3,19 +3,23 @@
 import numpy as np
 
 from fastfaceeval import InputError
-from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Run, measure_means, function_of, option, read_sheet
+from fastfaceeval.extend import Metric, PathLike, Plot, Protocol, Run, function_of, measure_means, option, read_sheet
 
 
 class Ages(Protocol, name="ages"):
     """The error of estimated ages."""
 
-    estimates: PathLike = option("A table of subject, age and estimate.", role="input", kw_only=False, flags=["estimates"])
+    estimates: PathLike = option(
+        "A table of subject, age and estimate.", role="input", kw_only=False, flags=["estimates"]
+    )
     tolerance: float = option("The error, in years, that an estimate may have.", default=5.0)
 
     column_roles = ("subject", "age", "estimate")
     metrics = (
         Metric("mae", "Mean absolute error in years", unit="number", better="lower", headline=True, digits=".2f"),
-        Metric("within_tolerance", "Estimates within the tolerance", better="higher", headline=True, trials=("images",)),
+        Metric(
+            "within_tolerance", "Estimates within the tolerance", better="higher", headline=True, trials=("images",)
+        ),
     )
     plots = (Plot("cumulative_score", "The share of estimates within each error", x="years", y="share"),)
 
