@@ -34,6 +34,7 @@ BUILT_IN = (
     Entry("embed", "workflows.embed", "embed", "run a model on images and save the embeddings"),
     Entry("check", "workflows.check.protocol", "check_preprocessing", "find a model's colour order and scaling"),
 )
+COMMANDS = {entry.command: entry.name for entry in BUILT_IN}
 # A comparison is a kind of result too, though it is no protocol.
 _MODULES = {entry.name: entry.module for entry in BUILT_IN} | {"compare": "workflows.differences"}
 _declared: dict[str, type] = {}

@@ -60,12 +60,11 @@ def find(name: str) -> "Command | None":
     if name in TOOLS:
         command: Command = importlib.import_module(f".{name}", __package__).COMMAND
         return command
-    built_in = {entry.command: entry.name for entry in registry.BUILT_IN}
-    if name not in built_in and name not in registry.outside():
+    if name not in registry.COMMANDS and name not in registry.outside():
         return None
     from .evaluate import command_of
 
-    return command_of(built_in.get(name, name))
+    return command_of(registry.COMMANDS.get(name, name))
 
 
 def summaries() -> dict[str, str]:
@@ -81,7 +80,8 @@ def _load_plugin(path: str) -> None:
     if not path.endswith(".py"):
         raise InputError(f"{path}: --plugin takes a .py file")
     import_file(path)
-    if not registry.outside():
+    declared = registry.outside()
+    if not declared:
         raise InputError(f'{path}: it declares no protocol with a name, as in class Mine(Protocol, name="mine")')
-    if taken := registry.outside().keys() & {*TOOLS, *(entry.command for entry in registry.BUILT_IN)}:
+    if taken := declared.keys() & {*TOOLS, *registry.COMMANDS}:
         raise InputError(f"{path}: there is a command called {taken.pop()} already")

@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
     if command is None:
         print(index_page(), end="")
         return
-    names = {entry.command: entry.name for entry in registry.BUILT_IN} | {name: name for name in registry.outside()}
+    names = registry.COMMANDS | {name: name for name in registry.outside()}
     if command not in names:
         raise InputError(f"{command!r} is no protocol; choose one of {', '.join(names)}")
     print(protocol_page(command, protocol_named(names[command])), end="")

@@ -69,7 +69,7 @@ def _checked_figure(run: Run, name: str, value: object, options: Mapping[str, Op
             raise DeclarationError(
                 f"it must call run.check_resolution({key!r}, trials), or a gate on {name} could pass"
             )
-        if key in run.rates_checked and f"_at_{key}_{metric.values[key]}_" not in f"{name}_":
+        if key in run.rates_checked and is_resolved(name, [f"{key}_{metric.values[key]}"]):
             raise DeclarationError(f"the name of {name} must hold its rate as _at_{key}_{{{key}:rate}}")
     return number
 

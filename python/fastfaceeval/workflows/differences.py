@@ -1,5 +1,6 @@
 """The differences between results on the same data, with paired intervals and a verdict for each."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -123,12 +124,18 @@ def _with_differences(metrics: Iterable[Metric]) -> Iterator[Metric]:
                 yield Metric(f"{metric.name}_difference{part}{ending}", f"Difference in {metric.title}", metric.unit)
 
 
+@functools.cache
+def _catalogue(*compared: Catalogue) -> Catalogue:
+    """Every row of a table asks for it, and a Catalogue remembers the names that it has found."""
+    return Catalogue(_with_differences(metric for catalogue in compared for metric in catalogue.metrics))
+
+
 class Differences(Declaration, name="compare"):
     @classmethod
     def catalogue_of(cls, result: Result) -> Catalogue:
         """A comparison that was saved no longer holds its results, so any protocol may explain its figures."""
         names = [result.compared[0].protocol] if result.compared else registry.names()
-        return Catalogue(_with_differences(metric for name in names for metric in declaration_named(name).metrics))
+        return _catalogue(*(declaration_named(name).catalogue for name in names))
 
     @classmethod
     def heading(cls, result: Result) -> list[str]:
