@@ -92,7 +92,7 @@ def call(name, **changes):
 
 
 def without_timings(result):
-    return result.to_dict() | {"timings": list(result.timings)}
+    return result.to_dict() | {"timings": list(result.timings), "model_facts": list(result.model_facts)}
 
 
 def sample_inputs(name):

@@ -42,6 +42,8 @@ def originals(tmp_path_factory):
             pickle.dumps(([images[row] for row in np.ravel(nw.PAIRS)] * 40, nw.SAME * 40))
         )
         np.save(folder / name, np.tile(vectors[np.ravel(nw.PAIRS)], (40, 1)))
+        (folder / "benchmarks").mkdir(exist_ok=True)
+        shutil.copy(folder / f"{name}.bin", folder / "benchmarks")
     for name in ("pairs", "pairs_CALFW"):
         nw.write_pairs(folder / f"{name}.txt", names)
     for name, rows in {
@@ -138,7 +140,7 @@ def test_help_examples(workspace, command, capsys):
     assert example in capsys.readouterr().out
     if command == "merge":
         run("fastfaceeval allpairs --embeddings faces.npz --shard all/2 --parts parts")
-    for name in ("float32", "int8") * (command == "compare"):
+    for name in ("float32", "int8") * (command in ("compare", "table")):
         run(f"fastfaceeval pairs lfw.bin --embeddings lfw.npy --json {name}/result.json")
     run(example)
 

@@ -17,16 +17,19 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
 ADDED = [
     r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
+    r"ffe\.Validator\((data|all_metrics)\)",
     r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
-    r"ffe\.Result\((short_thresholds|baselines|arrays)\)",
+    r"ffe\.Result\((short_thresholds|baselines|arrays|model_facts)\)",
     r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded
     r"(ijb|megaface)[\w ]*: (\d/)?inputs/(root|lists)",
+    r".+: (\d/)?model_facts(/\w+)?",
     r"pairs bin: draws/by_pair/.+",
     r"(allpairs|identify).*: data/((against|gallery)_images|own_(probes|distractors))",
     r"wider.*: counts/images_without_detections",
 ]
 CHANGED = [
     r"ffe\.(Validator|evaluate_pairs)\(rule\)|pairs --rule",
+    r"ffe\.Validator\(options\)",  # it only follows more keywords
     r"ffe\.evaluate_wider\(boxes\)|wider --boxes",
     r"pairs bin: (interval_method|data/units_of_pairs|intervals/.+)",
 ]

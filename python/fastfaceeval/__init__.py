@@ -7,6 +7,7 @@ from . import registry
 from .errors import DeviceError as DeviceError
 from .errors import DeviceMemoryError as DeviceMemoryError
 from .errors import InputError as InputError
+from .errors import RequirementFailed as RequirementFailed
 from .version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -39,10 +40,14 @@ if TYPE_CHECKING:
     from .protocols.wider.protocol import evaluate_wider as evaluate_wider
     from .report.files import write_report as write_report
     from .result import Result as Result
+    from .workflows.accumulator import Accumulator as Accumulator
     from .workflows.check.protocol import check_preprocessing as check_preprocessing
     from .workflows.compare import compare as compare
+    from .workflows.discovery import benchmarks as benchmarks
     from .workflows.embed import embed as embed
     from .workflows.merge import merge_parts as merge_parts
+    from .workflows.suite.run import run as run
+    from .workflows.table import table as table
     from .workflows.validator import Validator as Validator
 else:
     # Each name is loaded on first use, which keeps the import short, and lets the command act before NumPy loads.
@@ -70,11 +75,15 @@ else:
         "write_wider_curves": "protocols.wider.curves",
         "write_report": "report.files",
         "Result": "result",
+        "Accumulator": "workflows.accumulator",
+        "benchmarks": "workflows.discovery",
+        "run": "workflows.suite.run",
+        "table": "workflows.table",
         "compare": "workflows.compare",
         "merge_parts": "workflows.merge",
         "Validator": "workflows.validator",
     }
-    __all__ = sorted([*_HOMES, "DeviceError", "DeviceMemoryError", "InputError", "__version__"])
+    __all__ = sorted([*_HOMES, "DeviceError", "DeviceMemoryError", "InputError", "RequirementFailed", "__version__"])
 
     def __getattr__(name):
         if name not in _HOMES:

@@ -87,6 +87,8 @@ class Result:
     # Other methods' results, which a report ranks and plots beside this one.
     baselines: tuple["Result", ...] = field(default=(), repr=False)
     arrays: dict[str, NumpyArray] = field(default_factory=dict, repr=False)  # any more, for Python callers alone
+    # The parameters, dimensions and images_per_second of the model, as far as they are known.
+    model_facts: dict[str, float] = field(default_factory=dict, repr=False)
 
     def resolves(self, metric: str) -> bool:
         """Returns False for a figure at a rate that allows less than one error in this data."""
@@ -108,6 +110,7 @@ class Result:
             "inputs": self.inputs,
             "timings": self.timings,
             "counts": self.counts,
+            "model_facts": self.model_facts,
             "unresolved": list(self.unresolved),
             "notes": list(self.notes),
             "worst": self.worst,
@@ -149,6 +152,7 @@ class Result:
             data=dict(document["data"]),
             intervals={name: (float(low), float(high)) for name, (low, high) in document["intervals"].items()},
             interval_method=document["interval_method"],
+            model_facts={name: number(value) for name, value in document.get("model_facts", {}).items()},
             draws={
                 name: np.stack([np.frombuffer(b64decode(row), "<f4") for row in rows])
                 for name, rows in document["draws"].items()

@@ -17,8 +17,8 @@ import lengths
 import networks as nw
 from fastfaceeval import registry
 from fastfaceeval.cli import main
-from fastfaceeval.cli.models import DetectorFlags, RecogniserFlags
 from fastfaceeval.engine.metric import Catalogue
+from fastfaceeval.engine.model_options import DetectorFlags, RecogniserFlags
 from fastfaceeval.extend import (
     Metric,
     PathLike,

@@ -167,7 +167,7 @@ def test_angles_and_suspect_labels():
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     centres = unit.reshape(80, 5, -1).sum(axis=1)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    cosines = np.vecdot(unit, centres[labels]), (centres @ centres.T - 2 * np.eye(80)).max(axis=1)
+    cosines = (unit * centres[labels]).sum(axis=1), (centres @ centres.T - 2 * np.eye(80)).max(axis=1)
     assert result.curves["identity_angles"]["mean"] == pytest.approx(
         [np.degrees(np.arccos(one)).mean() for one in cosines], abs=1e-3
     )

@@ -10,7 +10,7 @@ from PIL import Image
 import fastfaceeval as ffe
 import networks as nw
 import scenes as sc
-from fastfaceeval.io.images import image_sizes
+from fastfaceeval.io.image_sets import load_images
 from fastfaceeval.models.decoding import decode
 
 SCENES = sc.make(images=40)
@@ -124,7 +124,7 @@ def test_an_images_size_is_that_of_its_pixels(tmp_path, form, mark, turn):
     Image.new("RGB", (30, 20)).save(content := io.BytesIO(), form, **options)
     (tmp_path / "a.jpg").write_bytes(content.getvalue())
     height, width = decode(content.getvalue(), "a").shape
-    assert image_sizes(tmp_path, ["a.jpg"]).tolist() == [[width, height]]
+    assert load_images(tmp_path / "a.jpg").pixel_sizes().tolist() == [[width, height]]
     assert mark == "xmp" or (width, height) == ((20, 30) if turn > 4 else (30, 20))
 
 

@@ -238,7 +238,8 @@ def test_mistakes_stop_before_inference(capsys, command, message):
 
 def test_validator(tmp_path):
     pytest.importorskip("torch")
-    validator, module = ffe.Validator(["set.bin", "pairs.txt"], images="photos", size=16), nw.torch_module()
+    validator = ffe.Validator(["set.bin", "pairs.txt"], images="photos", size=16, all_metrics=True)
+    module = nw.torch_module()
     (tmp_path / "photos").rename(tmp_path / "gone")
     (tmp_path / "set.bin").unlink()
     metrics, expected = validator(module), ffe.evaluate_pairs("pairs.txt", "oracle.npz").metrics

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 # Each is a module of this package with a `COMMAND`.
 TOOLS = {
+    "run": "many models on many benchmarks, in one table",
+    "benchmarks": "list the known benchmarks, or find them in a folder",
+    "table": "saved results as a table of models by benchmarks",
     "demo": "evaluate a small synthetic release; needs no download",
     "compare": "results side by side, and whether one really beats another",
     "merge": "join the parts that --shard wrote",

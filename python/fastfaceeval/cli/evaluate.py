@@ -11,7 +11,7 @@ from ..engine.functions import description_of
 from ..engine.options import Option, Options
 from ..engine.protocol import CommandValues, Protocol
 from ..errors import InputError
-from ..workflows.gates import Requirement
+from ..workflows.gates import add_targets
 from .delivery import Delivery, ReportFlags
 from .flags import SHARED_HEADING, Command, flags_of, read_flags, values_of
 from .progress import progress_bar
@@ -26,7 +26,7 @@ def command_of(name: str) -> Command:
     protocol = protocol_named(name)
     shared = {key: one for key, one in Protocol.options.items() if protocol.options[key] is one}
     own = [one for key, one in _options_of(protocol).items() if key not in shared]
-    for_model = [one for one in own if _with_role(protocol, "model") in (one.name, one.needs)]
+    for_model = [one for one in own if protocol.option_with_role("model") in (one.name, one.needs)]
     groups = {"": [one for one in own if one not in for_model]}
     for heading, flags in more_flags(protocol).items():
         groups[heading] = [*(for_model if heading == _MODEL_HEADING else ()), *flags.options.values()]
@@ -44,12 +44,12 @@ def protocol_named(name: str) -> type[Protocol]:
 def more_flags(protocol: type[Protocol]) -> dict[str, type[Options]]:
     """Returns the flags that stand in for options which Python gives as objects, by their headings in the help."""
     found: dict[str, type[Options]] = {}
-    if _with_role(protocol, "model"):
-        from .models import RecogniserFlags
+    if protocol.option_with_role("model"):
+        from ..engine.model_options import RecogniserFlags
 
         found[_MODEL_HEADING] = RecogniserFlags
-    elif _with_role(protocol, "predictions"):
-        from .models import DetectorFlags
+    elif protocol.option_with_role("predictions"):
+        from ..engine.model_options import DetectorFlags
 
         found["running a detector"] = DetectorFlags
     if protocol.splits_into_parts:
@@ -63,17 +63,14 @@ def _options_of(protocol: type[Protocol]) -> Mapping[str, Option]:
     return {**protocol.options, **protocol.command_options.options}
 
 
-def _with_role(protocol: type[Protocol], role: str) -> str | None:
-    return next((name for name, declared in protocol.options.items() if declared.role == role), None)
-
-
 def _run(protocol: type[Protocol], arguments: Namespace) -> None:
     given = values_of(_options_of(protocol), arguments)
-    model = _with_role(protocol, "model")
+    model = protocol.option_with_role("model")
     if not (protocol.splits_into_parts or ("shard" in protocol.options and model and given[model])):
         _evaluate(protocol, given, arguments, None)
         return
-    from .sharding import ShardFlags, threads_of_a_rank
+    from ..engine.ranks import threads_of_a_rank
+    from .sharding import ShardFlags
 
     flags = read_flags(ShardFlags, arguments) if protocol.splits_into_parts else ShardFlags()
     with flags.own_shard() as shard:
@@ -87,7 +84,7 @@ def _evaluate(protocol: type[Protocol], given: CommandValues, arguments: Namespa
     if shard and shard.makes_only_a_part and (flags.json or flags.out or flags.require):
         raise InputError("one shard has no result: it writes to --parts, and `merge` takes --json, --out and --require")
     given["analyse"] = flags.analyse
-    _add_targets(protocol, given, flags.requirements)
+    add_targets(protocol, given, flags.requirements)
     _load_detector(protocol, given, arguments)
     inputs = _named_files(protocol, given, arguments)
     evaluations = protocol.from_command(given, flags.out)
@@ -118,19 +115,10 @@ def _without_outputs(evaluation: Protocol) -> Protocol:
     return replace(evaluation, **unset)
 
 
-def _add_targets(protocol: type[Protocol], given: CommandValues, requirements: Sequence[Requirement]) -> None:
-    """A gate on a figure at some rate asks for that rate."""
-    for requirement in requirements:
-        metric = requirement.metric_in(protocol.catalogue)
-        for name, rate in metric.values.items() if metric else ():
-            if name in given and protocol.options[name].is_rates:
-                given[name] = list(dict.fromkeys([*protocol.options[name].checked(given[name]), float(rate)]))
-
-
 def _load_detector(protocol: type[Protocol], given: CommandValues, arguments: Namespace) -> None:
-    if not (name := _with_role(protocol, "predictions")) or _with_role(protocol, "model"):
+    if not (name := protocol.option_with_role("predictions")) or protocol.option_with_role("model"):
         return
-    from .models import DetectorFlags
+    from ..engine.model_options import DetectorFlags
 
     flags = read_flags(DetectorFlags, arguments)
     if (given[name] is None) == (flags.detector is None):
@@ -149,9 +137,9 @@ def _named_files(protocol: type[Protocol], given: CommandValues, arguments: Name
 def _with_loaded_model(
     protocol: type[Protocol], evaluations: Sequence[Protocol], arguments: Namespace, report: ReportFlags
 ) -> Sequence[Protocol]:
-    if not (name := _with_role(protocol, "model")):
+    if not (name := protocol.option_with_role("model")):
         return evaluations
-    from .models import RecogniserFlags
+    from ..engine.model_options import RecogniserFlags
 
     flags = read_flags(RecogniserFlags, arguments)
     first = evaluations[0]

@@ -2,10 +2,21 @@
 
 from ..arrays import Array, NumpyArray
 from ..metrics.folds import ACCURACY_GRID
+from .adaface_data import get_val_data, get_val_pair, make_memmap, read_memmap
 from .folds import Pairs, calculate_accuracy, calculate_val_far, halves
 from .insightface import calculate_val
 
-__all__ = ["calculate_accuracy", "calculate_roc", "calculate_val", "calculate_val_far", "evaluate"]
+__all__ = [
+    "calculate_accuracy",
+    "calculate_roc",
+    "calculate_val",
+    "calculate_val_far",
+    "evaluate",
+    "get_val_data",
+    "get_val_pair",
+    "make_memmap",
+    "read_memmap",
+]
 
 
 def evaluate(embeddings: Array, actual_issame: Array, nrof_folds: int = 10, pca: int = 0) -> tuple[NumpyArray, ...]:

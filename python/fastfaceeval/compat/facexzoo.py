@@ -74,7 +74,7 @@ class LFWEvaluator:
         with np.errstate(invalid="ignore"):
             if not is_normalize:
                 sides = [side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides]
-            distances = _negated(np.vecdot(*sides))
+            distances = _negated(np.einsum("ij,ij->i", *sides))
         genuine = as_genuine([pair[2] for pair in test_pair_list], len(distances))
         accuracies = facexzoo_rule(distances, genuine, Folds.cut(genuine, USUAL_FOLDS)).accuracy
         return float(accuracies.mean()), float(accuracies.std(ddof=1) / np.sqrt(USUAL_FOLDS))

@@ -74,10 +74,10 @@ def _plot(results: list[Result], plot: Plot) -> None:
     """In a window, where there is a screen."""
     from matplotlib import pyplot
 
-    from ..report.plots import draw
+    from ..report.plots import draw, panels_of
 
     if pyplot.get_backend().lower() != "agg":
-        draw(pyplot.figure(), plot, results)
+        draw(pyplot.figure(), panels_of(plot, results))
         pyplot.show()
 
 

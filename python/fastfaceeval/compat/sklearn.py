@@ -98,6 +98,7 @@ def roc_auc_score(
         return build_roc(cpu_context(), y_score, positives).auc
     fpr, tpr, _ = roc_curve(positives, y_score, sample_weight=sample_weight)
     inside = fpr <= limit
-    area = np.trapezoid(np.append(tpr[inside], np.interp(limit, fpr, tpr)), np.append(fpr[inside], limit))
+    heights = np.append(tpr[inside], np.interp(limit, fpr, tpr))
+    area = np.sum(np.diff(np.append(fpr[inside], limit)) * (heights[1:] + heights[:-1]) / 2)
     # McClish's scaling, under which chance is 0.5 for a part of the curve too.
     return float((1 + (area - limit**2 / 2) / (limit - limit**2 / 2)) / 2)

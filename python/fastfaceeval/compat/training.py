@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NumpyArray, to_numpy
-from ..engine.inference import Inference, photo_of
+from ..engine.inference import Inference
 from ..errors import InputError
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, load_images, numbered_images
 from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
 from ..models.crops import prepare
+from ..models.pipeline import photo_of
 from ..models.recogniser import Recogniser
 from ..protocols.pairs.protocol import evaluate_pairs
 from .folds import as_genuine

@@ -1,9 +1,11 @@
 """What one kind of result means, and how it is shown. Reports, gates and `compare` ask nothing else."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from .. import registry
+from ..catalogue import benchmark_called
 from ..errors import InputError, printable
 from ..result import Result
 from .fingerprints import differing_parts
@@ -70,7 +72,8 @@ class Declaration:
     @classmethod
     def heading(cls, result: Result) -> list[str]:
         """Returns the lines that open the terminal's output."""
-        lines = [f"{label(result)} ({result.settings['device']}, {sum(result.timings.values()):.2f} s)"]
+        model = f"{name} on " if (name := model_name_of(result)) else ""
+        lines = [f"{model}{label(result)} ({result.settings['device']}, {sum(result.timings.values()):.2f} s)"]
         if failures := result.counts.get("failures_to_acquire"):
             lines.append(f"Failures to acquire: {failures:,} images")
         return lines
@@ -162,7 +165,27 @@ def starred_title(result: Result, name: str, with_unit: bool = False) -> str:
 
 
 def dataset_of(result: Result) -> str:
-    return printable(str(result.settings.get("dataset", result.protocol)))
+    return printable(str(result.settings.get("title") or result.settings.get("dataset", result.protocol)))
+
+
+def model_name_of(result: Result) -> str:
+    """Returns the name that a suite gave the model, or else that of its file; or nothing if no model is recorded."""
+    network = result.settings.get("model") or result.settings.get("detector") or {}
+    return printable(str(result.settings.get("model_name") or os.path.basename(network.get("name", ""))))
+
+
+def listed_apart(first: Result, second: Result) -> bool:
+    """A suite may list the same pairs as two benchmarks, with other photos or options, which no fingerprint shows."""
+    return all("model_name" in one.settings for one in (first, second)) and dataset_of(first) != dataset_of(second)
+
+
+def main_figures(result: Result) -> list[str]:
+    """Returns the few figures that a paper's table has: the catalogue's, or else those of the first headline metric."""
+    settings = result.settings
+    benchmark = benchmark_called(settings.get("benchmark") or settings.get("dataset"), result.protocol)
+    names = [name for name in benchmark.headline if name in result.metrics] if benchmark else []
+    names = names or declaration_of(result).catalogue_of(result).first_headline(result.metrics)
+    return list(filter(result.resolves, names)) or names
 
 
 def label(result: Result) -> str:

@@ -12,21 +12,18 @@ from ..context import Progress, cpu_context
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, listed_images
 from ..metrics import devices
-from ..models.crops import DOUBTFUL_FACE, NO_FACE, Photo
+from ..models.crops import DOUBTFUL_FACE, NO_FACE
 from ..models.decoding import decode
 from ..models.detector import Detector
-from ..models.pipeline import embed_photos
+from ..models.pipeline import embed_photos, photo_of
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
 from ..models.streams import in_order
 from .model_record import FACE_FAULTS, InferenceRecord
 from .parts import Arrays, joined_views
+from .rehearsal import before_inference
 from .run import Run
 from .shards import Shard, share
-
-
-def photo_of(images: ImageSet, row: int) -> Photo:
-    return Photo(images.place(row), images.read(row), None if images.landmarks is None else images.landmarks[row])
 
 
 class Inference:
@@ -58,6 +55,9 @@ class Inference:
             "doubtful_face": [],
             "notes": [],
             "seconds": 0.0,
+            "parameters": self.model.network.parameters,
+            "inputs_run": 0,
+            "network_seconds": 0.0,
         }
 
     @classmethod
@@ -75,6 +75,7 @@ class Inference:
 
     def embed(self, images: ImageSet, role: str = "images") -> dict[str, Array]:
         """Returns the views of the images under InsightFace's keys, and the mask of those that `failed`."""
+        before_inference(images)
         shard = self._shard
         if shard is None or shard.gather_all is None or shard.index is None:
             arrays = self.compute(images, role)
@@ -96,9 +97,10 @@ class Inference:
             return {}
         start = time.perf_counter()
         record = self.record
-        found = embed_photos(
-            self._context, self.model, len(images.names), lambda row: photo_of(images, row), self._flip
-        )
+        found = embed_photos(self._context, self.model, images, self._flip)
+        record["dimensions"] = found.views[0].shape[1]
+        record["inputs_run"] += found.inputs_run
+        record["network_seconds"] += found.network_seconds
         record["seconds"] += time.perf_counter() - start
         record["inputs"][role] = {"path": images.source or None}
         record["counts"] = {key: record["counts"].get(key, 0) + count for key, count in found.counts.items()}
@@ -119,11 +121,13 @@ class Inference:
 def with_detected_landmarks(images: ImageSet, detector: Any, face: str, threads: int | None) -> ImageSet:
     """Detects once, for images that are embedded many times. A photo without a face gets NaN."""
     finder = detector if isinstance(detector, Detector) else Detector(detector)
-    found = in_order(
-        lambda row: finder.landmarks(decode(images.read(row), images.place(row)), face),
-        range(len(images.names)),
-        cpu_context(threads).threads,
+    order = images.reading_order()
+    photos = (photo_of(images, row) for row in order.tolist())
+    chosen = in_order(
+        lambda photo: finder.landmarks(decode(photo.content, photo.name), face), photos, cpu_context(threads).threads
     )
-    return replace(
-        images, landmarks=np.array([np.full((5, 2), np.nan) if one is None else one for one in found], np.float32)
-    )
+    points = np.full((len(images), 5, 2), np.nan, np.float32)
+    for row, found in zip(order, chosen, strict=True):
+        if found is not None:
+            points[row] = found
+    return replace(images, landmarks=points)

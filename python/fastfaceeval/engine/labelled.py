@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,11 @@ from ..io.identities import Identities, identities, number_people
 from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
 from ..metrics.search import ScoreMatrix
+from .rehearsal import before_inference
 from .source import Source, Sources, check_comparable
+
+if TYPE_CHECKING:
+    from ..io.image_sets import ImageSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,10 +188,7 @@ def open_sets(
         from ..io.image_sets import load_images
 
         photos = [inference.attach_landmarks(load_images(one), len(given) == 1) for one in given]
-        stored = [
-            Embeddings(one, Vectors(np.empty((len(images.names), 0)), ""), None, images.names if images.named else None)
-            for one, images in zip(given, photos, strict=True)
-        ]
+        stored = list(map(_without_vectors, given, photos))
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
     known, uncounted = _settle_absent(known, stored, labels, opener.missing)
     people = number_people(known)
@@ -200,12 +201,19 @@ def open_sets(
         for found, one in zip(stored, known, strict=False) if groups else ():
             assert groups
             groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
+        before_inference(*photos)
         sources = [
             replace(opener.embed_images(images, one.option), input=one)
             for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
     return OpenSets(opener, sources, known, people, groups, uncounted)
+
+
+def _without_vectors(given: Input, images: "ImageSet") -> Embeddings:
+    """Returns the images' names and labels, which are known before the model runs."""
+    vectors = Vectors(np.empty((len(images), 0)), "")
+    return Embeddings(given, vectors, None, images.listed_names(), find_labels=lambda folders: images.labels())
 
 
 def _in_another_set(absent: list[str], own: Input, other: Input | None, images: list[str], overlap: bool) -> set[int]:

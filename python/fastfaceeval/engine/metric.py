@@ -134,3 +134,9 @@ class Catalogue:
         """Returns the headline figures among these, in the order of their declarations."""
         places = {name: found[0] for name in names if (found := self._locate(name)) and found[1].headline}
         return sorted(places, key=places.__getitem__)
+
+    def first_headline(self, names: Iterable[str]) -> list[str]:
+        """Returns the figures of the first headline metric that has any among these."""
+        leading = self.headline(names)
+        places = [found[0] for name in leading if (found := self._locate(name))]
+        return leading[: places.count(places[0])] if places else []

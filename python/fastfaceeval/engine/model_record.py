@@ -20,6 +20,10 @@ class InferenceRecord(TypedDict, total=False):
     doubtful_face: list[str]
     notes: list[str]
     seconds: float
+    parameters: int | None
+    dimensions: int
+    inputs_run: int
+    network_seconds: float
 
 
 def joined_records(records: Sequence[InferenceRecord]) -> InferenceRecord:
@@ -32,6 +36,17 @@ def joined_records(records: Sequence[InferenceRecord]) -> InferenceRecord:
     for kind in FACE_FAULTS:
         joined[kind] = list(dict.fromkeys(name for one in records for name in one[kind]))
     return joined
+
+
+def model_facts(record: InferenceRecord) -> dict[str, float]:
+    """Returns what is known of the model's size and speed. Parts of 0.1.0 recorded neither."""
+    seconds = record.get("network_seconds")
+    facts = {
+        "parameters": record.get("parameters"),
+        "dimensions": record.get("dimensions"),
+        "images_per_second": record["inputs_run"] / seconds if seconds else None,
+    }
+    return {name: value for name, value in facts.items() if value}
 
 
 def face_notes(record: InferenceRecord) -> list[str]:

@@ -7,16 +7,16 @@ file that the user has added or edited is never replaced or deleted.
 import fcntl
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, first_few
 from ..io.files import PathLike, is_path
+from ..io.results import is_result_file
 from ..opened import opened_files
 
-_RESULT_START = re.compile(rb'\[?\{"schema": \d')
 _COPYING_SECONDS = 2
 _DRAWING_SECONDS = 0.05  # at the least, between the result and the page of 0.1.0
 _SET_ASIDE = ".fastfaceeval-replaced"
@@ -84,12 +84,7 @@ class Outputs:
         own = _identity(path)
         above = {_identity(parent) for way in (os.path.abspath, os.path.realpath) for parent in Path(way(path)).parents}
         for folder in self._folders:
-            linked = (
-                may_be_data
-                and own is not None
-                and not _RESULT_START.match(_head(path))
-                and _links_to(folder, {own, *above})
-            )
+            linked = may_be_data and own is not None and not is_result_file(path) and _links_to(folder, {own, *above})
             if _identity(folder) in above or linked:
                 shown = path if may_be_data else path.parent
                 raise InputError(f"{shown}: outputs are never written into the data folder {folder}")
@@ -151,13 +146,21 @@ class FileSet:
                     fcntl.flock(stack.enter_context(open(self.manifest, "rb")), fcntl.LOCK_SH)
                 self._refuse_foreign(present, self._listed().keys() | self._known_without_manifest())
 
+    def is_whole_with(self, contents: Mapping[str, bytes]) -> bool:
+        """Returns whether the set is all there, and has these contents under these names."""
+        listed = self._listed()
+        is_whole = listed.keys() == {name for _, name in self._entries()}
+        return is_whole and all(listed.get(name) == _digest(content) for name, content in contents.items())
+
+    def _entries(self) -> list[tuple[str, str]]:
+        lines = self.manifest.read_bytes().splitlines() if self._is_plain(self.manifest.name) else []
+        return [os.fsdecode(line).partition("  ")[::2] for line in lines]
+
     def _listed(self) -> dict[str, str]:
         """Returns the digests of the files that an earlier run wrote, and that are still as it left them."""
-        lines = self.manifest.read_bytes().splitlines() if self._is_plain(self.manifest.name) else []
-        entries = [os.fsdecode(line).partition("  ")[::2] for line in lines]
         return {
             name: digest
-            for digest, name in entries
+            for digest, name in self._entries()
             if self._is_plain(name) and _digest((self.folder / name).read_bytes()) == digest
         }
 
@@ -174,7 +177,7 @@ class FileSet:
             return set()
         result = self.folder / "result.json"
         page = self.folder / "report.html"
-        known = {result.name} if _RESULT_START.match(_head(result)) else set()
+        known = {result.name} if is_result_file(result) else set()
         if listed := re.search(rb'<meta name="files" content="(result\.json [\w. ]*)">', _head(page)):
             latest = page.stat().st_mtime
             if known and latest - result.stat().st_mtime < _DRAWING_SECONDS:  # a copy has its files in any order
@@ -228,7 +231,7 @@ class FileSet:
                 kept = self.folder / f"{self._kind}-{self._draft.name.rpartition('-')[2]}"
                 os.rename(self._draft / "new", kept)
                 raise InputError(f"{error}. This run's files are in {kept}") from None
-            in_use = opened_files.get() or set()
+            in_use = opened_files.get() or {}
             others = known - self._digests.keys()
             staying = {name for name in others if self._adds or _identity(self.folder / name) in in_use}
             digests = {name: listed[name] for name in sorted(staying & listed.keys())} | self._digests

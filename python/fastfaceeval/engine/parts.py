@@ -37,6 +37,7 @@ class PartRecord(TypedDict, total=False):
     shared: dict[str, object]  # what else the parts of one run must share
     digests: dict[str, InputRecord]  # of the input files, unless the job covers them
     notes: list[str]
+    model_facts: dict[str, float]
     seconds: float
     own: str  # a digest of the stamps of the files that only this shard read
     answer: list[float]

@@ -66,6 +66,10 @@ class Protocol(Options, Declaration):
         return super().defining() or [name for name in settings if name not in READING_OPTIONS]
 
     @classmethod
+    def option_with_role(cls, role: str) -> str | None:
+        return next((name for name, declared in cls.options.items() if declared.role == role), None)
+
+    @classmethod
     def result_of(cls, run: Run) -> Result:
         check_run(run, cls.options)
         return run.result()

@@ -19,7 +19,7 @@ from ..metrics.rates import unresolved
 from ..result import Curve, InputRecord, ListedError, Matches, Result, Settings
 from .declaration import Declaration
 from .fingerprints import fingerprints
-from .model_record import FACE_FAULTS, InferenceRecord, face_notes, joined_records
+from .model_record import FACE_FAULTS, InferenceRecord, face_notes, joined_records, model_facts
 
 FEW_TRIALS = 100_000  # up to here, intervals take a few hundredths of a second
 
@@ -82,6 +82,7 @@ class Run:
         self.embeddings: dict[str, NumpyArray] | None = None
         self.arrays: dict[str, NumpyArray] = {}
         self.baselines: list[Result] = []
+        self.model_facts: dict[str, float] = {}
         self.found_inputs: dict[str, InputRecord] = {}  # files that were found through the inputs
         self.contents: list[Array] = []  # that were read for the protocol, and that its parts must share
         self.inference: list[InferenceRecord] = []  # of the run's model, or of each shard's
@@ -185,11 +186,13 @@ class Run:
             short_thresholds=self.short_thresholds,
             baselines=tuple(self.baselines),
             arrays=self.arrays,
+            model_facts=self.model_facts,
         )
 
     def _add_inference(self) -> None:
         record = joined_records(self.inference)
         self.settled["model"] = record["model"] | {"alignment": record.get("alignment")}
+        self.model_facts |= model_facts(record)
         described = self.describe_inputs()
         self.found_inputs |= {
             name: one for name, one in record["inputs"].items() if not described.get(name, {}).get("path")

@@ -81,6 +81,7 @@ class Sharded(WithShard):
         run.found_inputs |= record["inputs"]
         cls._take_digests(run, record)
         run.note(*record.get("notes", ()))
+        run.model_facts |= record.get("model_facts", {})
         run.inference = [inference for part in parts if (inference := part.record.get("inference"))]
         run.timings["search"] = sum(part.record["seconds"] for part in parts)
         with run.stage("merge"):
@@ -148,6 +149,7 @@ def _blank_part(run: Run, work: Work, job: Job, index: int, total: int) -> Part:
         "inputs": run.describe_inputs(),
         "options": as_json(run.options),
         "notes": run.notes,
+        "model_facts": run.model_facts,
         "own": "",
     }
     if work.answer is not None:

@@ -96,9 +96,10 @@ class Sources:
         assert self.inference
         self.run.inputs.check_columns_used()
         found = load_embeddings(self.inference.embed(images, role), "single")
-        return self.apply_settings(replace(found, names=images.names if images.named else None, model="this run's"))
+        return self.apply_settings(replace(found, names=images.listed_names(), model="this run's"))
 
     def apply_settings(self, found: Embeddings) -> Source:
+        self.run.model_facts["dimensions"] = found.plain.dim
         mirrored = found.mirrored if self.flip else None
         failed = np.zeros(found.rows, bool) if found.failed is None else found.failed
         for view in (found.plain, mirrored) if self.missing else ():

@@ -17,11 +17,14 @@ def centred(points: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     return numbers - centre[..., None], centre
 
 
+def inner(first: NumpyArray, second: NumpyArray) -> NumpyArray:
+    """Returns the complex inner product along the last axis."""
+    return np.asarray((first.conj() * second).sum(axis=-1))
+
+
 def likeness(landmarks: NumpyArray) -> NumpyArray:
     """Returns the share of the template's spread that a fit explains: near 1 for a frontal face, 0.6 in profile."""
     with np.errstate(all="ignore"):
         source = centred(landmarks)[0]
         target = centred(TEMPLATE)[0]
-        return np.asarray(
-            abs(np.vecdot(source, target)) ** 2 / (np.vecdot(source, source) * np.vecdot(target, target)).real
-        )
+        return np.asarray(abs(inner(source, target)) ** 2 / (inner(source, source) * inner(target, target)).real)

@@ -24,7 +24,7 @@ def open_input(path: PathLike) -> BinaryIO:
         if not stat.S_ISREG(facts.st_mode):
             raise InputError(f"{path}: expected a regular file, not a folder or pipe")
         if (opened := opened_files.get()) is not None:
-            opened.add((facts.st_dev, facts.st_ino))
+            opened[facts.st_dev, facts.st_ino] = os.fspath(path)
         return open(path, "rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -1,85 +1,147 @@
-"""The images that a model is to see: a folder, a list, a .bin file, an IJB release, or arrays."""
+"""The images that a model is to see: a folder, a list, packed images, an IJB release, or a Python sequence."""
 
+import io
 import os
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray, to_numpy
+from ..arrays import NumpyArray
 from ..errors import InputError
 from .cells import is_image, is_image_or_path, mostly
 from .columns import Input
 from .fields import IMAGE_TITLES
 from .files import PathLike, find_files, is_path, open_input, stamp
 from .ijb import Release
+from .images import image_size
 from .landmark_tables import read_landmark_table
 from .landmarks import checked_landmarks, landmarks_for
-from .names import IMAGE_SUFFIXES, NameIndex, bare
+from .names import IMAGE_SUFFIXES, NameIndex, bare, left_out_note
+from .packed_ijb import PackedRelease
 from .sheets import filled_lines, sheet_of
+from .stores.in_python import lazy_store, read_image_file
+from .stores.kinds import open_shards, open_store
+from .stores.packed_names import PackedNames
+from .stores.store import Content, Store
 from .text import read_text
 
-MOST_IMAGE_MEGABYTES = 256
 MOST_LIST_MEGABYTES = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class ImageSet:
-    """Image i is `contents[i]`, or else the file `names[i]` in the folder `source`."""
+    """Image i is in the `store` at `slots[i]`, or at i; without a store, it is the file `names[i]` in `source`."""
 
     source: str
-    names: list[str]
-    contents: Sequence[bytes | NumpyArray] | None = None
+    names: Sequence[str]
+    store: Store | None = None
+    slots: NumpyArray | None = None
     landmarks: NumpyArray | None = None
     named: bool = True  # False where the names only number the images
     notes: tuple[str, ...] = ()
-    picked: tuple[int, Sequence[int]] | None = None  # of a part: the size of the whole set, and its rows there
+    picked: tuple[int, NumpyArray] | None = None  # of a part: the size of the whole set, and its rows there
+
+    @classmethod
+    def of(cls, source: str, store: Store) -> "ImageSet":
+        if store.names is None:
+            names: Sequence[str] = PackedNames.numbers(len(store.contents))
+        else:
+            names = store.names if store.order is None else _taken(store.names, store.order)
+        # The set keeps the names in its own order, so the store need not.
+        kept = replace(store, names=None)
+        return cls(source, names, kept, store.order, named=store.names is not None, notes=store.notes)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def place(self, row: int) -> str:
-        if self.contents is None or self.named:
+        if self.named:
             return os.path.join(self.source, self.names[row])
         return f"{self.source}, image {self.names[row]} (counting from 0)"
 
-    def read(self, row: int) -> bytes | NumpyArray:
-        if self.contents is not None:
-            return self.contents[row]
-        with open_input(path := self.place(row)) as file:
-            if os.fstat(file.fileno()).st_size > MOST_IMAGE_MEGABYTES << 20:
-                raise InputError(f"{path}: an image may be at most {MOST_IMAGE_MEGABYTES} MiB")
-            return file.read()
+    def read(self, row: int) -> Content:
+        if self.store is None:
+            return read_image_file(self.place(row))
+        return self.store.contents[row if self.slots is None else self.slots[row]]
 
-    def part(self, rows: Sequence[int]) -> "ImageSet":
-        count, places = self.picked or (len(self.names), range(len(self.names)))
+    def reading_order(self) -> NumpyArray:
+        """Returns the rows as they are stored. Some formats are very slow in any other order."""
+        return np.arange(len(self)) if self.slots is None else np.argsort(self.slots, kind="stable")
+
+    def each(self, work: Callable[[Content], Any]) -> list[Any]:
+        """Returns what the work makes of each image, with only one in memory at a time."""
+        found = [None] * len(self)
+        for row in map(int, self.reading_order()):
+            found[row] = work(self.read(row))
+        return found
+
+    def labels(self) -> NumpyArray | None:
+        """Returns those that are stored with the images."""
+        labels = self.store.find_labels() if self.store else None
+        return labels if labels is None or self.slots is None else labels[self.slots]
+
+    def listed_names(self) -> list[str] | None:
+        return list(self.names) if self.named else None
+
+    def part(self, rows: Sequence[int] | NumpyArray) -> "ImageSet":
+        rows = np.asarray(rows, np.int64)
         return replace(
             self,
-            picked=(count, [places[row] for row in rows]),
-            names=[self.names[row] for row in rows],
-            contents=None if self.contents is None else [self.contents[row] for row in rows],
-            landmarks=None if self.landmarks is None else self.landmarks[list(rows)],
+            picked=(self.picked[0], self.picked[1][rows]) if self.picked else (len(self), rows),
+            names=_taken(self.names, rows),
+            slots=None if self.store is None else rows if self.slots is None else self.slots[rows],
+            landmarks=None if self.landmarks is None else self.landmarks[rows],
         )
+
+    def files(self) -> Iterator[PathLike]:
+        """Returns the files that the images are read from."""
+        return map(self.place, range(len(self))) if self.store is None else iter(self.store.files)
 
     def stamps(self) -> list[str]:
         """Returns texts that change whenever an image does."""
-        if self.contents is not None:
-            return [
-                str(zlib.crc32(content if isinstance(content, bytes) else content.data)) for content in self.contents
-            ]
-        return [stamp(self.place(row)) for row in range(len(self.names))]
+        if self.store is None or self.store.files:
+            return list(map(stamp, self.files()))
+        return self.each(lambda content: str(zlib.crc32(content if isinstance(content, bytes) else content.data)))
+
+    def sizes(self) -> list[int]:
+        """Returns lengths that are equal on every machine that has the same images."""
+        if self.store is None or self.store.files:
+            return list(map(os.path.getsize, self.files()))
+        return self.each(len)
+
+    def pixel_sizes(self) -> NumpyArray:
+        """Returns each width and height."""
+        sizes = np.empty((len(self), 2))
+        for row in map(int, self.reading_order()):
+            content = self.read(row) if self.store else None
+            if isinstance(content, np.ndarray):
+                sizes[row] = content.shape[1::-1]
+                continue
+            with open_input(self.place(row)) if content is None else io.BytesIO(content) as file:
+                sizes[row] = image_size(file, self.place(row))
+        return sizes
+
+    def led_by(self, wanted: Sequence[str]) -> "ImageSet":
+        """Returns the image of each name, followed by all others."""
+        found = NameIndex(self.names).find_all(wanted)
+        if None in found:
+            raise InputError(f"{self.source}: there is no image for {wanted[found.index(None)]!r}")
+        rows = np.array(found, np.int64)
+        return self.part(np.concatenate([rows, np.setdiff1d(np.arange(len(self)), rows)]))
 
     def loaded(self) -> "ImageSet":
-        return replace(self, contents=[self.read(row) for row in range(len(self.names))])
+        """Returns the set with its images in memory, as they are stored."""
+        return replace(self, store=Store(self.each(lambda content: content), find_labels=self.labels), slots=None)
 
     def with_landmarks(self, source: Any, only_set: bool = True) -> "ImageSet":
         if source is None:
             return self
         whole = os.path.abspath(self.source).replace(os.sep, "/") + "/" if self.named and self.source else ""
-        picked = self.picked or (len(self.names), range(len(self.names))) if only_set else None
+        picked = self.picked or (len(self), np.arange(len(self))) if only_set else None
         return replace(self, landmarks=landmarks_for(source, [whole + name for name in self.names], picked))
 
     def only(self, wanted: Sequence[str], listed_in: str, may_lack: bool = False) -> "ImageSet":
@@ -99,56 +161,62 @@ class ImageSet:
         return replace(self.part(rows), notes=())
 
 
+def _taken(names: Sequence[str], rows: NumpyArray) -> Sequence[str]:
+    return names[rows] if isinstance(names, PackedNames) else [names[row] for row in rows.tolist()]
+
+
 def load_images(given: Any) -> ImageSet:
-    """Takes the images from a path, a mapping from names to images, or a sequence of paths, encoded images or
-    RGB arrays.
-    """
+    """Takes the images from a path, a mapping from names to images, or a sequence of paths or images."""
     listing = Input.of(given, "images")
-    source = listing.value
-    if isinstance(source, ImageSet):
-        return source
-    if listing.is_file:
-        images = _from_path(listing)
-    elif isinstance(source, Mapping):
-        images = ImageSet("", list(map(str, source)), [as_content(image) for image in source.values()])
-    elif not hasattr(source, "__iter__"):
-        raise InputError(f"images must be a path, a mapping or a sequence, not {type(source).__name__}")
-    elif all(map(is_path, listed := list(source))):
-        images = ImageSet("", list(map(os.fspath, listed)))
-    else:
-        images = numbered_images("images", [as_content(image) for image in listed])
+    if isinstance(listing.value, ImageSet):
+        return listing.value
+    images = _from_path(listing) if listing.is_file else _from_python(listing.value)
     if not images.names:
         raise InputError(f"{images.source or 'images'}: there are no images ({' '.join(IMAGE_SUFFIXES)})")
     return images
 
 
-def numbered_images(source: str, contents: Sequence[bytes | NumpyArray]) -> ImageSet:
-    return ImageSet(source, list(map(str, range(len(contents)))), contents, named=False)
+def numbered_images(source: str, contents: Sequence[Content]) -> ImageSet:
+    return ImageSet.of(source, Store(contents))
 
 
-def as_content(image: Any) -> bytes | NumpyArray:
-    if isinstance(image, bytes | bytearray):
-        return bytes(image)
-    pixels = to_numpy(image.convert("RGB") if hasattr(image, "convert") else image, "an image")
-    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or pixels.size == 0:
-        raise InputError(f"an image must be height x width x 3 of uint8, not {pixels.shape} of {pixels.dtype}")
-    return np.ascontiguousarray(pixels)
+def _from_python(source: Any) -> ImageSet:
+    """Whatever has a length and can be indexed stays lazy."""
+    if isinstance(source, Mapping):
+        keys = list(source)
+        store = lazy_store(len(keys), lambda place: source[keys[place]])
+        return ImageSet.of("", replace(store, names=list(map(str, keys))))
+    is_stream = any(base.__name__ == "IterableDataset" for base in type(source).__mro__)
+    if is_stream or hasattr(source, "iloc") or not (hasattr(source, "__getitem__") and hasattr(source, "__len__")):
+        if not hasattr(source, "__iter__"):
+            raise InputError(f"images must be a path, a mapping or a sequence, not {type(source).__name__}")
+        source = list(source)
+    places = range(len(source))
+    if all(is_path(source[place]) for place in places):
+        return ImageSet("", [os.fspath(source[place]) for place in places])
+    # torchvision's data sets list their labels, but a target_transform would change them.
+    targets = None if getattr(source, "target_transform", None) else getattr(source, "targets", None)
+    is_whole = targets is not None and len(targets) == len(places)
+    return ImageSet.of("images", lazy_store(len(places), source.__getitem__, targets if is_whole else None))
+
+
+def _from_folder(source: Input) -> ImageSet:
+    files = find_files(source.path, ("",))
+    names = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
+    if not names and (store := open_shards(source, files)):
+        return ImageSet.of(str(source.path), store)
+    others = Counter(os.path.splitext(name)[1].lower() for name in files if not name.lower().endswith(IMAGE_SUFFIXES))
+    return ImageSet(str(source.path), names, notes=left_out_note(source.path, others))
 
 
 def _from_path(source: Input) -> ImageSet:
     path = source.path
     if (path / "loose_crop").is_dir() and (path / "meta").is_dir():
         return ijb_images(Release(path, ["detections"]), None)
+    if store := open_store(source):
+        return ImageSet.of(str(path), store)
     if path.is_dir():
-        files = find_files(path, ("",))
-        others = Counter(
-            os.path.splitext(name)[1].lower() or "no extension"
-            for name in files
-            if not name.lower().endswith(IMAGE_SUFFIXES)
-        )
-        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in others.most_common(8))
-        notes = (f"Files in {path} that are of no known image type were left out: {kinds}.",) if others else ()
-        return ImageSet(str(path), [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)], notes=notes)
+        return _from_folder(source)
     if path.suffix == ".bin":
         from .bin_files import read_bin
 
@@ -161,7 +229,7 @@ def _from_path(source: Input) -> ImageSet:
         return ImageSet(str(path.parent), [path.name])
     if path.suffix in (".npy", ".npz"):
         raise InputError(f"{path}: a model needs a folder of images, a list of them or a .bin file, not embeddings")
-    return listed_images(path.parent, [name.replace("\\", "/") for name in _listed_names(source)], str(path))
+    return _listed_files(path.parent, [name.replace("\\", "/") for name in _listed_names(source)], str(path))
 
 
 def _listed_names(source: Input) -> list[str]:
@@ -177,6 +245,8 @@ def _listed_names(source: Input) -> list[str]:
 
 
 def ijb_images(release: Release, folder: PathLike | None) -> ImageSet:
+    if isinstance(release, PackedRelease):
+        return _packed_crops(release, folder)
     listing = release.paths["detections"]
     names, points = read_landmark_table(Input("detections", listing))
     root = listing.parent.parent if listing.parent.name == "meta" else listing.parent
@@ -184,7 +254,39 @@ def ijb_images(release: Release, folder: PathLike | None) -> ImageSet:
     return replace(images, landmarks=checked_landmarks(points.reshape(-1, 5, 2), names, str(listing)))
 
 
+def _packed_crops(release: PackedRelease, folder: PathLike | None) -> ImageSet:
+    """They are aligned already, and in the order of the metadata."""
+    if folder is not None:
+        raise InputError(f"{release.root}: it holds its own images, so it takes no others")
+    images = load_images(release.root)
+    if len(images) != release.image_count:
+        raise InputError(f"{release.root}: it has {len(images):,} images, but metadata for {release.image_count:,}")
+    return replace(images, names=PackedNames.numbers(len(images)), named=False)
+
+
 def listed_images(folder: PathLike, names: list[str], listing: str) -> ImageSet:
-    if missing := [path for name in names if not os.path.isfile(path := os.path.join(folder, name))]:
-        raise InputError(f"{listing}: {len(missing)} of its {len(names)} images are missing: {', '.join(missing[:3])}")
+    """Returns an image for each name, in their order, from a folder or from packed images."""
+    is_plain = not names or os.path.isfile(os.path.join(folder, names[0]))
+    if is_plain or (packed := photos_in(folder)).store is None:
+        return _listed_files(folder, names, listing)
+    found = NameIndex(packed.names).find_all(names)
+    _refuse_missing([name for name, row in zip(names, found, strict=True) if row is None], len(names), listing)
+    return replace(packed.part(np.array(found)), names=names, notes=(), picked=None)
+
+
+def _listed_files(folder: PathLike, names: list[str], listing: str) -> ImageSet:
+    missing = [path for name in names if not os.path.isfile(path := os.path.join(folder, name))]
+    _refuse_missing(missing, len(names), listing)
     return ImageSet(os.fspath(folder), names)
+
+
+def _refuse_missing(missing: list[str], count: int, listing: str) -> None:
+    if missing:
+        raise InputError(f"{listing}: {len(missing)} of its {count} images are missing: {', '.join(missing[:3])}")
+
+
+def photos_in(path: PathLike) -> ImageSet:
+    """Returns the images of a folder, or packed images. There may be none."""
+    source = Input("images", path)
+    store = open_store(source)
+    return ImageSet.of(str(source), store) if store else _from_folder(source)

@@ -1,16 +1,11 @@
-"""Where images are, how large they are, and which way up."""
+"""How large images are, and which way up."""
 
+import functools
 import os
 import warnings
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
-import numpy as np
-
-from ..arrays import NumpyArray
 from ..errors import InputError
-from .files import PathLike, find_files, open_input
-from .names import IMAGE_SUFFIXES, NameIndex
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -22,22 +17,19 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 _PNG_TAIL_BYTES = 1 << 17
 
 
-def locate_images(folder: PathLike, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Returns the file of each name, relative to the folder, and the other images there."""
-    files = find_files(folder, IMAGE_SUFFIXES)
-    found = NameIndex(files).find_all(names)
-    if None in found:
-        raise InputError(f"{folder}: there is no image for {names[found.index(None)]!r}")
-    taken = set(found)
-    others = [name for at, name in enumerate(files) if at not in taken]
-    return [files[at] for at in found if at is not None], others
+@functools.cache
+def _readable_formats() -> tuple[str, ...]:
+    """AVIF came with Pillow 11.2."""
+    from importlib.util import find_spec
+
+    return tuple(name for name in FORMATS if name != "AVIF" or find_spec("PIL.AvifImagePlugin"))
 
 
 def open_image(file: BinaryIO) -> "Image.Image":
     """Reads the header. Pillow would also obey an orientation in XMP, which OpenCV ignores, so that is dropped."""
     from PIL import Image
 
-    image = Image.open(file, formats=FORMATS)
+    image = Image.open(file, formats=_readable_formats())
     if image.format == "TIFF":  # it turns as it loads, and its size is already the turned one
         tagged = image.tag_v2.get(_EXIF_ORIENTATION, 1)  # type: ignore[attr-defined]
         image.getexif()[_EXIF_ORIENTATION] = tagged
@@ -56,26 +48,25 @@ def orientation(image: "Image.Image") -> int:
     return found if isinstance(found, int) and 1 <= found <= 8 else 1
 
 
-def image_sizes(folder: PathLike, files: Sequence[str]) -> NumpyArray:
-    """Returns each width and height as `decode` gives them, from the headers alone where possible."""
+def image_size(file: BinaryIO, name: str) -> tuple[int, int]:
+    """Returns the width and height as `decode` gives them, from the header alone where possible."""
     from PIL import Image
 
-    sizes = np.empty((len(files), 2))
-    for row, name in enumerate(files):
-        path = os.path.join(folder, name)
-        with open_input(path) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                image = open_image(file)
-                if image.format == "PNG" and "exif" not in image.info and _has_late_exif(file):
-                    image.load()
-                sizes[row] = image.size[::-1] if orientation(image) in _QUARTER_TURNS else image.size
-            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-                raise InputError(f"{path}: {error}") from None
-    return sizes
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            image = open_image(file)
+            if image.format == "PNG" and "exif" not in image.info and _has_late_exif(file):
+                image.load()
+            return image.size[::-1] if orientation(image) in _QUARTER_TURNS else image.size
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            raise InputError(f"{name}: {error}") from None
 
 
 def _has_late_exif(file: BinaryIO) -> bool:
     """A PNG may keep its EXIF after the pixels."""
-    size = os.fstat(file.fileno()).st_size
-    return b"eXIf" in os.pread(file.fileno(), _PNG_TAIL_BYTES, max(size - _PNG_TAIL_BYTES, 0))
+    place = file.tell()
+    file.seek(max(file.seek(0, os.SEEK_END) - _PNG_TAIL_BYTES, 0))
+    tail = file.read()
+    file.seek(place)
+    return b"eXIf" in tail

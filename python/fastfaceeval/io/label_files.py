@@ -14,7 +14,6 @@ from .box_files import read_box_files, refuse_ellipses
 from .columns import Input
 from .faces import ATTRIBUTES, Category, GroundTruth, choose_category, offsets_of, to_corners, to_pixels
 from .files import PathLike, find_files
-from .images import image_sizes, locate_images
 from .names import IMAGE_SUFFIXES, bare
 from .text import read_text
 
@@ -181,10 +180,12 @@ def read_yolo_truth(
     names = [bare(name) for name in files]
     sizes = None
     if images := images or _images_beside(folder):
-        labelled, face_free = locate_images(images, names)
-        names = labelled + face_free
+        from .image_sets import photos_in
+
+        photos = photos_in(images).led_by(names)  # the others have no faces
+        names = list(photos.names)
         offsets = np.pad(offsets, (0, len(names) + 1 - len(offsets)), "edge")
-        sizes = image_sizes(images, names)
+        sizes = photos.pixel_sizes()
         to_pixels(boxes, offsets, sizes)
     membership = np.ones(len(boxes), np.uint8)
     return GroundTruth(

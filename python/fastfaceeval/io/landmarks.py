@@ -16,7 +16,7 @@ from .names import NameIndex
 _TITLES = ("landmarks", "landmark", "points", "keypoints", "kps")
 
 
-def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, Sequence[int]] | None = None) -> NumpyArray:
+def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, NumpyArray] | None = None) -> NumpyArray:
     """Takes the points from a file, a mapping from names to points, or an array without names.
 
     Such an array needs `picked`: the number of images in the whole set, and which of them the names are.
@@ -32,7 +32,7 @@ def landmarks_for(given: Any, names: Sequence[str], picked: tuple[int, Sequence[
         points = [to_numpy(one, origin) for one in points.values()]
     if listed is None and picked is None:
         raise InputError(f"{origin}: landmarks for several sets of images need names")
-    count, rows = picked if listed is None and picked else (len(listed or ()), [])
+    count, rows = (picked[0], picked[1].tolist()) if listed is None and picked else (len(listed or ()), [])
     points = numeric(points, origin).astype(np.float32)
     if points.shape not in ((count, 5, 2), (count, 10)):
         raise InputError(f"{origin}: expected the shape ({count}, 5, 2), not {points.shape}")

@@ -3,7 +3,7 @@
 import itertools
 import os
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..errors import InputError
@@ -12,6 +12,12 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".jpe", ".avif", ".png", ".bmp"),
     *(".webp", ".tif", ".tiff", ".pgm", ".ppm", ".gif"),
 )
+
+
+def left_out_note(source: object, suffixes: Counter[str]) -> tuple[str, ...]:
+    """Says how many files of each type were passed over among a set's images, if any were."""
+    kinds = ", ".join(f"{kind or 'no extension'} ({count:,})" for kind, count in suffixes.most_common(8))
+    return (f"Files in {source} that are of no known image type were left out: {kinds}.",) if suffixes else ()
 
 
 def bare(name: str) -> str:

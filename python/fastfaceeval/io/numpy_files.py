@@ -1,16 +1,17 @@
 """Arrays from .npy and .npz files. Large matrices stay on disk, and nothing in a file is ever run."""
 
 import math
+import mmap
 import os
 import struct
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, NumpyArray
 from ..errors import InputError
 from ..stored import Checksum, StoredMatrix
 from .files import PathLike, open_input
@@ -123,3 +124,29 @@ def _read_objects(content: bytes) -> Array:
         raise ValueError(
             f"it holds pickled objects other than lists, dicts, text and numbers ({error!r:.200})"
         ) from None
+
+
+def write_arrays(file: BinaryIO, arrays: Mapping[str, NumpyArray]) -> None:
+    """Writes an .npz. The pages of a mapped array are given back once written, so it never fills the memory."""
+    import zipfile
+
+    with zipfile.ZipFile(file, "w") as archive:
+        for key, values in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(_Releasing(member, values), values, allow_pickle=False)
+
+
+class _Releasing:
+    """NumPy writes to such a stream in pieces of 16 MiB."""
+
+    def __init__(self, stream: IO[bytes], values: Any) -> None:
+        while isinstance(getattr(values, "base", None), np.ndarray):
+            values = values.base
+        is_file = isinstance(values, np.memmap) and values.mode == "r"  # any other mapping would lose its content
+        self._mapping = values.base if is_file else None
+        self._stream = stream
+
+    def write(self, content: bytes) -> int:
+        if self._mapping is not None:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
+        return self._stream.write(content)

@@ -1,9 +1,9 @@
 """Pairs of images, in the one form that every protocol's reader gives."""
 
 import itertools
+import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from ..errors import InputError, missing_advice
 from .names import NameIndex, path_of
 
 
-def marks_of(images: Any) -> list[str]:
-    """Returns enough of each encoded image to tell it from others."""
-    return [f"{len(image)} {bytes(image[-48:]).hex()}" for image in images]
+def mark_of(image: bytes | NumpyArray) -> str:
+    """Returns enough of an image to tell it from others."""
+    return (
+        f"{len(image)} {image[-48:].hex()}" if isinstance(image, bytes) else f"{image.shape} {zlib.crc32(image.data)}"
+    )
 
 
 def numbered_in_order(items: Sequence[Hashable]) -> NumpyArray:

@@ -13,7 +13,7 @@ from .containers import read_container
 from .files import open_input
 from .labels import as_text
 from .numpy_files import is_numpy_file
-from .pair_lists import PairList, marks_of, numbered_in_order
+from .pair_lists import PairList, mark_of, numbered_in_order
 from .pair_text import MOST_MEGABYTES, PAIR_LABEL_TITLES, read_pair_text
 from .sheets import read_sheet
 
@@ -26,6 +26,8 @@ def read_protocol(given: Any) -> PairList:
     if not source.is_file:
         return _from_array(source, source.value)
     path = source.path
+    if holds_pairs_of_images(path):
+        return _read_packed(source)
     if path.is_dir():
         return _read_cfp(path)
     with open_input(path) as file:
@@ -37,13 +39,51 @@ def read_protocol(given: Any) -> PairList:
     return _read_numpy(source) if is_numpy_file(path) else read_pair_text(source)
 
 
+def has_own_images(path: Path) -> bool:
+    return path.suffix == ".bin" or holds_pairs_of_images(path)
+
+
+def holds_pairs_of_images(path: Path) -> bool:
+    """Returns whether the path looks like a set in AdaFace's or CVLface's layout."""
+    if path.suffix.lower() in (".parquet", ".arrow", ".feather"):
+        return True
+    if not path.is_dir():
+        return False
+    from .stores.kinds import is_saved_dataset
+    from .stores.memfiles import is_bcolz, memfile_of
+
+    return is_saved_dataset(path) or memfile_of(path).is_file() or is_bcolz(path)
+
+
+def _read_packed(source: Input) -> PairList:
+    import hashlib
+
+    from .image_sets import load_images
+
+    images = load_images(source)
+    if images.store is None or images.store.genuine is None:
+        raise InputError(
+            f"{source}: it has no labels of pairs: neither CVLface's column is_same, nor AdaFace's NAME_list.npy "
+            "beside the folder. For a list of pairs, save the table as CSV"
+        )
+
+    def told_apart(image: Any) -> tuple[str, bytes]:
+        return mark_of(image), hashlib.sha256(image).digest() if isinstance(image, bytes) else b""
+
+    keys = images.each(told_apart)
+    marks = [mark for mark, _ in keys]
+    return PairList(
+        str(source), "packed images", images.store.genuine, None, marks=marks, image_numbers=numbered_in_order(keys)
+    )
+
+
 def _read_bin(path: Path) -> PairList:
     from .bin_files import read_bin
 
     items, genuine = read_bin(path)
     if not isinstance(items, list):
         return PairList(str(path), "InsightFace .bin", genuine, None)
-    marks = marks_of(items)
+    marks = list(map(mark_of, items))
     return PairList(str(path), "InsightFace .bin", genuine, None, marks=marks, image_numbers=numbered_in_order(items))
 
 

@@ -1,19 +1,38 @@
 """Saved results."""
 
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import InputError
 from ..result import SCHEMA, Result
-from .files import PathLike
+from .files import PathLike, find_files
 from .text import read_text
 
 MOST_MEGABYTES = 512
+_START = re.compile(rb'\[?\{"schema": \d')
+
+
+def is_result_file(path: PathLike) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return _START.match(file.read(32)) is not None
+    return False
 
 
 def load_results(source: PathLike) -> list[Result]:
-    """Reads the results from a JSON file, or from the folder that holds result.json."""
-    path = Path(source, "result.json") if Path(source).is_dir() else Path(source)
+    """Reads the results from a JSON file, from the folder that holds result.json, or from all that a folder holds."""
+    if not Path(source).is_dir():
+        return _load(Path(source))
+    if Path(source, "result.json").exists():
+        return _load(Path(source, "result.json"))
+    paths = list(filter(is_result_file, (Path(source, name) for name in find_files(source, (".json",)))))
+    if not paths:
+        raise InputError(f"{source}: it holds no result.json, nor any other result")
+    return [result for path in paths for result in _load(path)]
+
+
+def _load(path: Path) -> list[Result]:
     text = read_text(path, MOST_MEGABYTES)
     try:
         content = json.loads(text)

@@ -1,10 +1,27 @@
 """Files of tensors that torch.save wrote, read without running anything in them."""
 
 import zipfile
+import zlib
 from typing import Any
 
 from ..errors import InputError
 from .files import PathLike, open_input
+
+
+def load_saved(path: PathLike) -> Any:
+    """Also reads NumPy's arrays, which torch's safe loader refuses. A file of only those needs no torch."""
+    from .pickles import DAMAGE, unpickle
+
+    with open_input(path) as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                names = archive.namelist()
+                if not any("/data/" in name for name in names):  # that is where tensors are
+                    (pickled,) = (name for name in names if name.endswith("/data.pkl"))
+                    return unpickle(archive.read(pickled))
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, *DAMAGE) as error:
+            raise InputError(f"{path}: it is damaged, or holds more than arrays and dicts ({error!r:.200})") from None
+    return load_tensors(path)
 
 
 def load_tensors(path: PathLike) -> Any:

@@ -25,7 +25,7 @@ def identity_angles(context: Context, vectors: Vectors, people: NumpyArray) -> t
     for first in range(0, len(people), _ROWS_TOGETHER):
         part = slice(first, first + _ROWS_TOGETHER)
         rows = to_numpy(vectors.values[part], vectors.name).astype(np.float32, copy=False)
-        within[part] = np.vecdot(rows, centres[owners[part]]) / np.linalg.norm(rows, axis=1)
+        within[part] = np.einsum("ij,ij->i", rows, centres[owners[part]]) / np.linalg.norm(rows, axis=1)
     side = Vectors(centres, "the identities' centres")
     numbers = np.arange(len(ids), dtype=np.int32)
     between = (

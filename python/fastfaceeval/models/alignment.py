@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..io.face_shape import TEMPLATE, centred
+from ..io.face_shape import TEMPLATE, centred, inner
 
 UNMOVED = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
@@ -18,6 +18,6 @@ def sampling_maps(landmarks: NumpyArray, size: tuple[int, int]) -> NumpyArray:
     target, target_centre = centred(TEMPLATE)
     zoom = size[1] / 112
     with np.errstate(all="ignore"):
-        back = np.vecdot(source, source) / np.vecdot(source, target * zoom)
+        back = inner(source, source) / inner(source, target * zoom)
         shift = source_centre - back * ((target_centre - 56) * zoom + size[0] / 2)
     return np.stack([back.real, -back.imag, shift.real, back.imag, back.real, shift.imag], axis=-1)

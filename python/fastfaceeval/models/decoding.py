@@ -85,7 +85,7 @@ def packed(image: Image.Image) -> NumpyArray:
         image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
     try:
         return _core.borrow_pixels(image.__arrow_c_array__()[1], image.height, image.width)
-    except ValueError:  # a large image is kept in several blocks
+    except (ValueError, AttributeError):  # a large image is kept in several blocks, and Pillow 10 lends none
         return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, image.width)
 
 

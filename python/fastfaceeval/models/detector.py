@@ -11,7 +11,7 @@ from .. import _core
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
 from ..errors import InputError
-from ..io.image_sets import as_content
+from ..io.stores.in_python import as_content
 from ..result import Settings
 from .alignment import UNMOVED
 from .decoding import as_rgb, decode, resized

@@ -33,6 +33,7 @@ def live_network(model: Any, choice: DeviceChoice) -> Network:
         shape,
         is_channels_last(model.name, shape, usually=True),
         _input_range(keras, model),
+        parameters=model.count_params() if model.built else None,
         in_use=lambda: keras.device(_keras_name(device)),
     )
 

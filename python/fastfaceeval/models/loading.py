@@ -27,9 +27,13 @@ def model_files(source: Any) -> list[str]:
     return list(filter(os.path.isfile, [name, name.rpartition(":")[0], *(mxnet.checkpoint_files(name) or ())]))
 
 
+def is_factory(name: str) -> bool:
+    return not os.path.exists(name) and re.fullmatch(r".+:[A-Za-z_][\w.]*", name) is not None
+
+
 def load_network(source: Any, weights: Any, choice: DeviceChoice, threads: int) -> Network:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    if name and not os.path.exists(name) and re.fullmatch(r".+:[A-Za-z_][\w.]*", name):
+    if name and is_factory(name):
         source = torch_runtime.build(name)
         if _is_a(source, "torch.nn", "Module") and not _is_a(source, "keras", "Model"):
             return torch_runtime.factory_network(source, name, weights and os.fspath(weights), choice, threads)

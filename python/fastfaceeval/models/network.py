@@ -28,6 +28,7 @@ class Network:
     output_names: Sequence[str] = ()
     streams: bool = False  # each call takes one core, and calls may overlap
     digest: str | None = None  # None for a live object, which may change between calls
+    parameters: int | None = None  # the number of its weights
     in_use: Callable[[], AbstractContextManager[Any]] = nullcontext
 
     @property

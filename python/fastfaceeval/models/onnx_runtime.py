@@ -1,5 +1,6 @@
 """ONNX models, through onnxruntime."""
 
+import math
 import os
 from typing import Any
 
@@ -8,17 +9,26 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import DeviceChoice
 from ..errors import DeviceError, InputError
+from ..io.files import open_input
 from .network import Network, blaming, digest_of, is_channels_last, optional
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _INPUT_TYPES = {1: "float32", 10: "float16", 11: "float64", 2: "uint8"}
+_SHAPE_TYPES = (7, 9)  # int64 and bool hold shapes and switches, not weights
 
 
 def read_onnx(path: str) -> Any:
     onnx = optional("onnx", "onnx")
     with blaming(path, "read it as ONNX"):
-        return onnx.load(path, format="protobuf")
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        folder = os.path.dirname(os.path.abspath(path))
+        entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+        locations = {entry.value for entry in entries if entry.key == "location"}
+        onnx.load_external_data_for_model(model, folder)
+    for location in locations:
+        open_input(os.path.join(folder, location)).close()  # so that it is known as an input
+    return model
 
 
 def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
@@ -39,6 +49,7 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
     dtype = _INPUT_TYPES[tensor.elem_type]
     input_range = 255 if dtype == "uint8" else graph.input_range()
     hints = graph.reshape_batches()
+    parameters = sum(math.prod(one.dims) for one in model.graph.initializer if one.data_type not in _SHAPE_TYPES)
 
     with blaming(name, "load it"):
         session = _gpu_session(runtime, original, choice)
@@ -73,6 +84,7 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
         output_names=[one.name for one in session.get_outputs()],
         streams=not on_gpu,
         digest=digest_of(original),
+        parameters=parameters or None,
     )
 
 

@@ -1,7 +1,8 @@
 """A recognition model, with the preprocessing that it needs."""
 
+import copy
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -15,12 +16,24 @@ from ..result import Settings, as_json
 from .detector import FACES, Detector
 from .loading import load_network, model_files
 from .network import digest_of
-from .preprocessing import resolve
+from .preprocessing import RESIZES, resolve
 from .provenance import preparation_digest
+from .shared_crops import SharedCrops
 
 NO_FACE_CHOICES = ("reject", "centre")
 MOST_BATCH = 4096
 MOST_DIMENSIONS = 65536
+
+
+def _checked_alignment(detector: object, resize: str | None, face: str, no_face: str) -> str:
+    """Returns `no_face` in its usual spelling."""
+    no_face = no_face.replace("center", "centre")
+    check_choice("face", face, FACES)
+    check_choice("no_face", no_face, NO_FACE_CHOICES)
+    check_choice("resize", resize or RESIZES[0], RESIZES)
+    if detector is not None and resize is not None:
+        raise InputError("give either a detector or resize")
+    return no_face
 
 
 class Recogniser:
@@ -51,13 +64,9 @@ class Recogniser:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        check_choice("face", face, FACES)
-        self.no_face = no_face.replace("center", "centre")
-        check_choice("no_face", self.no_face, NO_FACE_CHOICES)
+        self.no_face = _checked_alignment(detector, resize, face, no_face)
         if batch_size is not None and not (isinstance(batch_size, Integral) and 1 <= batch_size <= MOST_BATCH):
             raise InputError(f"batch_size must be a whole number from 1 to {MOST_BATCH}, not {batch_size!r}")
-        if detector is not None and resize is not None:
-            raise InputError("give either a detector or resize")
         network = self.network = load_network(model, weights, DeviceChoice.parse(device), cpu_context(threads).threads)
         self.preprocessing = resolve(
             preset,
@@ -82,6 +91,7 @@ class Recogniser:
         self.face = face
         self.cache = bool(cache)
         self.sample_check = bool(sample_check)
+        self.shared_crops: SharedCrops | None = None
         # One core does best on few images, whose layers stay in its cache.
         self.batch = network.shape[0] or int(
             batch_size or (4 if network.streams else 128 if "cuda" in network.device else 16)
@@ -89,6 +99,17 @@ class Recogniser:
         if network.mixes_batch and not network.shape[0]:
             self.batch = 1
         self._probed = None if network.digest is None else self._probe()
+
+    def realigned(self, detector: Detector | None, resize: str | None, face: str, no_face: str) -> "Recogniser":
+        """Returns the same loaded network, for images that need another alignment."""
+        other = copy.copy(self)
+        vars(other).pop("settings", None)
+        other.source_files = [*self.source_files, *(detector.source_files if detector else ())]
+        other.preprocessing = replace(self.preprocessing, resize=resize)
+        other.detector = detector
+        other.face = face
+        other.no_face = _checked_alignment(detector, resize, face, no_face)
+        return other
 
     def embed(self, inputs: NumpyArray) -> NumpyArray:
         """Returns a row for each input. Call it inside `network.in_use()`."""

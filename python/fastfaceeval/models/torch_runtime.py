@@ -59,7 +59,10 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
     precision = str(dtype).removeprefix("torch.")
     if device.type == "cuda" and dtype == torch.float32:
         precision += ", with torch's TF32 settings"
-    return Network(name, f"torch {torch.__version__}", run, str(device), precision, in_use=in_use)
+    parameters = sum(tensor.numel() for tensor in module.parameters()) or None  # a frozen graph shows none
+    return Network(
+        name, f"torch {torch.__version__}", run, str(device), precision, parameters=parameters, in_use=in_use
+    )
 
 
 def torch_device(torch: Any, choice: DeviceChoice) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import html
 import json
 import math
 import platform
@@ -12,13 +13,22 @@ import jinja2
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..engine.declaration import dataset_of, declaration_of, label, leading_figures, metric_of, starred_title
+from ..engine.declaration import (
+    dataset_of,
+    declaration_of,
+    label,
+    leading_figures,
+    metric_of,
+    model_name_of,
+    starred_title,
+)
 from ..engine.model_record import model_line
 from ..engine.tables import Block, Table, records_of
 from ..engine.thresholds import threshold_text
 from ..errors import printable
 from ..result import IMAGE_KEYS, ListedError, Result, as_json
 from ..version import __version__
+from .leaderboard import Leaderboard, Markup
 from .plots import Picture
 from .summary import headline_table, lead_of, notes
 
@@ -66,8 +76,10 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
     for one in details:
         for heading in one.sections:
             sections.setdefault(heading, []).append(one)
-    return _template().render(
-        heading=", ".join(dict.fromkeys(map(dataset_of, results))),
+    benchmarks = ", ".join(dict.fromkeys(map(dataset_of, results)))
+    models = ", ".join(dict.fromkeys(filter(None, map(model_name_of, results))))
+    return _template("page.html").render(
+        heading=f"{models} on {benchmarks}" if models else benchmarks,
         model=model_line(first),
         lead=lead,
         facts=_facts(first),
@@ -77,8 +89,26 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
         pictures=pictures,
         details=details,
         sections=sections,
-        versions=f"fastfaceeval {__version__}, Python {platform.python_version()}, NumPy {np.__version__}",
     )
+
+
+def leaderboard_page(board: Leaderboard, pictures: Mapping[str, Picture]) -> str:
+    """`pictures` are by the benchmarks' titles."""
+    markup = Markup(lambda text: html.escape(printable(text)), "<b>{}</b>", "Bold marks", "†", "\N{EN DASH}")
+    cells = [(row, title, one) for title, members in board.results.items() for row, one in members.items()]
+    return _template("leaderboard.html").render(
+        heading=f"{_some(board.rows, 'model')} on {_some(list(board.results), 'benchmark')}",
+        heads=board.heads(),
+        rows=board.body(markup),
+        legend=board.legend(markup),
+        pictures=pictures,
+        remarks=[f"{row} on {title}: {note}" for row, title, one in cells for note in one.notes],
+        models=list(dict.fromkeys(f"{row}: {line}" for row, _, one in cells if (line := model_line(one)))),
+    )
+
+
+def _some(names: Sequence[str], kind: str) -> str:
+    return names[0] if len(names) == 1 else f"{len(names)} {kind}s"
 
 
 def shown_results(results: Sequence[Result]) -> list[Result]:
@@ -87,7 +117,7 @@ def shown_results(results: Sequence[Result]) -> list[Result]:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -98,7 +128,10 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    return environment.get_template("page.html")
+    environment.globals["versions"] = (
+        f"fastfaceeval {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"
+    )
+    return environment.get_template(name)
 
 
 def _facts(result: Result) -> str:

@@ -4,7 +4,8 @@ import io
 import math
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from ..arrays import NumpyArray
 from ..engine.declaration import dataset_of, declaration_of, label
 from ..engine.plots import Axis, Line, Panel, Plot
+from ..errors import printable
 from ..result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -55,19 +57,41 @@ def pictures(results: Sequence[Result]) -> Iterator[Picture]:
             if plot.curve_of(result.curves):
                 drawn.setdefault(plot.name, (plot, []))[1].append(result)
     for plot, members in drawn.values():
-        figure = Figure(figsize=(5.6, 4.2))
-        png = io.BytesIO()
-        pdf = io.BytesIO()
-        with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            draw(figure, plot, members)
-            figure.savefig(png, format="png", dpi=170, pil_kwargs={"compress_level": 3})
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        yield Picture(plot.name, plot.caption, png.getvalue(), pdf.getvalue(), len(figure.axes) > 1)
+        yield _picture(plot, panels_of(plot, members))
 
 
-def draw(figure: Figure, plot: Plot, results: Sequence[Result]) -> None:
-    panels = plot.lay_out(results, list(map(label if len(results) > 1 else dataset_of, results)))
+def leading_picture(results: Mapping[str, Result], colours: Mapping[str, int]) -> Picture | None:
+    """Draws the first plot that results on one benchmark all have, with each under its name and in its colour."""
+    named = [replace(one, settings=one.settings | {"name": name}) for name, one in results.items()]
+    plots = declaration_of(named[0]).plots
+    plot = next((plot for plot in plots if all(plot.curve_of(one.curves) for one in named)), None)
+    if plot is None:
+        return None
+    own = [colours[name] for name in results]
+    panels = [
+        panel._replace(lines=[line._replace(colour=own[line.colour % len(own)], bold=False) for line in panel.lines])
+        for panel in plot.lay_out(named, list(map(printable, results)))
+    ]
+    return _picture(plot, panels)
+
+
+def panels_of(plot: Plot, results: Sequence[Result]) -> list[Panel]:
+    return plot.lay_out(results, list(map(label if len(results) > 1 else dataset_of, results)))
+
+
+def _picture(plot: Plot, panels: Sequence[Panel]) -> Picture:
+    figure = Figure(figsize=(5.6, 4.2))
+    png = io.BytesIO()
+    pdf = io.BytesIO()
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draw(figure, panels)
+        figure.savefig(png, format="png", dpi=170, pil_kwargs={"compress_level": 3})
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(plot.name, plot.caption, png.getvalue(), pdf.getvalue(), len(figure.axes) > 1)
+
+
+def draw(figure: Figure, panels: Sequence[Panel]) -> None:
     if len(panels) == 1 and not panels[0].title:
         places = [figure.add_axes((0.15, 0.12, 0.815, 0.85))]
     else:

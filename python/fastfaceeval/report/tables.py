@@ -24,9 +24,10 @@ def _aligned(rows: Rows) -> Rows:
     return [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
 
 
-def plain(table: Table) -> str:
-    head, *body = ("   ".join(row) for row in _aligned([list(map(printable, row)) for row in table.rows]))
-    lines = [printable(table.title), head, "-" * len(head), *body, printable(table.footer)]
+def plain(table: Table, head_rows: int = 1) -> str:
+    rows = ["   ".join(row) for row in _aligned([list(map(printable, row)) for row in table.rows])]
+    rule = "-" * len(rows[0])
+    lines = [printable(table.title), *rows[:head_rows], rule, *rows[head_rows:], printable(table.footer)]
     return "\n".join(filter(None, lines))
 
 

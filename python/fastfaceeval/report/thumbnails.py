@@ -10,7 +10,7 @@ from ..engine.fingerprints import fingerprints
 from ..errors import InputError
 from ..io.image_sets import ImageSet, load_images
 from ..io.names import NameIndex
-from ..io.pair_lists import marks_of
+from ..io.pair_lists import mark_of
 from ..models.decoding import as_rgb, decode
 from ..result import IMAGE_KEYS, Result
 from .page import MOST_LISTED, Thumbnails
@@ -22,7 +22,7 @@ def thumbnails_for(results: Sequence[Result], source: object) -> dict[Result, Th
     """Returns JPEGs by name. A number stands for an image only in the very .bin file that was evaluated."""
     images = load_images(source)
     index = NameIndex(images.names)
-    own = None if images.named else fingerprints(images=marks_of(images.contents))["images"]
+    own = None if images.named else fingerprints(images=images.each(mark_of))["images"]
     found: dict[Result, Thumbnails] = {}
     for result in results:
         entries: list[Any] = [entry for listed in result.worst.values() for entry in listed[:MOST_LISTED]]
@@ -32,13 +32,18 @@ def thumbnails_for(results: Sequence[Result], source: object) -> dict[Result, Th
             rows = index.find_all(names)
         else:
             rows = names if result.data.get("images") == own else []
-        located = zip(names, rows, strict=False)
-        found[result] = {name: _thumbnail(images, row) for name, row in located if isinstance(row, int)}
+        located = {name: row for name, row in zip(names, rows, strict=False) if isinstance(row, int)}
+        found[result] = dict(zip(located, _thumbnails(images.part(list(located.values()))), strict=True))
     if not any(found.values()):
         raise InputError(
             f"{images.source}: it has none of the images that the result names, so there are no thumbnails"
         )
     return found
+
+
+def _thumbnails(images: ImageSet) -> list[bytes]:
+    made = {row: _thumbnail(images, row) for row in images.reading_order().tolist()}
+    return [made[row] for row in range(len(images))]
 
 
 def _thumbnail(images: ImageSet, row: int) -> bytes:

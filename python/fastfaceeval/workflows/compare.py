@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..arrays import to_numpy
-from ..engine.declaration import declaration_of, headline
+from ..engine.declaration import dataset_of, declaration_of, headline, listed_apart
 from ..engine.fingerprints import shared_parts
 from ..engine.tables import curve_of
 from ..errors import InputError, spell
@@ -20,7 +20,8 @@ from ..io.results import load_results
 from ..protocols.ijb.protocol import evaluate_ijb
 from ..protocols.scores.protocol import evaluate_scores
 from ..result import InputRecord, Result, Settings
-from .differences import difference_of, pair_draws
+from .differences import SEVERAL_SETS, difference_of, pair_draws
+from .naming import distinct_names
 
 ResultSource: TypeAlias = Result | PathLike
 
@@ -43,28 +44,39 @@ def compare(
         named = {str(name): source for name, source in sources.items()}
     else:
         given = list(sources)
-        named = dict(zip(_names(given), given, strict=True))
+        named = dict(zip(distinct_names(given), given, strict=True))
     loader = _Loader(labels, distance, columns, device, threads)
+    loaded = _by_model({name: list(loader.load(source)) for name, source in named.items()})
     sets: list[list[Result]] = []
-    for name, source in named.items():
-        _sort_into(sets, list(loader.load(source)), name, list(named))
-    if min(map(len, sets), default=0) < 2:
-        raise InputError("give two or more results on the same data")
+    left_out: list[_LeftOut] = []
+    for name, results in loaded.items():
+        left_out += _sort_into(sets, results, name, list(loaded))
+    sets = [members for members in sets if len(members) > 1]
+    if not sets:
+        raise InputError(left_out[0].cause if left_out else "give two or more results on the same data")
     inputs = {name: describe(source) for name, source in named.items()}
-    return [_side_by_side(members, inputs) for members in sets]
+    causes = {one.benchmark: one.cause for one in reversed(left_out)}
+    notes = [f"{benchmark} is left out: {cause}." for benchmark, cause in reversed(causes.items())]
+    return [_side_by_side(members, inputs, notes) for members in sets]
 
 
-def _names(sources: list[ResultSource]) -> list[str]:
-    """Returns the shortest endings of the paths that tell them apart. A Result in memory gets a letter."""
-    paths = []
-    for at, source in enumerate(sources):
-        path = Path(os.path.abspath(source) if is_path(source) else chr(ord("A") + at % 26))
-        parts = path.with_suffix("").parts if path.is_file() else path.parts
-        paths.append(parts[:-1] if parts[-1] == "result" else parts)
-    for depth in range(1, max(map(len, paths), default=0) + 1):
-        if len(set(names := ["/".join(parts[-depth:]) for parts in paths])) == len(names):
-            return names
-    return [f"{parts[-1]} ({at})" for at, parts in enumerate(paths, 1)]
+class _LeftOut(NamedTuple):
+    benchmark: str
+    cause: str
+
+
+def _by_model(loaded: dict[str, list[Result]]) -> dict[str, list[Result]]:
+    """A suite's results stand for each of its models."""
+    split: dict[str, list[Result]] = {}
+    for name, results in loaded.items():
+        models = dict.fromkeys(one.settings.get("model_name") for one in results)
+        if len(models) < 2 or None in models:
+            split[name] = results
+            continue
+        for model in models:
+            own = [one for one in results if one.settings["model_name"] == model]
+            split[f"{name}/{model}" if len(loaded) > 1 else str(model)] = own
+    return split
 
 
 class _Loader(NamedTuple):
@@ -114,14 +126,19 @@ class _Loader(NamedTuple):
             yield replace(result, settings=result.settings | {"name": title})
 
 
-def _sort_into(sets: list[list[Result]], results: list[Result], name: str, names: list[str]) -> None:
-    """Adds each result of one source to the set on its data. Only the first source may start a set."""
+def _sort_into(sets: list[list[Result]], results: list[Result], name: str, names: list[str]) -> list[_LeftOut]:
+    """Adds each result of one source to the set on its data, and returns what is left out.
+
+    Only the first source may start a set, and a set that another source lacks is dropped.
+    """
+    left_out = []
     sizes = list(map(len, sets))
     # Where several sources hold several variants, such as an ablation, like is compared with like.
     by_variant = len(names) > 1 and len(results) > 1
 
     def belong_together(first: Result, second: Result) -> bool:
-        return not _data_difference(first, second) and (not by_variant or _code(first) == _code(second))
+        is_like = not by_variant or _code(first) == _code(second)
+        return is_like and not _data_difference(first, second) and not listed_apart(first, second)
 
     for place, result in enumerate(results, 1):
         if not result.data or not headline(result):
@@ -129,8 +146,8 @@ def _sort_into(sets: list[list[Result]], results: list[Result], name: str, names
         members = next((members for members in sets if belong_together(members[0], result)), None)
         if members is None:
             if name != names[0]:
-                cause = _data_difference(sets[0][0], result) or "their pooling differs"
-                raise InputError(f"{names[0]} and {name} are results on different data: {cause}")
+                left_out.append(_without_partner(sets, result, names[0], name, len(results)))
+                continue
             members = []
             sets.append(members)
         if sum(belong_together(result, other) for other in results) > 1:
@@ -139,9 +156,21 @@ def _sort_into(sets: list[list[Result]], results: list[Result], name: str, names
             title = name
             caption = f"{_caption(result)}, {name}" if len(results) > 1 else name
         members.append(replace(result, settings=result.settings | {"name": title, "compared_as": caption}))
-    for members, size in zip(sets, sizes, strict=False):
-        if len(members) == size:
-            raise InputError(f"{name} has no result on {members[0].settings.get('dataset')!r}, as {names[0]} has")
+    lacking = [members for members, size in zip(sets, sizes, strict=False) if len(members) == size]
+    sets[:] = [members for members in sets if not any(members is one for one in lacking)]
+    return left_out + [
+        _LeftOut(_caption(members[0]), f"{name} has no result on {_caption(members[0])}") for members in lacking
+    ]
+
+
+def _without_partner(sets: list[list[Result]], result: Result, baseline: str, name: str, count: int) -> _LeftOut:
+    """Where a result was plainly meant to have a partner, the cause says how they differ."""
+    firsts = [members[0] for members in sets]
+    meant = [one for one in firsts if dataset_of(one) == dataset_of(result) or len(firsts) == count == 1]
+    if not meant:
+        return _LeftOut(_caption(result), f"{name} has a result on {_caption(result)}, and not all others do")
+    cause = _data_difference(meant[0], result) or "their pooling or their names differ"
+    return _LeftOut(_caption(result), f"{baseline} and {name} are results on different data: {cause}")
 
 
 def _code(result: Result) -> str:
@@ -149,7 +178,7 @@ def _code(result: Result) -> str:
 
 
 def _caption(result: Result) -> str:
-    return f"{result.settings.get('dataset')} {_code(result)}".strip()
+    return f"{dataset_of(result)} {_code(result)}".strip()
 
 
 def _data_difference(first: Result, second: Result) -> str:
@@ -160,7 +189,7 @@ def _data_difference(first: Result, second: Result) -> str:
     return f"their {' and '.join(differing)} differ, or are in another order" if differing else ""
 
 
-def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Result:
+def _side_by_side(results: list[Result], inputs: dict[str, InputRecord], more_notes: list[str]) -> Result:
     baseline = results[0]
     figures = [name for name in headline(baseline) if all(name in one.metrics for one in results)]
     if not figures:
@@ -180,7 +209,7 @@ def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Resu
         protocol="compare",
         metrics=metrics,
         settings={
-            "dataset": _caption(baseline) if len(set(map(_caption, results))) == 1 else "Comparison",
+            "dataset": _caption(baseline) if len(set(map(_caption, results))) == 1 else SEVERAL_SETS,
             "results": [one.settings["name"] for one in results],
         },
         inputs=inputs,
@@ -188,7 +217,7 @@ def _side_by_side(results: list[Result], inputs: dict[str, InputRecord]) -> Resu
         counts=baseline.counts,
         curves={"differences": curve_of(rows)},
         unresolved=baseline.unresolved,
-        notes=tuple(dict.fromkeys(notes + pairing.notes)),
+        notes=tuple(dict.fromkeys(notes + pairing.notes + more_notes)),
         data=baseline.data,
         interval_method=pairing.method and f"paired {pairing.method}",
         compared=tuple(results),

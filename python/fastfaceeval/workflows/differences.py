@@ -18,6 +18,7 @@ from ..errors import printable
 from ..metrics.bootstrap import TAIL, Draws, margins
 from ..result import Result
 
+SEVERAL_SETS = "Comparison"  # the title where the results name their data differently
 _DRAW_ROUNDING = 2e-8
 _LEAST_TRIALS = 3  # that a margin spans, as in the rule of three
 _PARTS = {"difference": "", "low": "_low", "high": "_high"}
@@ -84,7 +85,7 @@ def difference_of(results: Sequence[Result], at: int, name: str, pairing: Pairin
     if pairing.method and own is not None and theirs is not None and own.shape == theirs.shape:
         low, high = _interval(difference, own, theirs, declaration_of(baseline).count_trials(baseline, metric))
     values = baseline.metrics[name], other.metrics[name], difference, low, high
-    return Difference(other.settings["name"], name, *values, _verdict(metric, low, high))
+    return Difference(other.settings.get("name", ""), name, *values, _verdict(metric, low, high))
 
 
 def _interval(difference: float, own: NumpyArray, theirs: NumpyArray, trials: int | None) -> tuple[float, float]:
@@ -176,10 +177,11 @@ def _table(result: Result) -> Table:
 def _verdicts(result: Result) -> list[str]:
     baseline, *others = result.settings["results"]
     differences = _rows(result)
+    place = "" if result.settings["dataset"] == SEVERAL_SETS else f"{result.settings['dataset']}: "
     sentences = []
     for name in others:
         found = [one.verdict for one in differences if one.result == name and one.verdict != "unknown"]
-        sentences.append(printable(_sentence(name, baseline, found)))
+        sentences.append(printable(place + _sentence(name, baseline, found)))
     return sentences
 
 

@@ -22,6 +22,8 @@ from ..engine.tables import Block
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..io.image_sets import ImageSet, load_images
+from ..io.numpy_files import write_arrays
+from ..io.stores.packed_names import text_array
 from ..result import Result, Settings, as_json
 
 # What may differ between the machines of one run.
@@ -35,7 +37,7 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
     example = "photos --model model.onnx --detector yunet.onnx -o faces.npz"
 
     images: Data = option(
-        "A folder, a list of paths, a .bin file, or the IJBB or IJBC folder.",
+        "A folder, a list of paths, a .bin file, packed images, or the IJBB or IJBC folder.",
         role="input",
         kw_only=False,
         flags=["images"],
@@ -70,7 +72,9 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
             mine = part_of(index, total)
             arrays = {key: to_numpy(value, key) for key, value in inference.compute(mine).items()}
             if photos.named and mine.names:
-                arrays["names"] = np.array(mine.names)
+                arrays["names"] = text_array(mine.names)
+            if mine.names and (labels := mine.labels()) is not None:
+                arrays["labels"] = labels
             return arrays
 
         if self.shard is None:
@@ -122,11 +126,8 @@ def _contents(photos: ImageSet, model: Settings) -> list[Array]:
         for key, value in part.items()
         if key not in (*_LOCAL, "detector")
     ]
-    if photos.contents is None:
-        sizes = [os.path.getsize(photos.place(row)) for row in range(len(photos.names))]
-    else:
-        sizes = list(map(len, photos.contents))
-    return [[repr(recipe)], photos.names, np.array(sizes), [] if photos.landmarks is None else photos.landmarks]
+    landmarks: Array = [] if photos.landmarks is None else photos.landmarks
+    return [[repr(recipe)], list(photos.names), np.array(photos.sizes()), landmarks]
 
 
 def require_file(path: Path | None) -> Path:
@@ -140,7 +141,7 @@ def write_embeddings(result: Result, path: PathLike) -> None:
     """Writes the standard .npz, with the settings that made it as JSON."""
     arrays: dict[str, Any] = dict(result.embeddings or {}, settings=np.array(json.dumps(as_json(result.settings))))
     with atomic_output(path) as file:
-        np.savez(file, **arrays)
+        write_arrays(file, arrays)
 
 
 embed = function_of(Embed, "embed")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..engine.declaration import declaration_of, label
 from ..engine.metric import UNSIGNED_NUMBER, Catalogue, Metric
+from ..engine.protocol import CommandValues, Protocol
 from ..errors import InputError, RequirementFailed
 from ..metrics.rates import allowed_errors
 from ..result import Result
@@ -39,12 +40,16 @@ class Requirement(NamedTuple):
             raise InputError(f"--require: {self.name} is a fraction; for a percentage write {self.bound:.15g}%")
         return metric
 
-    def failures(self, results: Sequence[Result]) -> list[str]:
+    def has_figure(self, result: Result) -> bool:
+        metric = self.metric_in(declaration_of(result).catalogue_of(result))
+        return metric is not None and metric.name in result.metrics
+
+    def failures(self, results: Sequence[Result], name_each: bool = False) -> list[str]:
         """Returns a line for each result that fails. A figure that is undefined or unresolved does."""
         catalogue = declaration_of(results[0]).catalogue_of(results[0])
         metric = self.metric_in(catalogue)
         is_mean = metric is not None and catalogue.find(self.name) is None
-        places = [f" in {label(result)}" if len(results) > 1 else "" for result in results]
+        places = [f" in {label(result)}" if name_each or len(results) > 1 else "" for result in results]
         for result, place in zip(results, places, strict=True):
             if metric is None or metric.name not in result.metrics:
                 raise _unknown(self.name, place, list(result.metrics))
@@ -78,6 +83,15 @@ def _unknown(name: str, place: str, known: list[str]) -> InputError:
 
     nearest = get_close_matches(name, known, 5, 0.4) or known[:5]
     return InputError(f"--require: there is no metric {name!r}{place}; the nearest are {', '.join(nearest)}")
+
+
+def add_targets(protocol: type[Protocol], given: CommandValues, requirements: Sequence[Requirement]) -> None:
+    """A gate on a figure at some rate asks for that rate."""
+    for requirement in requirements:
+        metric = requirement.metric_in(protocol.catalogue)
+        for name, rate in metric.values.items() if metric else ():
+            if name in given and protocol.options[name].is_rates:
+                given[name] = list(dict.fromkeys([*protocol.options[name].checked(given[name]), float(rate)]))
 
 
 def enforce(requirements: Sequence[Requirement], results: Sequence[Result]) -> None:

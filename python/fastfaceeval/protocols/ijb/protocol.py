@@ -35,7 +35,12 @@ FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 class _OnRelease(IjbFigures, WithLayout, WithModel):
     """Pools a release's images in each of several ways, from one read."""
 
-    root: PathLike = option("The IJBB or IJBC folder, which holds meta/.", role="input", kw_only=False, flags=["root"])
+    root: PathLike = option(
+        "The IJBB or IJBC folder, which holds meta/ or CVLface's metadata.pt.",
+        role="input",
+        kw_only=False,
+        flags=["root"],
+    )
     embeddings: Data | None = option(
         "A row for each image: a .npy, or a .npz with embs and optionally embs_f.",
         default=None,

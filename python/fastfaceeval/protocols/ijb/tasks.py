@@ -11,13 +11,14 @@ from ...engine.run import Run
 from ...errors import InputError
 from ...io.files import describe
 from ...io.ijb import Release, read_scores
+from ...io.packed_ijb import find_release
 from ...metrics.roc import build_roc
 from .search import SearchLists, search_galleries
 from .templates import Templates
 
 
 def open_release(run: Run, roles: list[str]) -> Release:
-    release = Release(run.input("root").path, roles)
+    release = find_release(run.input("root").path, roles)
     run.settings["dataset"] = release.name
     run.found_inputs |= {role: describe(path) for role, path in release.paths.items()}
     return release

@@ -86,4 +86,9 @@ class Search:
 
     def stamps(self, ending: str, index: int, total: int) -> list[str]:
         mine = [name for listed in self.by_size.values() for name in listed[slice(*share(len(listed), index, total))]]
-        return list(map(stamp, feature_paths(self.root, mine, ending)))
+        stamps = list(map(stamp, feature_paths(self.root, mine, ending)))
+        if ending or any(stamps) or not mine:
+            return stamps
+        from ...io.image_sets import photos_in
+
+        return photos_in(self.root).stamps()  # the images are packed

@@ -7,7 +7,7 @@ from ...engine.protocol import CommandValues
 from ...errors import InputError
 from ...io.columns import Inputs
 from ...io.embeddings import load_embeddings
-from ...io.pair_protocols import protocols_in, read_protocol
+from ...io.pair_protocols import has_own_images, protocols_in, read_protocol
 
 
 def one_for_each_protocol(given: CommandValues) -> list[CommandValues]:
@@ -16,8 +16,8 @@ def one_for_each_protocol(given: CommandValues) -> list[CommandValues]:
     sources = given[role] or [None]
     if len(sources) == 1:
         # Beside lists, the images are for those, and a .bin file holds its own.
-        spares_bins = role == "images" and any(path.suffix != ".bin" for path in paths)
-        sources = [None if spares_bins and path.suffix == ".bin" else sources[0] for path in paths]
+        spares = role == "images" and not all(map(has_own_images, paths))
+        sources = [None if spares and has_own_images(path) else sources[0] for path in paths]
     if len(sources) != len(paths):
         raise InputError(f"give --{role} once, or once for each of the {len(paths)} protocols")
     runs = [(protocol, source) for path, source in zip(paths, sources, strict=True) for protocol in protocols_in(path)]

@@ -1,5 +1,6 @@
 """The images that a pair protocol needs."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from ...io.columns import Input
 from ...io.image_sets import ImageSet, load_images
 from ...io.names import NameIndex
 from ...io.pair_lists import PairList
+from ...io.stores.memfiles import LABELS_ENDING
 from .videos import natural_order
 
 
@@ -23,6 +25,8 @@ def images_for(
         if source is not None and not isinstance(source, ImageSet):
             raise InputError(f"{pairs.source}: it holds its own images, so it takes no others")
         if pairs.format == "array":
+            if pairs.source.endswith(LABELS_ENDING) and os.path.isdir(folder := pairs.source[: -len(LABELS_ENDING)]):
+                return load_images(folder)
             raise InputError(f"{pairs.source}: it has only labels; give the images, two for each pair")
         return source if isinstance(source, ImageSet) else load_images(pairs.source)
     if source is None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import NumpyArray
 from ...engine.cross_validation import RULES, Rule, cross_validate
+from ...engine.declaration import dataset_of
 from ...engine.distances import restore_distances
 from ...engine.embeddings import WithEmbeddings
 from ...engine.families import accuracy, verification
@@ -235,9 +236,13 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
     @classmethod
     def tell_apart(cls, results: list[Result]) -> None:
         uses = Counter(result.settings["dataset"] for result in results)
+        titles = Counter(map(dataset_of, results))
         for result in results:
+            path = result.inputs["pairs"]["path"]
+            if titles[dataset_of(result)] > 1 and "title" in result.settings:
+                result.settings["title"] += f" ({path})"
             if uses[result.settings["dataset"]] > 1:
-                result.settings["dataset"] = result.inputs["pairs"]["path"]
+                result.settings["dataset"] = path
 
 
 evaluate_pairs = function_of(Pairs, "evaluate_pairs")

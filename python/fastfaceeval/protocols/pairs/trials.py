@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...arrays import NumpyArray
+from ...catalogue import BENCHMARKS, Benchmark, benchmark_called
 from ...engine.cross_validation import choose_folds
 from ...engine.run import Run
 from ...errors import InputError, spell
+from ...io.names import path_of
 from ...io.pair_lists import PairList
 from ...io.pair_protocols import read_protocol
 from ...metrics.folds import Folds
@@ -69,10 +71,24 @@ def _groups_of(run: Run, pairs: PairList) -> "Groups | None":
     return load_groups(given).of(2 * len(pairs.genuine), pairs.images, subjects_of(pairs))
 
 
+def _benchmark_of(pairs: PairList) -> Benchmark | None:
+    """A list is known by its content, since anyone's may be called pairs.txt. A set of crops has only its name."""
+    if pairs.images is None:
+        return benchmark_called(Path(pairs.source).stem.removesuffix("_list"), "pairs")
+    first = f"/{path_of(pairs.images[0])}"
+    alike = (one for one in BENCHMARKS if one.first_image and first.endswith(f"/{one.first_image}"))
+    by_format = benchmark_called(pairs.format, "pairs") if pairs.format.startswith("CFP") else None
+    return next((one for one in alike if one.pairs == len(pairs.genuine)), by_format)
+
+
 def record_list(run: Run, pairs: PairList) -> None:
     run.settings["dataset"] = pairs.format if pairs.format.startswith("CFP") else Path(pairs.source).stem
     run.settings["format"] = pairs.format
     run.note(*pairs.notes)
+    if benchmark := _benchmark_of(pairs):
+        run.settings.update(benchmark=benchmark.name, title=benchmark.title)
+        if len(pairs.genuine) != benchmark.pairs:
+            run.note(f"{benchmark.title} has {benchmark.pairs:,} pairs, but this set has {len(pairs.genuine):,}.")
     # A list says which pairs count, so those of an image and itself are kept.
     names = pairs.images or []
     if count := sum(map(operator.eq, names[::2], names[1::2])):

@@ -8,12 +8,13 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...context import Context
 from ...engine.outputs import Outputs
+from ...engine.rehearsal import before_inference
 from ...errors import InputError, spell
 from ...io.faces import GroundTruth
-from ...io.files import PathLike, find_files
-from ...io.image_sets import ImageSet
-from ...io.images import locate_images
-from ...io.names import IMAGE_SUFFIXES, NameIndex, bare
+from ...io.files import PathLike
+from ...io.image_sets import photos_in
+from ...io.names import NameIndex, bare
+from ...io.stores.store import Content
 from ...models.decoding import decode
 from ...models.detector import Detector
 from ...models.streams import in_order
@@ -32,18 +33,23 @@ def detect_faces(
     if folder is None:
         raise InputError(f"a detector needs the photos; name their folder with {spell('images', ...)}")
     names = truth.names
+    images = photos_in(folder)
     if allow_missing:
-        present = NameIndex(find_files(folder, IMAGE_SUFFIXES)).find_all(names)
+        present = NameIndex(images.names).find_all(names)
         names = [name for name, at in zip(names, present, strict=True) if at is not None]
-    files, others = locate_images(folder, names)
-    images = ImageSet(os.fspath(folder), files + others if others_too else files)
+    images = images.led_by(names)
+    if not others_too:
+        images = images.part(range(len(names)))
     saved = None
     if save_to is not None:
         text_files = [f"{bare(name)}.txt" for name in images.names]
         saved = Outputs([folder, truth.source]).file_set(save_to, "predictions", text_files, adds=True)
 
-    def detect(row: int) -> NumpyArray:
-        pixels = decode(images.read(row), name := images.place(row))
+    before_inference(images)
+
+    def detect(read: tuple[int, Content]) -> NumpyArray:
+        row, content = read
+        pixels = decode(content, name := images.place(row))
         try:
             rows = detector.detect(pixels)[:, :5].astype(np.float32)
         except InputError as error:
@@ -55,13 +61,15 @@ def detect_faces(
             saved.write(f"{stem}.txt", os.fsencode("\n".join(lines) + "\n"))
         return rows
 
-    predictions: dict[str, NumpyArray] = {}
+    boxes: dict[int, NumpyArray] = {}
+    order = images.reading_order().tolist()
     context = context.during("Detecting")
     with ExitStack() as stack:
         if saved:
             stack.enter_context(saved.replacing())
-        found = stack.enter_context(closing(in_order(detect, range(len(images.names)), context.threads)))
-        for name, rows in zip([*names, *others], found, strict=False):
-            predictions[name] = rows
-            context.tick(len(predictions) / len(images.names))
-    return predictions
+        contents = ((row, images.read(row)) for row in order)
+        found = stack.enter_context(closing(in_order(detect, contents, context.threads)))
+        for row, rows in zip(order, found, strict=True):
+            boxes[row] = rows
+            context.tick(len(boxes) / len(images))
+    return {name: boxes[row] for row, name in enumerate([*names, *images.names[len(names) :]])}

@@ -18,7 +18,6 @@ from ...io.box_files import refuse_ellipses
 from ...io.faces import BOX_FORMATS, Category, GroundTruth, to_corners, to_pixels
 from ...io.files import PathLike, atomic_output, is_path
 from ...io.ground_truth import read_truth
-from ...io.images import image_sizes, locate_images
 from ...io.predictions import UNLISTED, Detections, Reading, load_predictions
 from ...metrics.box_batch import BoxBatch
 from ...metrics.detection import Matching, match
@@ -215,7 +214,9 @@ class Wider(DetectionFigures, Protocol, name="wider"):
             return
         sizes = truth.sizes
         if sizes is None and self.images is not None and not truth.relative:
-            sizes = image_sizes(self.images, locate_images(self.images, truth.names)[0])
+            from ...io.image_sets import photos_in
+
+            sizes = photos_in(self.images).led_by(truth.names).part(range(len(truth.names))).pixel_sizes()
         if truth.relative or sizes is None:
             shares = truth.source if truth.relative else source
             raise InputError(f"{shares}: its boxes are shares of images whose sizes are unknown; {_name_images()}")

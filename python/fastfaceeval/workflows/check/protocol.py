@@ -4,7 +4,6 @@ import copy
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...engine.embeddings import MODEL_HELP, Model, WithLandmarks
 from ...engine.functions import function_of
-from ...engine.inference import Inference, photo_of, with_detected_landmarks
+from ...engine.inference import Inference, with_detected_landmarks
 from ...engine.options import Data, option
 from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
@@ -26,7 +25,7 @@ from ...metrics.api import pair_scores
 from ...metrics.counts import d_prime
 from ...metrics.roc import build_roc
 from ...models.crops import prepare
-from ...models.pipeline import UnusableEmbedding, embed_photos
+from ...models.pipeline import UnusableEmbedding, embed_photos, photo_of
 from ...models.preprocessing import COLOURS, Preprocessing
 from ...models.recogniser import Recogniser
 from ...protocols.pairs.images import images_for
@@ -108,7 +107,7 @@ class Check(CheckFigures, WithLandmarks, name="check"):
         run.settings["dataset"] = Path(listed.source).stem
         photos = images_for([listed], run.optional_input("images"))
         if photos.named:
-            rows = listed.rows_in(photos.names, photos.source)
+            rows = listed.rows_in(list(photos.names), photos.source)
         else:
             rows = np.arange(len(photos.names)).reshape(-1, 2)
         classes = [np.flatnonzero(listed.genuine == same) for same in (True, False)]
@@ -172,7 +171,7 @@ def _try(run: Run, model: Recogniser, sample: Sample) -> list[float]:
     photos = sample.photos
     try:
         with run.stage("embed"):
-            (vectors,) = embed_photos(run.context, model, len(photos.names), partial(photo_of, photos), False).views
+            (vectors,) = embed_photos(run.context, model, photos, False).views
     except UnusableEmbedding:
         return []
     scores = pair_scores(vectors, sample.pairs[:, 0], sample.pairs[:, 1], device="cpu")

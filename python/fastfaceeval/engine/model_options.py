@@ -1,11 +1,11 @@
-"""The flags that say how a model or a detector is loaded."""
+"""The options, on a command line or in a suite, that say how a model or a detector is loaded."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..engine.options import Options, option
 from ..errors import InputError, flag_of
+from .options import Options, option
 
 if TYPE_CHECKING:
     from ..models.detector import Detector

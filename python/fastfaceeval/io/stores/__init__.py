@@ -1,0 +1,1 @@
+"""Files that hold many images, which are read where they lie."""

@@ -1,0 +1,135 @@
+"""Tar archives and WebDataset shards. Python's own reader takes longer over a header than we over a whole image."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import NumpyArray
+from ...errors import InputError
+from ..columns import Input
+from .members import Members, is_image_name
+from .packed_names import NamePacker, text_array
+from .spans import Reader, Spans, unpacking_reader
+from .store import Contents, Store, damaged
+
+_BLOCK = 512
+_FILE_KINDS = b"0\x007"
+_LINK_KINDS = b"12S"  # and sparse files
+_EXTENDED_HEADER = ord("x")
+_LONG_NAME = ord("L")
+_MOST_HEADER_BYTES = 1 << 20
+_MOST_LABEL_BYTES = 1024
+_ADLER_MODULUS = 65521
+_OVERRIDE = re.compile(rb"^\d+ (path|size)=(.*)$", re.MULTILINE)
+_LABEL_ENDING = b".cls"
+
+
+def read_tars(source: Input, paths: Sequence[Path], inside: str = "") -> Store:
+    """In WebDataset, adjoining files with one name before the first dot are a sample, and its .cls is the label."""
+    spans = Spans(unpacking_reader)
+    members = Members(source, inside)
+    labels = _Labels(source)
+    for path in paths:
+        read = spans.begin(path)
+        for name, start, size in _files(path, read):
+            if name.endswith(_LABEL_ENDING) and size <= _MOST_LABEL_BYTES:
+                labels.add_label(name, read(size, start).strip())
+            elif members.take(name):
+                spans.add(start, size)
+                labels.add_image(name)
+        labels.end_sample()
+    return members.store(Contents(len(spans), spans.read), paths, labels.finish())
+
+
+class _Labels:
+    """Gives each image the label of its sample, whether that comes before or after it."""
+
+    def __init__(self, source: Input) -> None:
+        self._labels = NamePacker(source)
+        self._sample = b""
+        self._label = b""
+        self._images = 0
+
+    def _enter(self, name: bytes) -> None:
+        sample = name[: name.find(b".", name.rfind(b"/") + 1)]
+        if sample != self._sample:
+            self.end_sample()
+            self._sample = sample
+
+    def add_image(self, name: bytes) -> None:
+        self._enter(name)
+        self._images += 1
+
+    def add_label(self, name: bytes, label: bytes) -> None:
+        self._enter(name)
+        self._label = label
+
+    def end_sample(self) -> None:
+        for _ in range(self._images):
+            self._labels.append(self._label)
+        self._label = b""
+        self._images = 0
+
+    def finish(self) -> NumpyArray | None:
+        labels = self._labels.finish()
+        if (labels.encoded == b"").all():
+            return None
+        if labels.encoded.itemsize < 19 and np.char.isdigit(labels.encoded).all():
+            return labels.encoded.astype(np.int64)
+        return text_array(labels)
+
+
+def _files(path: Path, read: Reader) -> Iterator[tuple[bytes, int, int]]:
+    """Returns each file's name, offset and size."""
+    start = 0
+    overrides: dict[bytes, bytes] = {}
+    while (header := read(_BLOCK, start)) != bytes(_BLOCK):
+        try:
+            size = _checked_size(header, overrides.get(b"size"))
+        except ValueError:
+            raise damaged(path, f"there is no tar header at byte {start:,}") from None
+        start += _BLOCK
+        kind = header[156]
+        if kind in (_EXTENDED_HEADER, _LONG_NAME):
+            text = read(min(size, _MOST_HEADER_BYTES), start)
+            overrides.update({b"path": text.rstrip(b"\0")} if kind == _LONG_NAME else _OVERRIDE.findall(text))
+        elif kind != ord("K"):  # a link's long target
+            name = overrides.get(b"path") or _name_in(header)
+            overrides = {}
+            if kind in _FILE_KINDS and not name.endswith(b"/"):
+                yield name, start, size
+            elif kind in _LINK_KINDS and is_image_name(name):
+                raise InputError(f"{path}: {os.fsdecode(name)!r} is a link; pack it with tar -h --hard-dereference")
+        start += size + -size % _BLOCK
+    # A compressed file's checksum is at its end.
+    while rest := read(1 << 20, start):
+        if rest.strip(b"\0"):
+            raise InputError(f"{path}: more follows its end, as if archives had been joined with cat; use tar -A")
+        start += len(rest)
+
+
+def _checked_size(header: bytes, override: bytes | None) -> int:
+    # The low half of Adler's checksum is one more than the sum of the bytes. The sum's own field counts as blanks.
+    total = (zlib.adler32(header) & 0xFFFF) - 1 - sum(header[148:156]) + 8 * ord(" ")
+    if len(header) < _BLOCK or (total - int(header[148:156].strip(b" \0"), 8)) % _ADLER_MODULUS:
+        raise ValueError
+    if override:
+        size = int(override)
+    elif header[124] == 0x80:
+        size = int.from_bytes(header[125:136], "big")
+    else:
+        size = int(header[124:136].strip(b" \0") or b"0", 8)
+    if not 0 <= size < 1 << 60:
+        raise ValueError
+    return size
+
+
+def _name_in(header: bytes) -> bytes:
+    name = header[:100].partition(b"\0")[0]
+    if header[345] and header[257:263] == b"ustar\0":
+        return header[345:500].partition(b"\0")[0] + b"/" + name
+    return name
