@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 import warnings
 from contextlib import suppress
 
@@ -25,6 +26,9 @@ from fastfaceeval.io.pair_protocols import read_protocol
 from fastfaceeval.models.decoding import decode
 from fastfaceeval.report.summary import formatted
 from fastfaceeval.report.text import render
+from fastfaceeval.workflows.suite.cells import plan_cells
+from fastfaceeval.workflows.suite.description import read_suite
+from packing import PACKED, write_memfile, write_tar, write_zip
 
 ROUNDS = int(os.environ.get("FASTFACEEVAL_FUZZ_ROUNDS", 60))
 TOKENS = [
@@ -136,6 +140,39 @@ def mxnet(folder):
     return sorted(folder.iterdir()), lambda: ffe.Recogniser(model, size=16, device="cpu")
 
 
+def packed(name):
+    def build(folder):
+        pytest.importorskip("pyarrow")
+        shutil.copytree(PACKED, folder, dirs_exist_ok=True)
+        paths = sorted(path for path in folder.glob(f"{name.partition('.')[0]}*/**/*") if path.is_file())
+        return paths or sorted(folder.glob(f"{name.partition('.')[0]}.*")), lambda: contents(folder / name)
+
+    return build
+
+
+def archive(write, name):
+    return lambda folder: (
+        [write(folder / name, {f"p/{at}.png": one for at, one in enumerate(PICTURES)})],
+        lambda: contents(folder / name),
+    )
+
+
+def memfile(folder):
+    write_memfile(folder / "lfw", nw.crops()[:4, :2, :2], [True, False])
+    return [*sorted(folder.glob("lfw/memfile/*")), folder / "lfw_list.npy"], lambda: contents(folder / "lfw")
+
+
+def contents(path):
+    images = load_images(path)
+    return images.each(len), images.labels(), list(images.names)
+
+
+def suite(folder):
+    np.savez(folder / "a.npz", embs=VECTORS, labels=np.arange(24) // 4)
+    text = 'require = ["auc>0"]\n[benchmarks.b]\nprotocol = "allpairs"\nfar = [0.1]\n[models.a]\nembeddings = "a.npz"\n'
+    return single(text, lambda path: plan_cells(read_suite(path, None), print), "suite.toml")(folder)
+
+
 def scores(path):
     return ffe.evaluate_scores(path, analyse=True)
 
@@ -162,6 +199,11 @@ READERS = {
     "part": part,
     "result": saved_result,
     "mxnet": mxnet,
+    **{name: packed(name) for name in ("train.rec", "plain.rec", "saved", "hub", "shards", "cvlface_pairs")},
+    "zip": archive(write_zip, "a.zip"),
+    "tgz": archive(write_tar, "a.tgz"),
+    "memfile": memfile,
+    "suite": suite,
     "named scores": single("group,subject_a,subject_b,probe,fold,score\n" + SCORES, scores),
     "bob": single("a a p1 0.9\na b p2 0.1\nb b p2 0.7\nb a p1 nan\n", scores),
     "pyeer": single("a 0.5\nb 0.7\nc 0.9\n", lambda path: ffe.evaluate_scores(genuine=path, impostor=[0.1])),

@@ -163,8 +163,8 @@ class Cache:
         self._committed = time.monotonic()
 
     def _announce(self) -> None:
-        if self._path not in _announced:
-            _announced.add(self._path)
+        if self._path.parent not in _announced:
+            _announced.add(self._path.parent)
             logging.getLogger("fastfaceeval").warning(
                 "Keeping face embeddings in the cache %s, for up to %d days. Turn that off with --no-cache, or in "
                 "Python with Recogniser(cache=False); `fastfaceeval cache --clear` deletes them.",

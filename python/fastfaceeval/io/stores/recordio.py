@@ -68,7 +68,8 @@ def read_recordio(source: Input, paths: Sequence[Path]) -> Store:
 
 def _listed(path: Path, read: Reader, index: Path) -> Iterator[tuple[int, int, bytes, int]]:
     """Returns the key, offset, head and size of each record that the index lists, in the stored order."""
-    columns = Table.with_layout(index, [("key", "integer"), ("offset", "integer")], {}).read(cpu_context())
+    layout = [("key", "integer"), ("offset", "integer")]
+    columns = Table.with_layout(index, layout, {role: (role,) for role, _ in layout}).read(cpu_context())
     if len(np.unique(columns["key"])) < len(columns["key"]) or columns["offset"].min() < 0:
         raise damaged(index, "it lists a key twice, or a negative offset")
     file_size = os.path.getsize(path)

@@ -89,7 +89,8 @@ class Records:
             return None
         speed_only = ("no_cache",)
         loading = {key: value for key, value in cell.loading.items() if key not in speed_only}
-        facts = [cell.protocol.protocol_name, cell.values, cell.model, loading, self._device, preparation_digest()]
+        model = cell.model and os.path.basename(cell.model)  # its folder is among the files, however it was spelt
+        facts = [cell.protocol.protocol_name, cell.values, model, loading, self._device, preparation_digest()]
         return _digest([json.dumps(facts, sort_keys=True, default=_spelt), *declared_files(cell)])
 
     def _state(self, files: Iterable[str]) -> str:

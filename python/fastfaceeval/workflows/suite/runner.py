@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import registry
@@ -126,6 +127,8 @@ class Runner:
         results: list[Result] = []
         with listing_inputs() as opened, rehearsing(look_at):
             results = self._evaluation(cell, network, None, None).evaluate()
+        if results and not cell.runs_network:
+            _check_stored_count(cell, results[0])
         files = self._records.watch(cell, [*files, *opened.values()]) if self._is_first else []
         if not cell.runs_network:
             self._keep(cell, results, files)
@@ -159,6 +162,18 @@ def _try_preparing(model: Any, images: "ImageSet") -> None:
     from ...models.pipeline import photo_of
 
     prepare(model, [photo_of(images, int(images.reading_order()[0]))], 1)
+
+
+def _check_stored_count(cell: Cell, result: Result) -> None:
+    """Where a benchmark is nothing but its images, only their number shows that stored embeddings are of others."""
+    from ...io.image_sets import load_images
+
+    images = cell.benchmark.values.get("images")
+    is_found = isinstance(images, Path)  # a suite's own paths are text
+    if is_found and cell.benchmark.values.keys() & cell.protocol.options.keys() <= {"images"}:
+        count = len(load_images(images))
+        if result.counts.get("images", count) != count:
+            raise InputError(f"{images} has {count:,} images, but {result.counts['images']:,} embeddings are stored")
 
 
 def _titled(cell: Cell, result: Result) -> Result:
