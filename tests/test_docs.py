@@ -128,6 +128,7 @@ def run(line):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_commands(workspace, page):
+    Path("suite.toml").write_text("".join(blocks(page, "toml")))
     for line in commands(page):
         run(line)
 
@@ -151,6 +152,8 @@ def test_code_blocks(workspace, scenes, page, capsys):
     names["validation_batches"] = [
         ([name], [sc.corners(rows)], [rows[:, 4]]) for name, rows in scenes.predictions.items()
     ]
+    names["people"] = nw.crops().repeat(7, 1).repeat(7, 2).transpose(0, 3, 1, 2) / 127.5 - 1
+    names["loader"] = [(images, [person] * 4) for person, images in enumerate(np.split(names["people"], 6))]
     for block in blocks(page, "python"):
         exec(block, names)
     printed = [float(word) for word in capsys.readouterr().out.split()]
