@@ -38,10 +38,10 @@ def exact(distances, same, count):
 
 
 def facexzoo(scores, same, count):
-    scores, found = scores.astype(np.float32), []
+    scores, found = scores.astype(np.float32).astype(np.float64), []
     for train, test in splits(len(same), count):
-        low, high = scores[train].min(), scores[train].max()
-        cuts = low + (high - low) / 1000 * np.arange(1, 1001)
+        low, high = np.float32(scores[train].min()), np.float32(scores[train].max())
+        cuts = low + (high - low) / np.float32(1000) * np.arange(1, 1001)
         gains = [np.mean(scores[train][same[train]] > cut) - np.mean(scores[train][~same[train]] > cut) for cut in cuts]
         best = cuts[np.argmax(gains)]
         found.append(np.mean(np.where(same[test], scores[test] > best, scores[test] < best)))

@@ -30,7 +30,7 @@ def write_release(folder: Path, shape: Shape, seed: int = 0, name: str = "IJBC")
 
     def drift(vectors: NumpyArray, spread: NumpyArray | float) -> NumpyArray:
         moved = vectors + np.float32(spread) * rng.standard_normal(vectors.shape, dtype=np.float32)
-        return np.asarray(moved / np.sqrt(1 + np.float32(spread) ** 2))
+        return np.asarray(moved / np.sqrt(np.float32(1) + np.square(np.float32(spread))))
 
     people = drift(np.zeros((shape.subjects, shape.dim), np.float32), 100)
     looks = drift(people[subject], rng.lognormal(-0.6, 0.6, (count, 1)) * (shape.dim / 128) ** 0.25)

@@ -114,7 +114,7 @@ def test_unusable_vectors_are_named_if_used(device, value, cause):
         (np.ones((1, 70_000)), [0], [0], "dimensions"),
         (np.ones(4), [0], [0], "shape"),
         (np.ones((3, 4), complex), [0], [0], "real numbers"),
-        ([[1, 2], [3]], [0], [0], "not an array"),
+        ([[1, 2], [3]], [0], [0], "not an array|not object"),
         (np.ma.masked_less(np.eye(3), 1), [0], [0], "masked"),
         (None, [0], [0], "real numbers"),
     ],

@@ -42,7 +42,7 @@ def test_the_fit_is_the_least_squares_similarity():
     points = TEMPLATE * 2.5 + np.random.default_rng(0).normal(40, 6, (5, 2))
     design = np.array([row for x, y in points for row in ([x, -y, 1, 0], [y, x, 0, 1])])
     for size, target in (((112, 112), TEMPLATE), ((96, 112), TEMPLATE - (8, 0)), ((224, 224), 2 * TEMPLATE)):
-        a, b, x, y = np.linalg.lstsq(design, target.ravel())[0]
+        a, b, x, y = np.linalg.lstsq(design, target.ravel(), rcond=None)[0]
         np.testing.assert_allclose(
             sampling_maps(points, size), np.linalg.inv([[a, -b, x], [b, a, y], [0, 0, 1]])[:2].ravel()
         )
@@ -88,8 +88,9 @@ def test_an_image_larger_than_pillows_blocks():
 def test_other_pixel_types():
     crop = nw.crops()[0]
     grey, image = np.repeat(crop[..., :1], 3, axis=2), Image.fromarray(crop)
-    for file_format in ("PNG", "PPM", "TIFF"):
-        np.testing.assert_array_equal(decoded(nw.encoded(crop[..., 0].astype(np.uint16) * 257, file_format)), grey)
+    deep = crop[..., 0].astype(np.uint16) * 257
+    for content in (nw.encoded(deep), nw.encoded(deep, "TIFF"), b"P5 16 16 65535\n" + deep.astype(">u2").tobytes()):
+        np.testing.assert_array_equal(decoded(content), grey)
     np.testing.assert_array_equal(decoded(nw.encoded(crop[..., 0], "BMP")), grey)
     np.testing.assert_array_equal(decoded(nw.encoded(image.convert("RGBA"))), crop)
     np.testing.assert_array_equal(decoded(nw.encoded(image.quantize())), np.asarray(image.quantize().convert("RGB")))

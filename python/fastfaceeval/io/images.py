@@ -3,7 +3,7 @@
 import functools
 import os
 import warnings
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ..errors import InputError
 
@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 # Pillow knows more, but would hand some of them to other programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "GIF")
 _EXIF_ORIENTATION = 0x0112
+_TIFF_WIDTH = 256
+_TIFF_HEIGHT = 257
 _QUARTER_TURNS = (5, 6, 7, 8)
 _PNG_TAIL_BYTES = 1 << 17
 
 
 @functools.cache
 def _readable_formats() -> tuple[str, ...]:
-    """AVIF came with Pillow 11.2."""
+    """An older Pillow does not know AVIF."""
     from importlib.util import find_spec
 
     return tuple(name for name in FORMATS if name != "AVIF" or find_spec("PIL.AvifImagePlugin"))
@@ -30,7 +32,7 @@ def open_image(file: BinaryIO) -> "Image.Image":
     from PIL import Image
 
     image = Image.open(file, formats=_readable_formats())
-    if image.format == "TIFF":  # it turns as it loads, and its size is already the turned one
+    if image.format == "TIFF":  # it turns as it loads
         tagged = image.tag_v2.get(_EXIF_ORIENTATION, 1)  # type: ignore[attr-defined]
         image.getexif()[_EXIF_ORIENTATION] = tagged
     return image
@@ -56,11 +58,19 @@ def image_size(file: BinaryIO, name: str) -> tuple[int, int]:
         warnings.simplefilter("ignore")
         try:
             image = open_image(file)
+            if image.format == "TIFF":
+                return _tiff_size(image)
             if image.format == "PNG" and "exif" not in image.info and _has_late_exif(file):
                 image.load()
             return image.size[::-1] if orientation(image) in _QUARTER_TURNS else image.size
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise InputError(f"{name}: {error}") from None
+
+
+def _tiff_size(image: Any) -> tuple[int, int]:
+    """Pillow 10 turns `size` only once the pixels are loaded."""
+    width, height = image.tag_v2[_TIFF_WIDTH], image.tag_v2[_TIFF_HEIGHT]
+    return (height, width) if image.tag_v2.get(_EXIF_ORIENTATION) in _QUARTER_TURNS else (width, height)
 
 
 def _has_late_exif(file: BinaryIO) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import Context
 from .bootstrap import Draws, Figures, Tally, resample
+from .rates import allowed_errors
 
 STRATUM = 50_000
 STRIDES = tuple(7**power for power in range(7))
@@ -118,7 +119,8 @@ def curve_draws(
 
     draws = resample(context, Tally(both.first, both.second, bins, 2 * size, both.amounts), figures)
     # Among a few false accepts the bootstrap sees too little noise, so none of it is taken out.
-    few = {name for name, target in targets.items() if target * impostor.amounts.sum() < FEW_ERRORS}
+    impostors = max(round(float(impostor.amounts.sum())), 1)
+    few = {name for name, target in targets.items() if allowed_errors(target, impostors) < FEW_ERRORS}
     return {name: rows[:1] if name in few else rows for name, rows in draws.items()}
 
 

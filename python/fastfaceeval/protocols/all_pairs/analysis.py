@@ -34,4 +34,5 @@ def _impostors(parts: list[Arrays], total: int, failed_score: float) -> Scored:
     if not low.any():
         return tail
     rest = Scored.each(first["sample_scores"][low], *first["sample_people"][:, low])
-    return Scored.joined(tail, replace(rest, amounts=rest.amounts * (total - len(order)) / low.sum()))
+    stood_for = (rest.amounts * np.float32(total - len(order))).astype(np.float64)
+    return Scored.joined(tail, replace(rest, amounts=stood_for / low.sum()))
