@@ -1,8 +1,10 @@
 """`embed` on a million packed images, against the same images in a folder. The model is tiny, so reading shows."""
 
+import os
 import shutil
 import struct
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -72,27 +74,34 @@ def arrow_files(folder):
             stream.write_table(content, 1000)
 
 
-@pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unpacked")
+def unpacked(folder):
     for at in range(COUNT):
         if at % EACH == 0:
             (folder / name(at)).parent.mkdir()
         (folder / name(at)).write_bytes(image(at))
-    yield folder
+
+
+def embed(write, folder):
+    """Returns the seconds, the peak megabytes and the embeddings."""
+    (images := folder / "images").mkdir()
+    write(images)
+    os.sync()
+    model = nw.write_onnx(folder / "model.onnx")
+    start = time.perf_counter()
+    peak = peak_megabytes("embed", images, "--model", model, "--no-cache", "-o", folder / "faces.npz")
+    measured = time.perf_counter() - start, peak, np.load(folder / "faces.npz")["embs"]
     shutil.rmtree(folder)
+    return measured
+
+
+@pytest.fixture(scope="module")
+def from_a_folder(tmp_path_factory):
+    return embed(unpacked, tmp_path_factory.mktemp("unpacked"))
 
 
 @pytest.mark.parametrize("write", [recordio, zip_archive, tar_archive, webdataset, parquet_files, arrow_files])
-def test_a_million_images(race, record_property, unpacked, tmp_path, write):
-    (packed := tmp_path / "packed").mkdir()
-    write(packed)
-    model = nw.write_onnx(tmp_path / "model.onnx")
-
-    def embed(images, output):
-        return peak_megabytes("embed", images, "--model", model, "--no-cache", "-o", tmp_path / output)
-
-    peaks = race(lambda: embed(packed, "packed.npz"), lambda: embed(unpacked, "plain.npz"), 1, rounds=0)
-    record_property(f"{write.__name__}: peak MB, and the folder's", peaks)
-    assert np.array_equal(np.load(tmp_path / "packed.npz")["embs"], np.load(tmp_path / "plain.npz")["embs"])
-    shutil.rmtree(tmp_path)
+def test_a_million_images(record_property, from_a_folder, tmp_path, write):
+    seconds, peak, embeddings = embed(write, tmp_path)
+    folder_seconds, folder_peak, expected = from_a_folder
+    record_property(write.__name__, f"{seconds:.0f} s, {peak} MB; a folder {folder_seconds:.0f} s, {folder_peak} MB")
+    assert np.array_equal(embeddings, expected)
