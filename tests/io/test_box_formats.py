@@ -125,7 +125,7 @@ def test_an_images_size_is_that_of_its_pixels(tmp_path, form, mark, turn):
     (tmp_path / "a.jpg").write_bytes(content.getvalue())
     height, width = decode(content.getvalue(), "a").shape
     assert load_images(tmp_path / "a.jpg").pixel_sizes().tolist() == [[width, height]]
-    assert mark == "xmp" or (width, height) == ((20, 30) if turn > 4 else (30, 20))
+    assert (width, height) == ((20, 30) if turn > 4 and mark == "exif" else (30, 20))
 
 
 def test_a_detector_takes_an_rgb_array(tmp_path):

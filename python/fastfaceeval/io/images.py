@@ -35,6 +35,8 @@ def open_image(file: BinaryIO) -> "Image.Image":
     if image.format == "TIFF":  # it turns as it loads
         tagged = image.tag_v2.get(_EXIF_ORIENTATION, 1)  # type: ignore[attr-defined]
         image.getexif()[_EXIF_ORIENTATION] = tagged
+        if tagged not in _QUARTER_TURNS:  # Pillow 13 has already swapped the sides for XMP
+            image._size = _tiff_size(image)
     return image
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...context import cpu_context
 from ...errors import InputError, first_few
 from ..columns import Input
-from ..table import Table
+from ..table import Kind, Table
 from .packed_names import NamePacker
 from .spans import Reader, Spans
 from .store import Contents, Store, check_image_size, damaged
@@ -68,7 +68,7 @@ def read_recordio(source: Input, paths: Sequence[Path]) -> Store:
 
 def _listed(path: Path, read: Reader, index: Path) -> Iterator[tuple[int, int, bytes, int]]:
     """Returns the key, offset, head and size of each record that the index lists, in the stored order."""
-    layout = [("key", "integer"), ("offset", "integer")]
+    layout: list[tuple[str, Kind]] = [("key", "integer"), ("offset", "integer")]
     columns = Table.with_layout(index, layout, {role: (role,) for role, _ in layout}).read(cpu_context())
     if len(np.unique(columns["key"])) < len(columns["key"]) or columns["offset"].min() < 0:
         raise damaged(index, "it lists a key twice, or a negative offset")
