@@ -13,7 +13,7 @@ from skimage.transform import SimilarityTransform
 
 import fastfaceeval as ffe
 import graphs
-from fastfaceeval.models.alignment import TEMPLATE
+from fastfaceeval.io.face_shape import TEMPLATE
 
 LFW_SLOTS, LFW_DISTINCT = 12_000, 7701
 

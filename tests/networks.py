@@ -8,7 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from fastfaceeval.models.alignment import TEMPLATE
+from fastfaceeval.io.face_shape import TEMPLATE
 
 SIDE, CHANNELS, DIM = 16, 8, 24
 _rng = np.random.default_rng(0)

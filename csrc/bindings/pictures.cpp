@@ -8,15 +8,31 @@ namespace {
 using Triple = std::array<float, 3>;
 template <class T> using Array = py::array_t<T, py::array::c_style>;
 
+Picture picture_of(const Array<uint32_t>& pixels) {
+  require(pixels.ndim() == 2 && pixels.size() > 0 && pixels.size() <= INT32_MAX && is_aligned<uint32_t>(pixels.data()),
+          "a picture has the wrong shape");
+  return {pixels.data(), static_cast<int32_t>(pixels.shape(1)), static_cast<int32_t>(pixels.shape(0))};
+}
+
+Array<uint32_t> resize(Array<uint32_t> pixels, int width, int height) {
+  const Picture picture = picture_of(pixels);
+  require(width > 0 && height > 0 && int64_t{width} * height <= INT32_MAX, "a picture has the wrong shape");
+  Array<uint32_t> resized({height, width});
+  uint32_t* const target = resized.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    resize_linear(picture, width, height, target);
+  }
+  return resized;
+}
+
 // `views` takes the plain input, and the mirrored one if it has room for two.
 void prepare(Array<uint32_t> pixels, Affine map, bool bgr, bool channels_last, Triple mean, Triple deviation,
              Array<float> views) {
-  require(pixels.ndim() == 2 && pixels.size() > 0 && pixels.size() <= INT32_MAX && is_aligned<uint32_t>(pixels.data()),
-          "a picture has the wrong shape");
+  const Picture picture = picture_of(pixels);
   require(views.ndim() == 4 && (views.shape(0) == 1 || views.shape(0) == 2) && views.size() <= INT32_MAX &&
               views.shape(channels_last ? 3 : 1) == 3,
           "a network's input has the wrong shape");
-  const Picture picture{pixels.data(), static_cast<int32_t>(pixels.shape(1)), static_cast<int32_t>(pixels.shape(0))};
   const InputFormat format{bgr, channels_last, {mean[0], mean[1], mean[2]}, {deviation[0], deviation[1], deviation[2]}};
   const int height = static_cast<int>(views.shape(2 - channels_last));
   const int width = static_cast<int>(views.shape(3 - channels_last));
@@ -60,6 +76,7 @@ py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_
 void bind_pictures(py::module_& module) {
   module.def("prepare_input", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg().noconvert());
+  module.def("resize_linear", resize, py::arg().noconvert(), py::arg(), py::arg());
   module.def("borrow_pixels", borrow_pixels);
   module.def("suppress_overlaps", suppress);
 }

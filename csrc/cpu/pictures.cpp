@@ -1,6 +1,7 @@
 #include "cpu/pictures.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ffe {
 namespace {
@@ -11,7 +12,50 @@ int32_t fixed_point(double pixels) {
   return static_cast<int32_t>(std::lrint(lesser(greater(1024 * pixels, -kLimit), kLimit)));
 }
 
+// A pixel of the result lies between two of the source, whose weights are in 1/2048.
+struct Tap {
+  int first, second, first_weight, second_weight;
+};
+
+// Past an edge, OpenCV gives one column the whole weight, but still splits it between a row and its copy.
+Tap tap_at(int place, int source_side, int side, bool is_column) {
+  const float exact = static_cast<float>((place + 0.5) * (1 / (static_cast<double>(side) / source_side)) - 0.5);
+  const int before = static_cast<int>(std::floor(exact));
+  const bool is_outside = before < 0 || before >= source_side - 1;
+  const float share = is_column && is_outside ? 0 : exact - static_cast<float>(before);
+  return {std::clamp(before, 0, source_side - 1), std::clamp(before + 1, 0, source_side - 1),
+          static_cast<int>(std::lrint((1 - share) * 2048)), static_cast<int>(std::lrint(share * 2048))};
+}
+
+void resize_row(const uint32_t* row, const std::vector<Tap>& columns, int16_t* blended) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(row);
+  for (const Tap& tap : columns) {
+    for (int channel = 0; channel < 4; ++channel) {
+      const int sum = bytes[4 * int64_t{tap.first} + channel] * tap.first_weight +
+                      bytes[4 * int64_t{tap.second} + channel] * tap.second_weight;
+      *blended++ = static_cast<int16_t>(sum >> 4);
+    }
+  }
+}
+
 }  // namespace
+
+void resize_linear(Picture picture, int width, int height, uint32_t* resized) {
+  std::vector<Tap> columns(width);
+  for (int x = 0; x < width; ++x) columns[x] = tap_at(x, picture.width, width, true);
+  const int64_t row_bytes = 4 * int64_t{width};
+  std::vector<int16_t> upper(row_bytes), lower(row_bytes);
+  for (int y = 0; y < height; ++y) {
+    const Tap tap = tap_at(y, picture.height, height, false);
+    resize_row(picture.pixels + int64_t{tap.first} * picture.width, columns, upper.data());
+    resize_row(picture.pixels + int64_t{tap.second} * picture.width, columns, lower.data());
+    auto* const row = reinterpret_cast<uint8_t*>(resized) + y * row_bytes;
+    for (int64_t at = 0; at < row_bytes; ++at) {
+      const int quarters = (upper[at] * tap.first_weight >> 16) + (lower[at] * tap.second_weight >> 16);
+      row[at] = static_cast<uint8_t>((quarters + 2) >> 2);
+    }
+  }
+}
 
 void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
                    float* mirrored) {

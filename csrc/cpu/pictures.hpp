@@ -15,6 +15,9 @@ using Affine = std::array<double, 6>;
 void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
                    float* mirrored);
 
+// Scales as OpenCV's resize does with INTER_LINEAR, bit for bit.
+void resize_linear(Picture picture, int width, int height, uint32_t* resized);
+
 // Greedy suppression among boxes that come best first. Returns those kept.
 std::vector<int64_t> suppress_overlaps(Span<const Box<float>> boxes, float most_overlap, float pixel);
 

@@ -63,8 +63,13 @@ def spell(name: str, *values: object, of: str = "") -> str:
 
 def spell_together(of: str, **options: object) -> str:
     """Returns several options of a class as this caller would write them."""
-    spelt = [spell(name, value) for name, value in options.items()]
+    spelt = [spell(name, _as_words(value) if _commands_running else value) for name, value in options.items()]
     return " ".join(spelt) if _commands_running else f"{of}({', '.join(spelt)})"
+
+
+def _as_words(value: object) -> str:
+    values = value if isinstance(value, tuple) else [value]
+    return " ".join(f"{one:g}" if isinstance(one, float) else str(one) for one in values)
 
 
 def missing_advice() -> str:

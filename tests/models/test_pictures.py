@@ -158,7 +158,7 @@ def test_bad_landmark_files(tmp_path, text, message):
 def test_detectors_outputs_are_decoded(tmp_path, family, size, zoom):
     photo, points = nw.in_photo(204, 48, 32)
     photo[:16, :16] = 250
-    detector = ffe.Detector(nw.write_detector(tmp_path / "d.onnx", family, size), score=0.5)
+    detector = ffe.Detector(nw.write_detector(tmp_path / "d.onnx", family, size), score=0.5, size=(96, 64))
     pixels = decoding.decode(photo.repeat(zoom, 0).repeat(zoom, 1), "")
     found = detector.detect(pixels)
     np.testing.assert_allclose(found[:, :4], zoom * np.array([[0, 0, 16, 16], [48, 32, 64, 48]]))

@@ -13,7 +13,7 @@ import pytest
 
 import fastfaceeval as ffe
 import networks as nw
-from fastfaceeval.models.onnx_graphs import Graph
+from fastfaceeval.models.runtimes.onnx_graphs import Graph
 
 CROPS = nw.crops()[:23]
 
@@ -311,7 +311,7 @@ def test_models_of_the_wrong_kind(tmp_path):
     ):
         with pytest.raises(ffe.InputError, match=message):
             ffe.Recogniser(path)
-    with pytest.raises(ffe.InputError, match="neither YuNet's nor SCRFD's"):
+    with pytest.raises(ffe.InputError, match="none of YuNet, SCRFD"):
         ffe.Detector(nw.write_onnx(tmp_path / "m.onnx"))
 
 

@@ -147,6 +147,6 @@ def _with_loaded_model(
         flags.refuse_without_model()
         return evaluations
     model = flags.load(getattr(first, name), first.device, first.threads, report.quiet)
-    report.announce(f"Running {model.network.name} on {model.network.device} with {model.preprocessing}")
+    report.announce(f"Running {model.network.name} on {model.network.device} with {model.given}")
     loaded: CommandValues = {name: model}
     return [replace(one, **loaded) for one in evaluations]

@@ -59,6 +59,22 @@ class Command(NamedTuple):
         return partial(self.run, self.parser(name).parse_args(words))
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last value of a repeated flag, and drop the others in silence."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        seen = vars(namespace).setdefault("flags given", set())
+        if self.dest in seen and getattr(namespace, self.dest) != values:
+            advice = "List its values after one flag" if self.nargs == "+" else "It takes one value"
+            if self.dest in ("--model", "--detector"):
+                advice += "; `fastfaceeval run` evaluates several"
+            parser.error(f"{flag} is given more than once. {advice}")
+        seen.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
 def flags_of(declared: Option) -> Sequence[str]:
     return declared.flags or [flag_of(f"no_{declared.name}" if _is_on_by_default(declared) else declared.name)]
 
@@ -104,6 +120,8 @@ def _keywords(declared: Option) -> dict[str, Any]:
         keywords["nargs"] = "+"
     elif _is_positional(declared) and not declared.required:
         keywords["nargs"] = "?"
+    elif not _is_positional(declared):
+        keywords["action"] = _Once
     return keywords
 
 

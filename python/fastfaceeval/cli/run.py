@@ -20,7 +20,7 @@ class RunFlags(Options):
 
     suite: Path | None = option("A TOML file of models and benchmarks.", default=None, flags=["suite"])
     model: Sequence[str] = option("A model; give it once for each.", default=(), repeated=True)
-    detector: Sequence[Path] = option(
+    detector: Sequence[str] = option(
         "With --model, it aligns the benchmarks that have photos. Without, each detector is itself evaluated.",
         default=(),
         repeated=True,

@@ -41,7 +41,7 @@ class View:
         first, *rest = index if isinstance(index, tuple) else (index,)
         rows = np.arange(len(self))[first]
         photos = [photo_of(self.images, row) for row in rows.ravel().tolist()]
-        pixels = prepare(_recogniser(lambda batch: batch, self.shape[2:], mean=0, std=1), photos, 2)[0][
+        pixels = prepare(_recogniser(lambda batch: batch, self.shape[2:], mean=0, std=1), photos, 2).images[
             self._mirrored :: 2
         ]
         values = np.ascontiguousarray(pixels.reshape(*rows.shape, *self.shape[1:])[(*[slice(None)] * rows.ndim, *rest)])

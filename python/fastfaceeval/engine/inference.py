@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray, to_numpy
 from ..context import Progress, cpu_context
+from ..errors import InputError
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, listed_images
 from ..metrics import devices
 from ..models.crops import DOUBTFUL_FACE, NO_FACE
 from ..models.decoding import decode
-from ..models.detector import Detector
+from ..models.detector import FACE_COLUMNS, Detector
 from ..models.pipeline import embed_photos, photo_of
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import Recogniser
@@ -24,6 +25,8 @@ from .parts import Arrays, joined_views
 from .rehearsal import before_inference
 from .run import Run
 from .shards import Shard, share
+
+_SCORED = ("embs", "embs_f", "failed")
 
 
 class Inference:
@@ -44,7 +47,9 @@ class Inference:
         self._flip = bool(flip)
         self._shard = shard
         self.model = model if isinstance(model, Recogniser) else Recogniser(model, device=device, threads=threads)
-        check_one_alignment(landmarks, self.model.detector, self.model.preprocessing.resize)
+        check_one_alignment(landmarks, self.model.chosen_detector, self.model.preprocessing.resize)
+        if landmarks is not None and self.model.network.takes_photos:
+            raise InputError("a model that takes photos finds the faces for itself, so it takes no landmarks")
         self.metrics_device = devices.beside_model(device)
         devices.choose(self.metrics_device, threads, None)
         self.record: InferenceRecord = {
@@ -69,7 +74,7 @@ class Inference:
 
     def attach_landmarks(self, images: ImageSet, only_set: bool = True) -> ImageSet:
         """Returns the images with the user's landmarks. A detector or resize also replaces a data set's own."""
-        if self.model.detector or self.model.preprocessing.resize:
+        if self.model.chosen_detector or self.model.preprocessing.resize or self.model.network.takes_photos:
             return replace(images, landmarks=None)
         return images.with_landmarks(self._landmarks, only_set)
 
@@ -81,10 +86,11 @@ class Inference:
             arrays = self.compute(images, role)
         else:
             mine = self.compute(images.part(range(*share(len(images.names), shard.index, shard.total))), role)
-            arrays = joined_views(shard.gather_all({key: to_numpy(value, key) for key, value in mine.items()}))
+            needed = {key: to_numpy(mine[key], key) for key in (*_SCORED, *FACE_FAULTS) if key in mine}
+            arrays = joined_views(shard.gather_all(needed))
             self._record_faces(images, arrays)
             self.record["counts"] = {}  # they are of this rank alone
-        return {key: arrays[key] for key in ("embs", "embs_f", "failed") if key in arrays}
+        return {key: arrays[key] for key in _SCORED if key in arrays}
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:
         """Returns the sum of the views of each listed file, which is zero for one that failed."""
@@ -111,7 +117,8 @@ class Inference:
         record["alignment"] = (
             "landmarks" if images.landmarks is not None else "detector" if self.model.detector else None
         )
-        return dict(zip(("embs", "embs_f"), found.views, strict=False)) | masks
+        given = {} if images.landmarks is None else {"landmarks": images.landmarks}
+        return dict(zip(("embs", "embs_f"), found.views, strict=False)) | masks | found.extras | given
 
     def _record_faces(self, images: ImageSet, masks: Arrays) -> None:
         for kind in FACE_FAULTS:
@@ -124,10 +131,10 @@ def with_detected_landmarks(images: ImageSet, detector: Any, face: str, threads:
     order = images.reading_order()
     photos = (photo_of(images, row) for row in order.tolist())
     chosen = in_order(
-        lambda photo: finder.landmarks(decode(photo.content, photo.name), face), photos, cpu_context(threads).threads
+        lambda photo: finder.choose(decode(photo.content, photo.name), face), photos, cpu_context(threads).threads
     )
-    points = np.full((len(images), 5, 2), np.nan, np.float32)
+    faces = np.full((len(images), FACE_COLUMNS), np.nan, np.float32)
     for row, found in zip(order, chosen, strict=True):
         if found is not None:
-            points[row] = found
-    return replace(images, landmarks=points)
+            faces[row] = found
+    return replace(images, landmarks=faces[:, 5:].reshape(-1, 5, 2), boxes=faces[:, :5])

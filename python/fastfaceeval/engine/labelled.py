@@ -201,6 +201,8 @@ def open_sets(
         for found, one in zip(stored, known, strict=False) if groups else ():
             assert groups
             groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
+        for at, numbers in enumerate(people):
+            photos[at] = photos[at].showing(numbers[: len(photos[at])])
         before_inference(*photos)
         sources = [
             replace(opener.embed_images(images, one.option), input=one)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..errors import InputError, flag_of
+from ..errors import InputError, flag_of, spell
 from .options import Options, option
 
 if TYPE_CHECKING:
@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 class DetectorFlags(Options):
     """The arguments of `Detector`."""
 
-    detector: Path | None = option("Find the faces with this YuNet or SCRFD .onnx file.", default=None, role="input")
+    detector: str | Path | None = option(
+        "Find the faces with this .onnx file, model pack, hf:owner/name/file or file.py:factory.",
+        default=None,
+        role="input",
+        parse=str,
+        metavar="FILE",
+    )
     detector_score: float | None = option("The least score of a face.", default=None, needs="detector", metavar="SCORE")
     detector_nms: float | None = option("The most overlap of two faces.", default=None, needs="detector", metavar="IOU")
     detector_size: Sequence[int] | None = option(
@@ -35,10 +41,20 @@ class DetectorFlags(Options):
 class RecogniserFlags(DetectorFlags):
     """The arguments of `Recogniser`, which has their defaults."""
 
-    weights: Path | None = option("The state dict for module:factory.", default=None, role="input")
+    weights: Path | None = option("The checkpoint for module:factory.", default=None, role="input")
+    weights_key: str | None = option(
+        "Where the weights are in the checkpoint, if several sets fit.", default=None, needs="weights", metavar="KEY"
+    )
+    trust_remote_code: Literal[True] | None = option("Let a published model run its own code.", default=None)
+    takes_photos: Literal[True] | None = option(
+        "The factory's callable takes one photo, finds the face itself, and returns a vector or None.", default=None
+    )
     output: int | None = option("Which of the model's outputs is the embedding, if several could be.", default=None)
     preset: str | None = option(
-        "The preprocessing of insightface (the default), adaface, facexzoo or facenet.", default=None, metavar="NAME"
+        "The preprocessing of insightface (the default), adaface, cvlface, facexzoo, sface, facenet or "
+        "facenet-pytorch.",
+        default=None,
+        metavar="NAME",
     )
     colour: str | None = option(
         "The order rgb or bgr; by default, the preset's.", default=None, flags=["--colour", "--color"], metavar="ORDER"
@@ -47,17 +63,20 @@ class RecogniserFlags(DetectorFlags):
     std: Sequence[float] | None = option("The divisor that goes with --mean.", default=None)
     size: Sequence[int] | None = option("The input's side, or its width and height.", default=None, metavar="PIXELS")
     channels_last: Literal[True] | None = option("The model takes NHWC, but does not declare it.", default=None)
+    template: str | Sequence[float] | None = option(
+        "Where the face is put: insightface, scaled, box, none, or five points x,y,x,y,...; by default, the preset's.",
+        default=None,
+        metavar="NAME",
+    )
     resize: str | None = option("Do not align, but stretch, or crop the centre.", default=None, metavar="HOW")
     face: str | None = option(
         "Which of several faces in a photo to take: central (the default), largest or highest.",
         default=None,
-        needs="detector",
         metavar="WHICH",
     )
     no_face: str | None = option(
         "With reject (the default) a photo without a face fails; with centre, its centre is embedded.",
         default=None,
-        needs="detector",
         metavar="HOW",
     )
     batch_size: int | None = option("The batch size; by default, one that suits the runtime and device.", default=None)
@@ -80,7 +99,7 @@ class RecogniserFlags(DetectorFlags):
         logging.getLogger("fastfaceeval").setLevel(logging.ERROR if quiet else logging.NOTSET)
         switches = "no_cache", "no_sample_check"
         plain = {name: getattr(self, name) for name in self._given if name not in (*DetectorFlags.options, *switches)}
-        return Recogniser(
+        loaded = Recogniser(
             model,
             detector=self.load_detector(device),
             cache=not self.no_cache,
@@ -89,3 +108,7 @@ class RecogniserFlags(DetectorFlags):
             threads=threads,
             **plain,
         )
+        for name in ("face", "no_face"):
+            if getattr(self, name) is not None and loaded.detector is None:
+                raise InputError(f"{spell(name)} needs {spell('detector')}")
+        return loaded

@@ -70,11 +70,13 @@ def model_line(result: Result) -> str:
     if not (model := result.settings.get("model")):
         return ""
     runtime = f"{model['runtime']}, {model['device']}, {model['precision']}"
-    line = f"Model {model['name']} ({runtime}): {model['preprocessing']}"
-    if "detector" in model:
-        line += f"; the {model['detector']['face']} face of {model['detector']['name']}"
-    elif model.get("alignment"):
+    revision = f" at {model['revision'][:12]}" if "revision" in model else ""
+    line = f"Model {model['name']}{revision} ({runtime}): {model['preprocessing']}"
+    if model.get("alignment") == "landmarks":
         line += "; aligned by landmarks"
-    elif model["resize"]:
+    elif detector := model.get("detector"):
+        line += "; in photos," if detector.get("only_for_photos") else ";"
+        line += f" the {detector['face']} face of {detector['name']}"
+    elif model.get("resize"):
         line += f"; resized by {model['resize']}"
     return printable(line)

@@ -122,4 +122,5 @@ def joined_views(parts: Sequence[Arrays]) -> Arrays:
     filled = [part for part in parts if "embs" in part]
     if len(filled) == 1:
         return dict(filled[0])
-    return {key: np.concatenate([part[key] for part in filled]) for key in filled[0]}
+    shared = [key for key in filled[0] if all(key in part for part in filled)]  # parts of 0.1.0 have no extras
+    return {key: np.concatenate([part[key] for part in filled]) for key in shared}

@@ -133,7 +133,7 @@ class Protocol(Options, Declaration):
             if declared.is_input and declared.is_list:
                 files += value or ()
             if declared.role == "model" and is_path(value):
-                from ..models.loading import model_files
+                from ..models.runtimes.kinds import model_files
 
                 files += model_files(value)
         return files

@@ -38,7 +38,7 @@ MIRRORED_TITLES = tuple(f"{title}{mark}" for title in VECTOR_TITLES for mark in 
 _OTHER_TITLES = (*GROUP_TITLES, "fold", "split", "site", "camera", "cam", "cams", "pose", "quality", "hash")
 _OTHER_PREFIXES = (
     *("target", "source", "noface", "doubtful", "failed", "score"),
-    *("template", "media", "box", "bbox", "landmark"),
+    *("template", "media", "box", "bbox", "landmark", "extra", "detector"),
 )
 _SAMPLED = 2000
 

@@ -44,6 +44,8 @@ class ImageSet:
     named: bool = True  # False where the names only number the images
     notes: tuple[str, ...] = ()
     picked: tuple[int, NumpyArray] | None = None  # of a part: the size of the whole set, and its rows there
+    boxes: NumpyArray | None = None  # with their scores, where a detector has given the landmarks
+    people: NumpyArray | None = None  # equal for images that are known to show one person, and -1 for the others
 
     @classmethod
     def of(cls, source: str, store: Store) -> "ImageSet":
@@ -95,7 +97,13 @@ class ImageSet:
             names=_taken(self.names, rows),
             slots=None if self.store is None else rows if self.slots is None else self.slots[rows],
             landmarks=None if self.landmarks is None else self.landmarks[rows],
+            boxes=None if self.boxes is None else self.boxes[rows],
+            people=None if self.people is None else self.people[rows],
         )
+
+    def showing(self, people: NumpyArray) -> "ImageSet":
+        """Takes a number for each image. If they are not as many as the images, that is for the protocol to report."""
+        return replace(self, people=people) if len(people) == len(self) else self
 
     def files(self) -> Iterator[PathLike]:
         """Returns the files that the images are read from."""

@@ -62,15 +62,8 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 }
 
 
-# The Python unpickler, because the C one sizes a table by a number that the file chooses.
-class _Unpickler(pickle._Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        key = f"{module.replace('._core', '.core').replace('__builtin__', 'builtins')}.{name}"
-        if key not in _STAND_INS:
-            advice = "; save the table as CSV" if module.startswith("pandas") else ""
-            raise pickle.UnpicklingError(f"it asks for {key[:60]!r}, which is never run{advice}")
-        # A fresh wrapper, since a pickle can set attributes on whatever it is given.
-        return lambda *arguments: _STAND_INS[key](*arguments)
+class GuardedUnpickler(pickle._Unpickler):
+    """The Python unpickler, because the C one sizes a table by a number that the file chooses."""
 
     def load_bytearray8(self: Any) -> None:
         """The original first makes room for as many bytes as the file claims."""
@@ -80,6 +73,16 @@ class _Unpickler(pickle._Unpickler):
 
     def get_extension(self, code: int) -> None:
         raise pickle.UnpicklingError("it uses the extension registry")
+
+
+class _Unpickler(GuardedUnpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        key = f"{module.replace('._core', '.core').replace('__builtin__', 'builtins')}.{name}"
+        if key not in _STAND_INS:
+            advice = "; save the table as CSV" if module.startswith("pandas") else ""
+            raise pickle.UnpicklingError(f"it asks for {key[:60]!r}, which is never run{advice}")
+        # A fresh wrapper, since a pickle can set attributes on whatever it is given.
+        return lambda *arguments: _STAND_INS[key](*arguments)
 
 
 class _Builder:

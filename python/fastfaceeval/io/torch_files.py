@@ -24,6 +24,10 @@ def load_saved(path: PathLike) -> Any:
     return load_tensors(path)
 
 
+class _NotPlain(InputError):
+    """torch's safe loader has refused a file."""
+
+
 def load_tensors(path: PathLike) -> Any:
     try:
         import torch
@@ -37,9 +41,21 @@ def load_tensors(path: PathLike) -> Any:
             return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # its unpickler raises whatever a damaged file leads to
             cause = next((line.strip() for line in str(error).splitlines() if "Unsupported" in line), "")
-            raise InputError(
+            raise _NotPlain(
                 f"{path}: it is damaged, or holds more than tensors, lists and dicts. {cause[:200]}".rstrip(". ")
             ) from None
+
+
+def load_checkpoint(path: PathLike) -> Any:
+    """A trainer's file also holds objects of its own, such as Lightning's callbacks. They are left unbuilt."""
+    try:
+        return load_tensors(path)
+    except _NotPlain:
+        from .trainer_files import read_only_tensors
+
+        if (content := read_only_tensors(path)) is None:
+            raise
+        return content
 
 
 def verify_archive(path: PathLike) -> None:

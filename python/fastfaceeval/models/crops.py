@@ -8,95 +8,160 @@ import numpy as np
 from .. import _core
 from ..arrays import NumpyArray
 from ..errors import InputError, spell
-from .alignment import UNMOVED, sampling_maps
+from .alignment import MIRRORED_ORDER, UNMOVED, WITHOUT_WARP, sampling_maps, target_points, with_margin
 from .decoding import decode, resized
-from .detector import Detector
+from .detector import FACE_COLUMNS, Detector
 from .preprocessing import Preprocessing
 from .recogniser import Recogniser
 
 FACE, NO_FACE, DOUBTFUL_FACE = range(3)
+_UNKNOWN = np.full(FACE_COLUMNS, np.nan, np.float32)
 
 
 class Photo(NamedTuple):
     name: str
     content: bytes | NumpyArray
     landmarks: NumpyArray | None  # NaN where a detector has found no face
+    box: NumpyArray | None = None  # and its score, where a detector has been run beforehand
     key: bytes = b""  # equal for equal content and landmarks
 
 
-class _Face(NamedTuple):
+class Face(NamedTuple):
+    """`row` is the box, score and points in the photo, with NaN for what is not known."""
+
+    kind: int = FACE
+    row: NumpyArray = _UNKNOWN
+    points: NumpyArray | None = None  # in the crop, as shares of its sides, if the model takes them
+
+
+class Batch(NamedTuple):
+    """Each photo has a row of `images` and of `points` for each view."""
+
+    images: NumpyArray
+    points: NumpyArray | None
+    faces: list[Face]
+
+
+class _Crop(NamedTuple):
     """`affine` takes each pixel of the crop to its place in `pixels`."""
 
     pixels: NumpyArray
     affine: Sequence[float]
-    kind: int
+    face: Face
 
 
-def prepare(
-    model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None
-) -> tuple[NumpyArray, list[int]]:
-    """Returns each photo's plain view and, with two views, its mirror image; and what kind of face it has."""
+def prepare(model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None) -> Batch:
+    """Gives each photo's plain view and, with two views, its mirror image."""
     form = form or model.preprocessing
-    inputs = np.empty((len(photos), views, *form.shape), np.float32)
-    kinds = []
+    images = np.empty((len(photos), views, *form.shape), np.float32)
+    faces = []
     given = [photo.landmarks for photo in photos if photo.landmarks is not None]
-    maps = iter(sampling_maps(np.array(given), form.size).tolist() if given else ())
-    for photo, out in zip(photos, inputs, strict=True):
+    maps = iter(sampling_maps(np.array(given), form.size, form.template).tolist() if given else ())
+    for photo, out in zip(photos, images, strict=True):
         affine = None if photo.landmarks is None else next(maps)
-        face = (_shared_face if model.shared_crops and photo.key else _find_face)(model, form, photo, affine)
-        kinds.append(face.kind)
+        crop = (_shared_crop if model.shared_crops and photo.key else _crop)(model, form, photo, affine)
+        faces.append(crop.face)
         _core.prepare_input(
-            face.pixels, face.affine, form.colour == "bgr", form.channels_last, form.mean, form.std, out
+            crop.pixels, crop.affine, form.colour == "bgr", form.channels_last, form.mean, form.std, out
         )
-    return inputs.reshape(-1, *form.shape), kinds
+    points = _key_points(model, photos, faces, views) if model.network.takes_points else None
+    return Batch(images.reshape(-1, *form.shape), points, faces)
 
 
-def _find_face(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence[float] | None) -> _Face:
+def _key_points(model: Recogniser, photos: Sequence[Photo], faces: Sequence[Face], views: int) -> NumpyArray:
+    for photo, face in zip(photos, faces, strict=True):
+        if face.points is None or np.isnan(face.points).any():
+            raise InputError(
+                f"{model.network.name} takes each face's key points, and those of {photo.name} are not known. Give "
+                f"{spell('landmarks', ...)}, or a {spell('detector', ..., of='Recogniser')} that finds them; "
+                f"with {spell('template', 'none', of='Recogniser')}, aligned crops are not warped again"
+            )
+    plain = np.array([face.points for face in faces], np.float32)
+    mirrored = plain[:, MIRRORED_ORDER]
+    mirrored[..., 0] = 1 - mirrored[..., 0]
+    return np.stack([plain, mirrored][:views], axis=1).reshape(-1, 5, 2)
+
+
+def _crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence[float] | None) -> _Crop:
+    """`affine` is that of the photo's own landmarks, if it has any."""
     pixels = decode(photo.content, photo.name)
-    doubtful = False
-    if affine is None and model.detector:
-        points, doubtful = _detect(model, model.detector, photo, pixels)
-        affine = None if points is None else sampling_maps(points, form.size).tolist()
-    if affine is not None and abs(affine[0]) < np.inf:
-        return _Face(pixels, affine, DOUBTFUL_FACE if doubtful else FACE)
-    missed = affine is not None or model.detector is not None
-    fitted = _fitted(pixels, form, "crop" if missed else form.resize, photo.name)
-    return _Face(fitted, UNMOVED, NO_FACE if missed else FACE)
+    kind = FACE
+    if photo.landmarks is not None:
+        row = np.concatenate([_UNKNOWN[:5] if photo.box is None else photo.box, photo.landmarks.ravel()])
+    elif detector := model.detector_for(pixels):
+        row = _detect(model, detector, photo, pixels)
+        kind = DOUBTFUL_FACE if detector.doubts(row) else FACE
+    else:
+        return _Crop(fitted(pixels, form, form.resize, photo.name), UNMOVED, Face())
+    is_found = not (np.isnan(row[0]) and np.isnan(row[5]))
+    if is_found and form.template in WITHOUT_WARP:
+        return _cut_out(pixels, form, Face(kind, row))
+    if is_found and np.isnan(row[5]):
+        raise InputError(
+            f"{model.detector.settings['name'] if model.detector else 'the detector'} gives no landmarks, so it "
+            f"cannot align faces. For a model that takes boxes, use {spell('template', 'box', of='Recogniser')}"
+        )
+    if is_found:
+        affine = affine or sampling_maps(row[5:].reshape(5, 2), form.size, form.template).tolist()
+    if affine is None or not abs(affine[0]) < np.inf:
+        usual = target_points(form.template, form.size) / form.size
+        return _Crop(fitted(pixels, form, "crop", photo.name), UNMOVED, Face(NO_FACE, _UNKNOWN, usual))
+    points = _warped_points(row, affine) / form.size if model.network.takes_points else None
+    return _Crop(pixels, affine, Face(kind, row, points))
 
 
-def _detect(model: Recogniser, detector: Detector, photo: Photo, pixels: NumpyArray) -> tuple[NumpyArray | None, bool]:
+def _warped_points(row: NumpyArray, affine: Sequence[float]) -> NumpyArray:
+    matrix = np.reshape(affine, (2, 3))
+    return np.linalg.solve(matrix[:, :2], (row[5:].reshape(5, 2) - matrix[:, 2]).T).T
+
+
+def _cut_out(pixels: NumpyArray, form: Preprocessing, face: Face) -> _Crop:
+    """Stretches the face's box, or without a template the whole image."""
+    height, width = pixels.shape
+    if form.template == "box" and np.isnan(face.row[0]):
+        raise InputError(
+            f"the template 'box' cuts out a detector's box, and landmarks have none. Give a detector, "
+            f"or {spell('template', 'insightface', of='Recogniser')}"
+        )
+    left, top, right, bottom = (
+        with_margin(face.row, (width, height)) if form.template == "box" else (0, 0, width, height)
+    )
+    points = (face.row[5:].reshape(5, 2) - (left, top)) / (right - left, bottom - top)
+    part = np.ascontiguousarray(pixels[top:bottom, left:right])
+    return _Crop(fitted(part, form, "stretch", ""), UNMOVED, face._replace(points=points))
+
+
+def _detect(model: Recogniser, detector: Detector, photo: Photo, pixels: NumpyArray) -> NumpyArray:
     """Models that take crops of different sizes still share the faces."""
-    if model.shared_crops is None or not photo.key:
-        return detector.choose(pixels, model.face)
-    faces = model.shared_crops.faces
+    faces = model.shared_crops.faces if model.shared_crops and photo.key else {}
     key = photo.key, detector, model.face
     if key not in faces:
-        points, doubtful = detector.choose(pixels, model.face)
-        faces[key] = None if points is None else points.copy(), doubtful
+        row = detector.choose(pixels, model.face)
+        faces[key] = _UNKNOWN if row is None else row
     return faces[key]
 
 
-def _shared_face(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence[float] | None) -> _Face:
-    """Keeps only what was aligned. To decode a ready crop again costs no more than to store and fetch it."""
+def _shared_crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence[float] | None) -> _Crop:
+    """Keeps only what was warped. To decode a ready crop again costs no more than to store and fetch it."""
     shared = model.shared_crops
     assert shared
-    key = photo.key, form.size, model.detector, model.face
+    key = photo.key, form.size, form.template, model.detector, model.face, model.network.takes_points
     if found := shared.find(key, form.size):
-        return _Face(found[0], UNMOVED, found[1])
-    face = _find_face(model, form, photo, affine)
-    if face.affine is UNMOVED or not shared.takes_more:
-        return face
+        return _Crop(found[0], UNMOVED, found[1])
+    crop = _crop(model, form, photo, affine)
+    if crop.affine is UNMOVED or not shared.takes_more:
+        return crop
     # The warp rounds to whole pixel values, so the crop gives the same input as the photo.
     width, height = form.size
     values = np.empty((1, height, width, 3), np.float32)
-    _core.prepare_input(face.pixels, face.affine, False, True, (0, 0, 0), (1, 1, 1), values)
-    crop = np.zeros((height, width, 4), np.uint8)
-    crop[..., :3] = values[0]
-    shared.keep(key, crop, face.kind)
-    return _Face(crop.view(np.uint32)[..., 0], UNMOVED, face.kind)
+    _core.prepare_input(crop.pixels, crop.affine, False, True, (0, 0, 0), (1, 1, 1), values)
+    warped = np.zeros((height, width, 4), np.uint8)
+    warped[..., :3] = values[0]
+    shared.keep(key, warped, crop.face)
+    return _Crop(warped.view(np.uint32)[..., 0], UNMOVED, crop.face)
 
 
-def _fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:
+def fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:
     height, width = pixels.shape
     size = form.size
     if (width, height) == size:

@@ -2,22 +2,42 @@
 
 import hashlib
 import importlib
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from ..arrays import NumpyArray, numeric
+from ..context import DeviceChoice
 from ..errors import DeviceError, InputError
+from .preprocessing import Preset
+
+Outputs: TypeAlias = dict[str, NumpyArray]
+"""By their names or, where they have none, their numbers."""
+
+_POINT_NAMES = ("keypoints", "key_points", "kpts", "kps", "landmarks", "ldmks", "points")
+
+
+class Request(NamedTuple):
+    """How a model is to be loaded."""
+
+    choice: DeviceChoice
+    threads: int
+    weights: str | None
+    weights_key: str | None
+    trust_remote_code: bool
+    takes_photos: bool
+    sample_check: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """`run` takes a batch of float32 and gives each output, and may be called only inside `in_use()`."""
+    """`run` takes a batch of float32, and any key points. It may be called only inside `in_use()`."""
 
     name: str
     runtime: str
-    run: Callable[[NumpyArray], list[NumpyArray]]
+    run: Callable[..., Outputs]
     device: str = "cpu"
     precision: str = "float32"
     shape: Sequence[int | None] = (None, None, None, None)  # of the input, as far as it is declared
@@ -25,7 +45,11 @@ class Network:
     input_range: int | None = None  # 1 or 255, if it scales its input for itself
     batch_hints: Sequence[int] = ()  # sizes that may be built into it
     mixes_batch: bool = False  # it quantises by the range of a whole batch
-    output_names: Sequence[str] = ()
+    takes_points: bool = False  # N x 5 x 2, as shares of the crop's sides
+    takes_photos: bool = False  # one at a time, as RGB bytes
+    preset: Preset | None = None  # the preprocessing that is published with it
+    detectors: Sequence[str] = ()  # the files that come with it
+    revision: str | None = None  # its commit on a hub
     streams: bool = False  # each call takes one core, and calls may overlap
     digest: str | None = None  # None for a live object, which may change between calls
     parameters: int | None = None  # the number of its weights
@@ -61,15 +85,34 @@ def digest_of(*contents: Any) -> str:
     return digest.hexdigest()
 
 
-def as_outputs(returned: Any, name: str) -> list[NumpyArray]:
-    """Turns whatever a model returns into a list of arrays."""
+def as_outputs(returned: Any, name: str) -> Outputs:
+    """Turns whatever a model returns into arrays."""
     if hasattr(returned, "keys"):
-        returned = tuple(returned[key] for key in returned.keys())  # noqa: SIM118 (not every such object iterates)
-    elif not isinstance(returned, tuple) and not (
+        named = {str(key): returned[key] for key in returned.keys()}  # noqa: SIM118 (not every such object iterates)
+    elif isinstance(returned, tuple) or (
         isinstance(returned, list) and getattr(returned and returned[0], "ndim", 0) > 1
     ):
-        returned = (returned,)
-    return [numeric(one, f"the output of {name}") for one in returned if one is not None]
+        named = dict(zip(getattr(returned, "_fields", map(str, range(len(returned)))), returned, strict=True))
+    else:
+        named = {"0": returned}
+    return {key: numeric(one, f"the output of {name}") for key, one in named.items() if one is not None}
+
+
+def _first_parameters(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())[:2]
+    except (TypeError, ValueError):  # compiled code may not say
+        return []
+
+
+def needs_points(function: Any) -> bool:
+    """Returns whether its second parameter is named as key points are."""
+    return any(one.name in _POINT_NAMES and one.kind != one.KEYWORD_ONLY for one in _first_parameters(function)[1:])
+
+
+def passes_on(function: Any) -> bool:
+    """Returns whether it takes any arguments after the first, whatever they are."""
+    return any(one.kind == one.VAR_POSITIONAL for one in _first_parameters(function))
 
 
 @contextmanager

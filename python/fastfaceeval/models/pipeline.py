@@ -1,13 +1,11 @@
 """Embeds a set of images: reading, decoding and inference overlap, and equal inputs are embedded once."""
 
 import hashlib
-import os
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +14,15 @@ from ..context import Context
 from ..errors import InputError
 from ..io.image_sets import ImageSet
 from ..stored import StoredMatrix
-from . import sample
+from . import better_form, sample, unaligned
+from .answers import Answer
 from .cache import Cache
-from .crops import NO_FACE, Photo, prepare
+from .crops import FACE, NO_FACE, Batch, Photo, prepare
 from .recogniser import Recogniser
 from .repeats import KEY_BYTES, Repeats
+from .rows import Record, Rows
 from .streams import batches, in_order
+from .whole_photos import embed_whole
 
 READ_TOGETHER = 32
 MOST_READERS = 4
@@ -33,10 +34,11 @@ class UnusableEmbedding(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Embedded:
-    """The views are in a nameless temporary file, so memory does not grow with the images."""
+    """The views and extras are in nameless temporary files, so memory does not grow with the images."""
 
     views: list[StoredMatrix]
     faces: NumpyArray
+    extras: dict[str, NumpyArray]  # under their keys in an embeddings file
     counts: dict[str, int]
     notes: tuple[str, ...]
     inputs_run: int  # through the network, where a mirrored view is an input of its own
@@ -49,159 +51,193 @@ class _Input(NamedTuple):
 
 
 def photo_of(images: ImageSet, row: int) -> Photo:
-    return Photo(images.place(row), images.read(row), None if images.landmarks is None else images.landmarks[row])
+    landmarks = None if images.landmarks is None else images.landmarks[row]
+    return Photo(images.place(row), images.read(row), landmarks, None if images.boxes is None else images.boxes[row])
+
+
+def _keyed(photo: Photo) -> Photo:
+    content = photo.content
+    digest = hashlib.sha256(content if isinstance(content, bytes) else content.data)
+    digest.update(b"" if isinstance(content, bytes) else repr(content.shape).encode())
+    digest.update(b"\0" if photo.landmarks is None else photo.landmarks.tobytes() + b"\1")
+    digest.update(b"" if photo.box is None else photo.box.tobytes())
+    return Photo(photo.name, content, photo.landmarks, photo.box, digest.digest()[:KEY_BYTES])
 
 
 def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bool) -> Embedded:
     identity = model.identity if model.cache else None
-    count = len(images)
     order = images.reading_order()
+    notes: list[str] = []
     with ExitStack() as stack:
         cache = None if identity is None else stack.enter_context(closing(Cache(f"{int(flip)}{identity}")))
-        rows = _Rows(stack.enter_context(tempfile.TemporaryFile()), count, 1 + flip)
+        rows = Rows(stack, len(images), 1 + flip)
         run = _Run(context.during("Embedding"), model, images, cache, rows)
         stack.enter_context(model.network.in_use())
         if model.sample_check:
-            is_tried = np.zeros(count, bool)
-            is_tried[np.linspace(0, count - 1, sample.SAMPLE).astype(int)] = True
-            _try_sample(run, model, images, order[is_tried[order]].tolist())
-            order = order[~is_tried[order]]
+            order, notes = _try_sample(run, order)
         run.cover(order)
+        if not rows.fill_empty():
+            raise InputError(f"{model.network.name} finds no face in any of the {len(images):,} images")
         for row, first in run.repeats:
             rows.write(row, rows.record(first))
         views = rows.matrices()
+        extras = _named_details(rows.details(), run.extra_widths, model.detector is not None)
     counts = {"distinct_images": run.repeats.distinct, "cached_images": run.cached}
-    notes = (cache.problem,) if cache and cache.problem else ()
+    if cache and cache.problem:
+        notes.append(cache.problem)
     streams = min(context.threads, run.batches_run) if model.network.streams else 1
     inputs_run = (run.repeats.distinct - run.cached) * rows.views
-    return Embedded(views, rows.faces, counts, notes, inputs_run, run.network_seconds / max(streams, 1))
+    return Embedded(views, rows.faces, extras, counts, tuple(notes), inputs_run, run.network_seconds / max(streams, 1))
 
 
-def _try_sample(run: "_Run", model: Recogniser, images: ImageSet, tried: list[int]) -> None:
-    if images.landmarks is not None:
-        sample.check_landmarks([photo_of(images, row) for row in tried])
-    run.cover(tried)
-    distinct = list(filter(run.repeats.is_first, tried))
-    sample.check_embeddings(model, np.array(list(map(run.rows.read, distinct))), run.rows.faces[distinct].tolist())
+def _named_details(details: NumpyArray, extra_widths: dict[str, int], has_faces: bool) -> dict[str, NumpyArray]:
+    named = {}
+    for name, width in extra_widths.items():
+        named[f"extra_{name}"] = details[:, 0] if width == 1 else details[:, :width]
+        details = details[:, width:]
+    if has_faces:
+        named["boxes"] = details[:, :4]
+        named["detector_scores"] = details[:, 4]
+        named["landmarks"] = details[:, 5:].reshape(-1, 5, 2)
+    return named
 
 
-class _Rows:
-    """Each view's matrix, one after the other in a file. A record is a row's views and its kind of face."""
+def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
+    """Embeds some of the rows first, and judges them. Returns the other rows, and any notes."""
+    model = run.model
+    images = run.images
+    spread = _spread(len(images), sample.SAMPLE)
+    pairs = better_form.genuine_sample(images) if model.has_default_form else np.empty((0, 2), int)
+    is_tried = np.isin(order, np.append(spread, pairs))
+    is_read = is_tried | np.isin(order, _spread(len(images), unaligned.SAMPLE))
+    photos = {row: _keyed(photo_of(images, row)) for row in order[is_read].tolist()}
+    spread_photos = [photos[row] for row in spread.tolist()]
+    sample.check_landmarks(spread_photos)
+    tried = order[is_tried].tolist()
+    run.cover(tried, photos)
 
-    def __init__(self, file: BinaryIO, count: int, views: int) -> None:
-        self._descriptor = file.fileno()
-        self.count = count
-        self.views = views
-        self._width = 0
-        self.faces = np.zeros(count, np.uint8)
+    # Only the first of equal images has been embedded.
+    firsts = {photos[row].key: row for row in reversed(tried)}
+    distinct = list(dict.fromkeys(firsts[photo.key] for photo in spread_photos))
+    with_face = [row for row in distinct if run.rows.faces[row] != NO_FACE]
+    mates = [[firsts[photos[row].key] for row in pair] for pair in pairs.tolist()]
+    usable = [row for pair in mates if len(set(pair)) == 2 and NO_FACE not in run.rows.faces[pair] for row in pair]
+    sample.check_faces(model, len(with_face), len(distinct))
+    if len(usable) >= 2 * better_form.FEWEST_PAIRS:
+        _check_form_once(run, [photos[row] for row in usable], run.rows.vectors(usable))
+    if len(distinct) >= sample.FEWEST:
+        sample.check_embeddings(model, run.rows.vectors(with_face))
+    return order[~is_tried], unaligned.notes(model, list({one.key: one for one in photos.values()}.values()))
 
-    def _place(self, view: int, row: int) -> int:
-        return (view * self.count + row) * self._width
 
-    def write(self, row: int, record: bytes) -> None:
-        width = (len(record) - 1) // self.views
-        if self._width not in (0, width):
-            raise InputError(f"the model gave embeddings of {self._width // 4} dimensions, and then of {width // 4}")
-        self._width = width
-        self.faces[row] = record[-1]
-        try:
-            for view in range(self.views):
-                if (
-                    os.pwrite(self._descriptor, record[view * width : (view + 1) * width], self._place(view, row))
-                    < width
-                ):
-                    raise OSError("the disk is full")
-        except OSError as error:
-            raise OSError(f"cannot keep the embeddings in {tempfile.gettempdir()} ({error}); set TMPDIR") from None
+def _spread(count: int, most: int) -> NumpyArray:
+    return np.unique(np.linspace(0, count - 1, most).astype(int))
 
-    def record(self, row: int) -> bytes:
-        views = (os.pread(self._descriptor, self._width, self._place(view, row)) for view in range(self.views))
-        return b"".join(views) + bytes([int(self.faces[row])])
 
-    def read(self, row: int) -> NumpyArray:
-        return np.frombuffer(self.record(row), np.float32, self._width // 4)
-
-    def matrices(self) -> list[StoredMatrix]:
-        shape = self.count, self._width // 4
-        return [
-            StoredMatrix(self._descriptor, self._place(view, 0), shape, np.dtype(np.float32))
-            for view in range(self.views)
-        ]
+def _check_form_once(run: "_Run", photos: list[Photo], vectors: NumpyArray) -> None:
+    """The cache keeps a pass, so that a repeated run needs no inference at all."""
+    key = hashlib.sha256(b"".join(photo.key for photo in photos)).digest()
+    if run.cache and run.cache.find([key]):
+        return
+    better_form.check_form(run.model, photos, vectors)
+    if run.cache:
+        run.cache.keep(key, b"")
 
 
 class _Run:
-    def __init__(self, context: Context, model: Recogniser, images: ImageSet, cache: Cache | None, rows: _Rows) -> None:
+    def __init__(self, context: Context, model: Recogniser, images: ImageSet, cache: Cache | None, rows: Rows) -> None:
         self._context = context
-        self._model = model
-        self._images = images
-        self._cache = cache
         self._entered = 0
+        self.model = model
+        self.images = images
+        self.cache = cache
         self.rows = rows
         self.repeats = Repeats(rows.count)
+        self.extra_widths = model.extra_widths
         self.cached = 0
         self.batches_run = 0
         self.network_seconds = 0.0
 
-    def cover(self, rows: Sequence[int] | NumpyArray) -> None:
-        model = self._model
-        threads = self._context.threads
-        views = self.rows.views
-        # Whole batches, and enough images that handing them to a thread costs little.
-        together = -(-model.batch * -(-32 // model.batch) // views)
-        # Several readers hide the wait for each file. Packed images are read in order, by one.
-        readers = 1 if self._images.store else min(threads, MOST_READERS)
-        with (
-            closing(in_order(self._read, batches(map(int, rows), READ_TOGETHER), readers)) as read,
-            closing(in_order(self._work, batches(self._unknown(read), together), threads)) as finished,
-        ):
-            for inputs, values, faces, seconds in finished:
-                if not model.network.streams:  # other runtimes stay on the caller's thread, which has their settings
-                    values, seconds = self._embed(values)
-                self.batches_run += 1
-                self.network_seconds += seconds
-                embeddings = values.reshape(len(inputs), views, -1)
-                usable = np.asarray(np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1))
-                for one, vectors, face, is_usable in zip(inputs, embeddings, faces, usable, strict=True):
-                    if face == NO_FACE and model.no_face == "reject":
-                        vectors = np.zeros_like(vectors)
-                    elif not is_usable:
-                        raise UnusableEmbedding(
-                            f"{model.network.name} gives NaN, infinity or all zeros for {one.photo.name}, "
-                            f"with {model.preprocessing}"
-                        )
-                    self.rows.write(one.row, record := vectors.tobytes() + bytes([face]))
-                    if self._cache:
-                        self._cache.keep(one.photo.key, record)
+    def cover(self, rows: Sequence[int] | NumpyArray, known: dict[int, Photo] | None = None) -> None:
+        """`known` has the photos of the rows, if they have been read."""
 
-    def _read(self, rows: list[int]) -> list[_Input]:
-        inputs = []
-        for row in rows:
-            name, content, landmarks, _ = photo_of(self._images, row)
-            digest = hashlib.sha256(content if isinstance(content, bytes) else content.data)
-            digest.update(b"" if isinstance(content, bytes) else repr(content.shape).encode())
-            digest.update(b"\0" if landmarks is None else landmarks.tobytes() + b"\1")
-            inputs.append(_Input(row, Photo(name, content, landmarks, digest.digest()[:KEY_BYTES])))
-        return inputs
+        def read_some(some: list[int]) -> list[_Input]:
+            return [_Input(row, known[row] if known else _keyed(photo_of(self.images, row))) for row in some]
+
+        # Several readers hide the wait for each file. Packed images are read in order, by one.
+        readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)
+        embed = self._embed_whole if self.model.network.takes_photos else self._embed_crops
+        with (
+            closing(in_order(read_some, batches(map(int, rows), READ_TOGETHER), readers)) as read,
+            closing(embed(self._unknown(read))) as records,
+        ):
+            for one, record in records:
+                self.rows.write(one.row, record)
+                if self.cache:
+                    self.cache.keep(one.photo.key, record.packed())
 
     def _unknown(self, read: Iterator[list[_Input]]) -> Iterator[_Input]:
         """Returns the inputs that are neither repeats nor in the cache."""
         for inputs in read:
             new = [one for one in inputs if not self.repeats.is_repeat(one.photo.key, one.row)]
-            known = self._cache.find([one.photo.key for one in new]) if self._cache else {}
+            known = self.cache.find([one.photo.key for one in new]) if self.cache else {}
             for one in new:
                 if one.photo.key in known:
-                    self.rows.write(one.row, known[one.photo.key])
+                    self.rows.write(one.row, Record.unpacked(known[one.photo.key]))
                     self.cached += 1
                 else:
                     yield one
             self._entered += len(inputs)
             self._context.tick(self._entered / self.rows.count)
 
-    def _work(self, inputs: list[_Input]) -> tuple[list[_Input], NumpyArray, list[int], float]:
-        values, faces = prepare(self._model, [one.photo for one in inputs], self.rows.views)
-        values, seconds = self._embed(values) if self._model.network.streams else (values, 0.0)
-        return inputs, values, faces, seconds
+    def _embed_crops(self, inputs: Iterator[_Input]) -> Generator[tuple[_Input, Record], None, None]:
+        model = self.model
+        # Whole batches, and enough images that handing them to a thread costs little.
+        together = -(-model.batch * -(-32 // model.batch) // self.rows.views)
+        with closing(in_order(self._work, batches(inputs, together), self._context.threads)) as finished:
+            for some, batch, done in finished:
+                # Other runtimes stay on the caller's thread, which has their settings.
+                answer, seconds = done or self._timed(batch)
+                self.batches_run += 1
+                self.network_seconds += seconds
+                faces = np.array([face.row for face in batch.faces]) if model.detector else None
+                yield from self._records(some, answer, [face.kind for face in batch.faces], faces)
 
-    def _embed(self, values: NumpyArray) -> tuple[NumpyArray, float]:
+    def _work(self, inputs: list[_Input]) -> tuple[list[_Input], Batch, tuple[Answer, float] | None]:
+        batch = prepare(self.model, [one.photo for one in inputs], self.rows.views)
+        return inputs, batch, self._timed(batch) if self.model.network.streams else None
+
+    def _timed(self, batch: Batch) -> tuple[Answer, float]:
         start = time.perf_counter()
-        return self._model.embed(values), time.perf_counter() - start
+        return self.model.embed(batch.images, batch.points), time.perf_counter() - start
+
+    def _embed_whole(self, inputs: Iterator[_Input]) -> Generator[tuple[_Input, Record], None, None]:
+        """One photo at a time, on the caller's thread, since few such libraries allow more."""
+        for one in inputs:
+            start = time.perf_counter()
+            answer = embed_whole(self.model, one.photo, self.rows.views)
+            self.network_seconds += time.perf_counter() - start
+            yield from self._records([one], answer, [FACE], None) if answer else [(one, Record(b"", b"", NO_FACE))]
+
+    def _records(
+        self, inputs: list[_Input], answer: Answer, kinds: list[int], faces: NumpyArray | None
+    ) -> Iterator[tuple[_Input, Record]]:
+        """The extras that are kept are those of the plain view."""
+        model = self.model
+        embeddings = answer.vectors.reshape(len(inputs), self.rows.views, -1)
+        usable = np.asarray(np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1))
+        self.extra_widths = answer.widths
+        columns = [
+            *(values[:: self.rows.views] for values in answer.extras.values()),
+            *([] if faces is None else [faces]),
+        ]
+        details = np.concatenate([np.empty((len(inputs), 0)), *columns], axis=1, dtype=np.float32)
+        for one, vectors, values, kind, is_usable in zip(inputs, embeddings, details, kinds, usable, strict=True):
+            if kind == NO_FACE and model.no_face == "reject":
+                vectors[:] = 0
+                values[:] = np.nan
+            elif not is_usable:
+                raise UnusableEmbedding(
+                    f"{model.network.name} gives NaN, infinity or all zeros for {one.photo.name}, with {model.given}"
+                )
+            yield one, Record(vectors.tobytes(), values.tobytes(), kind)

@@ -11,7 +11,7 @@ from ..version import __version__
 from .network import digest_of
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("models/*.py", "io/images.py", "io/face_shape.py")
+_SOURCES = ("models/**/*.py", "io/images.py", "io/face_shape.py")
 
 
 @functools.cache

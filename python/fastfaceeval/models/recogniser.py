@@ -1,6 +1,7 @@
 """A recognition model, with the preprocessing that it needs."""
 
 import copy
+import os
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -11,18 +12,22 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import DeviceChoice, cpu_context
-from ..errors import InputError, check_choice, spell
+from ..errors import InputError, check_choice, first_few, spell
 from ..result import Settings, as_json
+from .alignment import target_points
+from .answers import Answer, answer_among
 from .detector import FACES, Detector
-from .loading import load_network, model_files
-from .network import digest_of
+from .network import Request, digest_of
 from .preprocessing import RESIZES, resolve
 from .provenance import preparation_digest
+from .runtimes.kinds import load_network, model_files
 from .shared_crops import SharedCrops
 
 NO_FACE_CHOICES = ("reject", "centre")
 MOST_BATCH = 4096
-MOST_DIMENSIONS = 65536
+_OWN_ALIGNMENT = (
+    "a model that takes photos does its own detection, alignment and scaling, so it has no options for them"
+)
 
 
 def _checked_alignment(detector: object, resize: str | None, face: str, no_face: str) -> str:
@@ -39,7 +44,8 @@ def _checked_alignment(detector: object, resize: str | None, face: str, no_face:
 class Recogniser:
     """Loads a model once, for any number of evaluations. docs/models.md has the options.
 
-    `model` is a file, `module:factory`, a torch or Keras model, or a callable from a NumPy batch to embeddings.
+    `model` is a file, a model pack, `hf:owner/name`, `module:factory`, a torch or Keras model, or a callable from a
+    NumPy batch to embeddings. With `takes_photos`, a callable takes one RGB photo and gives a vector or None.
     """
 
     def __init__(
@@ -47,6 +53,9 @@ class Recogniser:
         model: Any,
         *,
         weights: Any = None,
+        weights_key: str | None = None,
+        trust_remote_code: bool = False,
+        takes_photos: bool = False,
         output: int | None = None,
         preset: str | None = None,
         colour: str | None = None,
@@ -54,6 +63,7 @@ class Recogniser:
         std: Any = None,
         size: Any = None,
         channels_last: bool | None = None,
+        template: Any = None,
         resize: str | None = None,
         detector: Any = None,
         face: str = "central",
@@ -64,31 +74,37 @@ class Recogniser:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
-        self.no_face = _checked_alignment(detector, resize, face, no_face)
+        _checked_alignment(detector, resize, face, no_face)
         if batch_size is not None and not (isinstance(batch_size, Integral) and 1 <= batch_size <= MOST_BATCH):
             raise InputError(f"batch_size must be a whole number from 1 to {MOST_BATCH}, not {batch_size!r}")
-        network = self.network = load_network(model, weights, DeviceChoice.parse(device), cpu_context(threads).threads)
+        if weights_key is not None and weights is None:
+            raise InputError(f"{spell('weights_key')} needs {spell('weights')}")
+        form = preset, colour, mean, std, size, resize, template
+        if takes_photos and any(one is not None for one in (*form, channels_last, detector)):
+            raise InputError(_OWN_ALIGNMENT)
+        request = Request(
+            DeviceChoice.parse(device),
+            cpu_context(threads).threads,
+            None if weights is None else os.fspath(weights),
+            weights_key,
+            trust_remote_code is True,
+            bool(takes_photos),
+            bool(sample_check),
+        )
+        network = self.network = load_network(model, request)
         self.preprocessing = resolve(
-            preset,
-            colour,
-            mean,
-            std,
-            size,
-            resize,
+            *form,
+            published=network.preset,
             declared_size=network.size,
             channels_last=network.channels_last if channels_last is None else bool(channels_last),
             input_range=network.input_range,
         )
-        self.detector = (
-            detector if detector is None or isinstance(detector, Detector) else Detector(detector, device=device)
-        )
-        self.source_files: list[Any] = [
-            *model_files(model),
-            weights,
-            *(self.detector.source_files if self.detector else ()),
-        ]
+        self.has_default_form = not takes_photos and all(one is None for one in (preset, colour, mean, network.preset))
+        self._device = device
+        self._packed_detector: list[Detector] = []  # once it is loaded; copies share it
+        self.source_files: list[Any] = [*model_files(model), weights]
+        self._align_with(detector, resize, face, no_face)
         self.output = output
-        self.face = face
         self.cache = bool(cache)
         self.sample_check = bool(sample_check)
         self.shared_crops: SharedCrops | None = None
@@ -100,97 +116,131 @@ class Recogniser:
             self.batch = 1
         self._probed = None if network.digest is None else self._probe()
 
+    def _align_with(self, detector: Any, resize: str | None, face: str, no_face: str) -> None:
+        """`detector` is then the one that may run: the user's, or else that of the model's pack."""
+        self.no_face = _checked_alignment(detector, resize, face, no_face)
+        self.face = face
+        if detector is not None and not isinstance(detector, Detector):
+            detector = Detector(detector, device=self._device)
+        self.chosen_detector: Detector | None = detector
+        self.detector: Detector | None = detector or (None if resize else self._detector_of_pack())
+        self.source_files = [*self.source_files, *(self.detector.source_files if self.detector else ())]
+        if self.network.takes_photos and self.no_face != "reject":
+            raise InputError(_OWN_ALIGNMENT)
+
+    def _detector_of_pack(self) -> Detector | None:
+        files = self.network.detectors
+        if len(files) > 1:
+            raise InputError(
+                f"{self.network.name}: several detectors come with it. Name its file alone, "
+                f"or one of these as {spell('detector', ..., of='Recogniser')}: {first_few(files)}"
+            )
+        if files and not self._packed_detector:
+            self._packed_detector.append(Detector(files[0], device=self._device))
+        return self._packed_detector[0] if files else None
+
+    def detector_for(self, pixels: NumpyArray) -> Detector | None:
+        """A pack's detector is for photos. What has the model's size is an aligned crop."""
+        is_crop = pixels.shape[::-1] == self.preprocessing.size and not self.network.takes_points
+        return self.chosen_detector if is_crop else self.detector
+
     def realigned(self, detector: Detector | None, resize: str | None, face: str, no_face: str) -> "Recogniser":
         """Returns the same loaded network, for images that need another alignment."""
+        if self.network.takes_photos:
+            return self
         other = copy.copy(self)
         vars(other).pop("settings", None)
-        other.source_files = [*self.source_files, *(detector.source_files if detector else ())]
         other.preprocessing = replace(self.preprocessing, resize=resize)
-        other.detector = detector
-        other.face = face
-        other.no_face = _checked_alignment(detector, resize, face, no_face)
+        other._align_with(detector, resize, face, no_face)
         return other
 
-    def embed(self, inputs: NumpyArray) -> NumpyArray:
+    def embed(self, images: NumpyArray, points: NumpyArray | None = None) -> Answer:
         """Returns a row for each input. Call it inside `network.in_use()`."""
-        rows = []
-        for first in range(0, len(inputs), self.batch):
-            part = inputs[first : first + self.batch]
+        parts = []
+        for first in range(0, len(images), self.batch):
+            inputs = [one[first : first + self.batch] for one in (images, points) if one is not None]
+            count = len(inputs[0])
             # Full batches suit a fixed size, and keep an image's result from depending on its place in the run.
-            padded = len(part) < self.batch and (self.network.digest is not None or self.network.shape[0])
-            batch = part[np.arange(self.batch) % len(part)] if padded else part
-            rows.append(self._embeddings_among(self.network.run(batch), len(batch))[: len(part)])
-        return np.concatenate(rows)
+            if count < self.batch and (self.network.digest is not None or self.network.shape[0]):
+                inputs = [one[np.arange(self.batch) % count] for one in inputs]
+            answer = answer_among(self.network.run(*inputs), len(inputs[0]), self.output, self.network.name)
+            parts.append(answer.take(slice(count)))
+        answer = Answer.joined(parts)
+        # AdaFace returns unit vectors and their lengths, and fuses the views by length.
+        if self.preprocessing.preset == "adaface" and list(answer.widths.values()) == [1]:
+            with np.errstate(all="ignore"):
+                return answer._replace(vectors=answer.vectors * next(iter(answer.extras.values())))
+        return answer
 
-    def _embeddings_among(self, outputs: list[NumpyArray], count: int) -> NumpyArray:
-        fitting = [
-            at
-            for at, one in enumerate(outputs)
-            if one.ndim > 1 and len(one) == count and 2 < one.size // count == max(one.shape[1:]) <= MOST_DIMENSIONS
-        ]
-        chosen = fitting if self.output is None else [at for at in fitting if at == self.output]
-        if len(chosen) != 1:
-            choice = spell("output", ..., of="Recogniser")
-            advice = f"choose one with {choice}, counted from 0" if fitting else f"expected ({count}, dimensions)"
-            shapes = ", ".join(str(one.shape) for one in outputs)
-            raise InputError(
-                f"{self.network.name}: for {count} images it gives outputs of the shapes {shapes}; {advice}"
-            )
-        with np.errstate(all="ignore"):
-            rows = outputs[chosen[0]].reshape(count, -1).astype(np.float32)
-            # AdaFace returns unit vectors and their lengths, and fuses the views by length.
-            if self.preprocessing.preset == "adaface" and [one.shape for one in outputs[1:]] == [(count, 1)]:
-                rows *= outputs[1]
-        return rows
-
-    def _probe(self) -> NumpyArray:
+    def _probe(self) -> Answer:
         """Finds a batch size that the model accepts, and returns its answer for a fixed input."""
         with self.network.in_use():
             wanted = self.batch
             for size in dict.fromkeys([wanted] if self.network.shape[0] else [wanted, *self.network.batch_hints, 1]):
                 self.batch = size
                 with suppress(InputError):
-                    answer = self.embed(self._noise(self.batch))
+                    answer = self._embed_noise(self.batch)
                     break
             else:
                 self.batch = wanted
-                answer = self.embed(self._noise(wanted))
-            alone = self.embed(self._noise(1))[0] if self.batch > 1 else answer[0]
+                answer = self._embed_noise(wanted)
+            first = answer.vectors[0]
+            alone = self._embed_noise(1).vectors[0] if self.batch > 1 else first
             with np.errstate(all="ignore"):
-                moved = np.linalg.norm(alone - answer[0]) / np.linalg.norm(answer[0])
+                moved = np.linalg.norm(alone - first) / np.linalg.norm(first)
             if moved > 0.05 and not self.network.mixes_batch:
                 raise InputError(
                     f"{self.network.name}: an image's embedding depends on the rest of its batch. "
                     "Was the model exported in training mode?"
                 )
-        return answer[:1]
+        return answer.take(slice(1))
 
-    def _noise(self, count: int) -> NumpyArray:
+    def _embed_noise(self, count: int) -> Answer:
         form = self.preprocessing
         values = np.random.default_rng(0).random((count, *form.shape), np.float32) * 255
-        return np.asarray((values - form.mean[0]) / form.std[0], np.float32)
+        usual = np.tile(target_points(form.template, form.size) / form.size, (count, 1, 1)).astype(np.float32)
+        images = np.asarray((values - form.mean[0]) / form.std[0], np.float32)
+        return self.embed(images, usual if self.network.takes_points else None)
+
+    @property
+    def given(self) -> str:
+        """Says what the model is given."""
+        if self.network.takes_photos:
+            return "whole photos"
+        return f"{self.preprocessing}, and key points" if self.network.takes_points else str(self.preprocessing)
 
     @cached_property
     def settings(self) -> Settings:
+        """What is usual is left out, so that files of one model agree on these whichever release made them."""
         network = self.network
-        form = self.preprocessing
         facts = {"name": network.name, "sha256": network.digest, "runtime": network.runtime, "device": network.device}
-        facts |= {"precision": network.precision, "preprocessing": str(form)}
-        options = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(form).items()}
-        detector = {"detector": self.detector.settings | {"face": self.face}} if self.detector else {}
-        return (
-            facts
-            | options
-            | dict(as_json({"output": self.output, "batch_size": self.batch, "no_face": self.no_face} | detector))
-        )
+        facts |= {"precision": network.precision, "preprocessing": self.given}
+        options = {} if network.takes_photos else asdict(self.preprocessing)
+        if options.get("template") == "scaled":
+            del options["template"]
+        options |= {"output": self.output, "batch_size": self.batch, "no_face": self.no_face}
+        if network.revision:
+            options["revision"] = network.revision
+        if self.detector:
+            options["detector"] = self.detector.settings | {"face": self.face}
+        if self.detector and not self.chosen_detector:
+            options["detector"]["only_for_photos"] = True
+        return facts | dict(as_json(options))
+
+    @property
+    def extra_widths(self) -> dict[str, int]:
+        """The further outputs of a stored model. Those of a live one show only when it runs."""
+        return self._probed.widths if self._probed else {}
 
     @property
     def answer(self) -> NumpyArray:
         """The embedding of a fixed input. A live model is asked afresh, since it may have changed."""
         if self._probed is not None:
-            return self._probed
+            return self._probed.vectors
+        if self.network.takes_photos:  # it would find no face in noise
+            return np.empty((1, 0), np.float32)
         with self.network.in_use():
-            return self.embed(self._noise(2))[:1]
+            return self._embed_noise(2).vectors[:1]
 
     @property
     def identity(self) -> str | None:
@@ -202,4 +252,6 @@ class Recogniser:
             return None
         parts = [self.settings, self.settings.get("detector", {})]
         facts = [{key: value for key, value in part.items() if key not in ("name", "detector")} for part in parts]
-        return digest_of(repr(facts).encode(), self._probed, preparation_digest().encode())
+        return digest_of(
+            repr([facts, self._probed.widths]).encode(), self._probed.vectors, preparation_digest().encode()
+        )

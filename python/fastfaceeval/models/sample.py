@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError, spell, spell_together
 from ..io.face_shape import likeness
-from .crops import NO_FACE, Photo
+from .crops import Photo
 from .decoding import decode
 from .recogniser import Recogniser
 
@@ -60,18 +60,16 @@ def check_landmarks(photos: Sequence[Photo]) -> None:
             )
 
 
-def check_embeddings(model: Recogniser, embeddings: NumpyArray, found: Sequence[int]) -> None:
+def check_faces(model: Recogniser, found: int, count: int) -> None:
+    finder = model.detector.settings["name"] if model.detector else model.network.name
+    if count >= FEWEST and found < count / 2 and (model.detector or model.network.takes_photos):
+        raise InputError(f"{finder} finds no face in {count - found} of {count} sample images. {_override()}")
+
+
+def check_embeddings(model: Recogniser, embeddings: NumpyArray) -> None:
     """`embeddings` are of different images."""
-    if len(embeddings) < FEWEST:
-        return
-    missed = [one == NO_FACE for one in found]
-    if model.detector and sum(missed) > len(missed) / 2:
-        raise InputError(
-            f"{model.detector.settings['name']} finds no face in {sum(missed)} of {len(missed)} sample images. "
-            f"{_override()}"
-        )
-    wide = embeddings[~np.array(missed)].astype(np.float64)
-    if len(wide) < 3:
+    wide = embeddings.astype(np.float64)
+    if len(wide) < 3 or model.network.takes_photos:  # such a model does its own preprocessing
         return
     unit = wide / np.linalg.norm(wide, axis=1, keepdims=True)
     if (cosine := np.median((unit @ unit.T)[np.triu_indices(len(unit), 1)])) > COLLAPSED_COSINE:

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Hashable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ class SharedCrops:
 
     def __init__(self) -> None:
         self.is_wanted = True  # whether a later model may ask for what this one makes
-        self.faces: dict[Hashable, tuple[NumpyArray | None, bool]] = {}
-        self._crops: dict[Hashable, tuple[int, int]] = {}
+        self.faces: dict[Hashable, NumpyArray] = {}
+        self._crops: dict[Hashable, tuple[int, Any]] = {}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (`close` does)
         self._room = min(MOST_MEGABYTES * 10**6, _SHARE_OF_FREE_DISK * shutil.disk_usage(tempfile.gettempdir()).free)
         self._used = 0
@@ -31,8 +32,8 @@ class SharedCrops:
     def takes_more(self) -> bool:
         return self.is_wanted and self._used < self._room
 
-    def find(self, key: Hashable, size: tuple[int, int]) -> tuple[NumpyArray, int] | None:
-        """Returns a crop as `decode` would, and the kind of its face."""
+    def find(self, key: Hashable, size: tuple[int, int]) -> tuple[NumpyArray, Any] | None:
+        """Returns a crop as `decode` would, and what was kept of its face."""
         if key not in self._crops:
             return None
         offset, face = self._crops[key]
@@ -40,7 +41,7 @@ class SharedCrops:
         content = os.pread(self._file.fileno(), 4 * width * height, offset)
         return np.frombuffer(content, np.uint32).reshape(height, width), face
 
-    def keep(self, key: Hashable, crop: NumpyArray, face: int) -> None:
+    def keep(self, key: Hashable, crop: NumpyArray, face: Any) -> None:
         with self._lock:
             offset = self._used
             self._used += crop.nbytes

@@ -90,6 +90,10 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:
         arrays = run.embeddings = joined_views(parts)
+        if "boxes" in arrays and np.isnan(arrays["detector_scores"]).all():  # a pack's detector has seen no photo
+            del arrays["boxes"], arrays["detector_scores"]
+        if "landmarks" in arrays and np.isnan(arrays["landmarks"]).all():
+            del arrays["landmarks"]
         run.settings["analysis"] = None  # there are no figures to analyse
         run.counts["dimensions"] = arrays["embs"].shape[1]
         failures = int(np.count_nonzero(arrays.get("failed", arrays["no_face"])))

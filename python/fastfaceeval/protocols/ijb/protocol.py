@@ -72,7 +72,7 @@ class _OnRelease(IjbFigures, WithLayout, WithModel):
             images = release.read_images(run.context)
             pairs = release.read_pairs(run.context, images.templates) if verifies else None
             lists = read_search_lists(run.context, release, images.templates) if identifies else None
-        source = sources.open(lambda: self._photos(release))
+        source = sources.open(lambda: self._photos(release).showing(images.templates))
         run.inputs.check_columns_used()
         context = run.choose_device([source.plain])
         source, kept = line_up(release, images, source, self.missing is not None)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError, spell
 from ...io.columns import Input
 from ...io.image_sets import ImageSet, load_images
@@ -11,6 +13,25 @@ from ...io.names import NameIndex
 from ...io.pair_lists import PairList
 from ...io.stores.memfiles import LABELS_ENDING
 from .videos import natural_order
+
+_MARKED_PAIRS = 256
+
+
+def with_some_people(images: ImageSet, pairs: PairList) -> ImageSet:
+    """Marks the images of some genuine pairs, on which a model's preprocessing can be tried."""
+    genuine = np.flatnonzero(pairs.genuine)
+    some = genuine[:: -(-len(genuine) // _MARKED_PAIRS)]
+    slots = np.stack([2 * some, 2 * some + 1], axis=1)
+    if pairs.videos or (not images.named and len(images) != 2 * len(pairs.genuine)):
+        return images
+    if images.named and pairs.images is not None:
+        found = NameIndex(images.names).find_all([pairs.images[slot] for slot in slots.ravel().tolist()])
+        slots = np.array([-1 if row is None else row for row in found]).reshape(-1, 2)
+    people = np.full(len(images), -1)
+    for person, rows in enumerate(slots):
+        if rows.min() >= 0 and rows.max() < len(images) and (people[rows] < 0).all():
+            people[rows] = person
+    return images.showing(people)
 
 
 def images_for(

@@ -182,9 +182,10 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
             return source, pair_up_videos(context, lists, clips, self.video_pooling, self.max_frames, may_lack)
 
     def _photos(self, run: Run, lists: list[PairList]) -> "ImageSet":
-        from .images import images_for
+        from .images import images_for, with_some_people
 
-        return images_for(lists, run.optional_input("images"), self.max_frames, self.missing is not None)
+        images = images_for(lists, run.optional_input("images"), self.max_frames, self.missing is not None)
+        return with_some_people(images, lists[-1])
 
     def _record_views(self, run: Run, pairs: PairList, paired: PairedVectors) -> None:
         run.settings["flip"] = paired.flipped

@@ -1,7 +1,6 @@
 """The declaration of the check, which tries each colour order and scaling on a pair set."""
 
 import copy
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from ...engine.options import Data, option
 from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
 from ...engine.tables import curve_of
-from ...errors import InputError
+from ...errors import InputError, naming_flags, spell_together
 from ...io.files import PathLike
 from ...io.image_sets import ImageSet
 from ...io.pair_protocols import read_protocol
@@ -26,20 +25,13 @@ from ...metrics.counts import d_prime
 from ...metrics.roc import build_roc
 from ...models.crops import prepare
 from ...models.pipeline import UnusableEmbedding, embed_photos, photo_of
-from ...models.preprocessing import COLOURS, Preprocessing
+from ...models.preprocessing import Preprocessing, other_forms
 from ...models.recogniser import Recogniser
 from ...protocols.pairs.images import images_for
 from ...result import Result
 from .contact_sheet import is_contact_sheet, write_contact_sheet
 from .figures import CheckFigures
 
-# Mean and standard deviation, in RGB order. The last are ImageNet's.
-SCALINGS = (
-    ((0.0,) * 3, (1.0,) * 3),
-    ((0.0,) * 3, (255.0,) * 3),
-    ((127.5,) * 3, (127.5,) * 3),
-    ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
-)
 SHEET_PAIRS = 24
 
 
@@ -94,7 +86,9 @@ class Check(CheckFigures, WithLandmarks, name="check"):
         model = copy.copy(inference.model)
         model.cache = model.sample_check = False
         model.no_face = "centre"
-        if model.detector:
+        if model.network.takes_photos:
+            raise InputError("a model that takes photos does its own preprocessing, so there is none to check")
+        if model.chosen_detector or (model.detector and photos.landmarks is None and not _are_crops(model, photos)):
             photos = with_detected_landmarks(photos, model.detector, model.face, self.threads)
         sample = sample._replace(photos=photos)
         run.arrays["crops"] = _crops(model, sample)
@@ -130,17 +124,21 @@ class Check(CheckFigures, WithLandmarks, name="check"):
         return [cls(**given)]
 
 
+def _are_crops(model: Recogniser, photos: ImageSet) -> bool:
+    return bool((photos.pixel_sizes() == model.preprocessing.size).any())
+
+
 def _crops(model: Recogniser, sample: Sample) -> NumpyArray:
     shown = sample.pairs[np.unique(np.linspace(0, len(sample.pairs) - 1, SHEET_PAIRS).astype(int))].ravel()
     plain = replace(model.preprocessing, colour="rgb", mean=(0, 0, 0), std=(1, 1, 1), channels_last=True)
-    return prepare(model, [photo_of(sample.photos, row) for row in shown], 1, plain)[0].astype(np.uint8)
+    return prepare(model, [photo_of(sample.photos, row) for row in shown], 1, plain).images.astype(np.uint8)
 
 
 def _with_faces(run: Run, sample: Sample) -> Sample:
     """Pairs with a photo that has no face say nothing about the preprocessing, unless one class has no others."""
     photos = sample.photos
     count = len(photos.names)
-    has_face = np.ones(count, bool) if photos.landmarks is None else ~np.isnan(photos.landmarks[:, 0, 0])
+    has_face = np.ones(count, bool) if photos.boxes is None else ~np.isnan(photos.boxes[:, 0])
     missed = int(np.count_nonzero(~has_face))
     run.counts |= {"pairs": len(sample.pairs), "images": count, "images_without_face": missed}
     if missed:
@@ -154,7 +152,7 @@ def _with_faces(run: Run, sample: Sample) -> Sample:
 def _rank_candidates(run: Run, model: Recogniser, sample: Sample) -> None:
     current = model.preprocessing
     candidates = []
-    for form in _forms(current):
+    for form in (current, *other_forms(current)):
         model.preprocessing = form
         candidates.append(
             Candidate(form.colour, form.scaling, _flags(form), form == current, *_try(run, model, sample))
@@ -179,20 +177,9 @@ def _try(run: Run, model: Recogniser, sample: Sample) -> list[float]:
     return [d_prime(run.context, scores, sample.genuine), eer, float(scores[~sample.genuine].mean())]
 
 
-def _forms(current: Preprocessing) -> list[Preprocessing]:
-    """Returns the current form, and then the others."""
-    forms = [current]
-    for colour, (mean, std) in itertools.product(COLOURS, SCALINGS):
-        order = -1 if colour == "bgr" else 1
-        forms.append(replace(current, colour=colour, mean=mean[::order], std=std[::order]))
-    return list(dict.fromkeys(forms))
-
-
 def _flags(form: Preprocessing) -> str:
-    def written(channels: Sequence[float]) -> str:
-        return " ".join(f"{value:g}" for value in (channels[:1] if len(set(channels)) == 1 else channels))
-
-    return f"--colour {form.colour} --mean {written(form.mean)} --std {written(form.std)}"
+    with naming_flags():
+        return spell_together("Recogniser", **form.options)
 
 
 def _with_crops(results: list[Result]) -> tuple[Result, NumpyArray]:

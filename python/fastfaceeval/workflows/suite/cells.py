@@ -18,6 +18,7 @@ from ..gates import Requirement, add_targets
 from .description import STORED, BenchmarkEntry, ModelEntry, Suite, Values, texts
 
 ALIGNMENT = (*DetectorFlags.options, "face", "no_face", "resize")
+NAMED_AS_MODELS = ("detector", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,11 @@ class Cell:
     @property
     def runs_network(self) -> bool:
         return self.model is not None or self.loading.get("detector") is not None
+
+    @property
+    def sources(self) -> list[Any]:
+        """The model, detector and weights, as far as it has them."""
+        return [one for one in (self.model, *map(self.loading.get, NAMED_AS_MODELS)) if one is not None]
 
     def evaluation(self, network: object, **runtime: Any) -> Protocol:
         """`network` is the loaded model or detector, or anything in its place while the options are checked."""
@@ -193,24 +199,26 @@ def _is_aligned(benchmark: BenchmarkEntry, values: Values) -> bool:
     return aligned
 
 
-def _model_source(folder: Path, model: Any) -> Any:
-    """A module's name is no path, but the file of `file.py:factory` is."""
+def _model_source(folder: Path, model: Any, key: str = "model") -> Any:
+    """Neither a module's name nor one on the hub is a path, but the file of `file.py:factory` is."""
     if not is_path(model):
         if isinstance(model, int | float | list | dict):
-            raise InputError(f"model must be text in quotes, not {model!r}")
+            raise InputError(f"{key} must be text in quotes, not {model!r}")
         return model
-    from ...models.loading import is_factory, model_files
+    from ...models.runtimes import factories, hub, kinds
 
     name = os.fspath(model)
     path = os.path.join(folder, os.path.expanduser(name)) if folder.parts else os.path.expanduser(name)
-    if model_files(path):
+    if os.path.exists(path) or kinds.model_files(path):
         return path
-    if is_factory(name) and ".py:" not in name:
+    if hub.is_hub(name) or (factories.is_factory(name) and not factories.module_of(name).endswith(".py")):
         return name
     raise InputError(f"{path}: no such file")
 
 
 def _located(folder: Path, declared: Option, key: str, value: Any) -> Any:
+    if key in NAMED_AS_MODELS:
+        return _model_source(folder, value, key)
     if not (declared.is_input or declared.parse is Path) or callable(value) or hasattr(value, "source_files"):
         return value
     if declared.is_list:

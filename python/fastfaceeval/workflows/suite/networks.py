@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...engine.model_options import DetectorFlags, RecogniserFlags
+from ...io.python_files import file_of
 from ...models.detector import Detector
 from ...models.recogniser import Recogniser
+from ...models.runtimes.factories import is_factory
 from ...opened import listing_inputs
 from .cells import ALIGNMENT, Cell
 
@@ -37,17 +39,17 @@ class Networks:
         flags = RecogniserFlags(**cell.loading)
         detector, files = self._detector(flags)
         if cell.model is None:
-            return detector, files
+            return detector, [*files, *_code_files(flags.detector)]
         if isinstance(cell.model, Recogniser):
             model = cell.model
-            detector = detector or (None if cell.is_aligned else model.detector)
+            detector = detector or (None if cell.is_aligned else model.chosen_detector)
             resize = flags.resize or (None if detector else model.preprocessing.resize)
         else:
             own = RecogniserFlags(**{key: value for key, value in cell.loading.items() if key not in ALIGNMENT})
             model, more = self._once(
                 cell.model_name, lambda: own.load(cell.model, self._device, self._threads, self._quiet)
             )
-            files = [*files, *more, *_code_files(cell.model)]
+            files = [*files, *more, *_code_files(cell.model), *_code_files(flags.detector)]
             resize = flags.resize
         return model.realigned(detector, resize, flags.face or model.face, flags.no_face or model.no_face), files
 
@@ -60,16 +62,14 @@ class Networks:
 
 def _code_files(model: object) -> Iterator[str]:
     """A factory may use any of the user's own modules. Of those that are installed, only its own is watched."""
-    from ...models.loading import is_factory
-
     if not isinstance(model, str) or not is_factory(model):
         return
     installed = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), sys.base_prefix + "/lib")
     package = model.partition(":")[0].partition(".")[0]
     for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")  # a lazy module would load on any other access
+        file = file_of(module)
         root = name.partition(".")[0]
-        if not isinstance(file, str) or root in ("fastfaceeval", "__main__", "__mp_main__"):
+        if root in ("fastfaceeval", "__main__", "__mp_main__"):
             continue
         if os.path.isfile(file) and (root == package or not file.startswith(installed)):
             yield file

@@ -15,7 +15,7 @@ from ...io.files import PathLike, atomic_output, find_files, is_path
 from ...io.results import is_result_file
 from ...models.provenance import preparation_digest
 from ...result import SCHEMA, Result, as_json
-from .cells import Cell
+from .cells import NAMED_AS_MODELS, Cell
 
 FOLDER = "models"
 _MOST_NAME_LETTERS = 60
@@ -52,17 +52,28 @@ def _stamp(path: str) -> str:
         return str(error)
 
 
+def _source_mark(name: str) -> str:
+    """Returns what a model's files do not show. Its folder is among those, however it was spelt."""
+    from ...models.runtimes import factories, hub
+
+    if hub.is_hub(name):
+        with suppress(InputError):  # the cell itself reports that
+            return f"{name} {hub.revision_of(name)}"
+    folder = os.path.dirname(factories.module_of(name) if factories.is_factory(name) else name)
+    return name.removeprefix(folder).lstrip("/")
+
+
 def declared_files(cell: Cell) -> list[str]:
     """Returns the files and folders that a cell's options name."""
     from ...io.stores.kinds import matching_files
-    from ...models.loading import model_files
+    from ...models.runtimes.kinds import model_files
 
     values = [*cell.values.values(), *cell.loading.values()]
     paths = [
         one for value in values for one in (value if isinstance(value, list) else [value]) if isinstance(one, Path)
     ]
     paths += [match for path in paths if not path.exists() for match in matching_files(path)]
-    paths += map(Path, model_files(cell.model))
+    paths += [Path(file) for source in cell.sources for file in model_files(source)]
     return [os.path.abspath(path) for path in paths]
 
 
@@ -73,6 +84,7 @@ class Records:
         self._folder = Path(folder, FOLDER)
         self._device = device
         self.stamp = cache(_stamp)
+        self._source_mark = cache(_source_mark)
 
     def path(self, cell: Cell) -> Path:
         return self._folder / file_name(cell.model_name) / f"{file_name(cell.benchmark.name)}.json"
@@ -85,12 +97,12 @@ class Records:
 
     def _recipe(self, cell: Cell) -> str | None:
         """Differs whenever the options do. A model in memory may have changed unseen, so it has none."""
-        if not all(one is None or is_path(one) for one in (cell.model, cell.loading.get("detector"))):
+        if not all(map(is_path, cell.sources)):
             return None
         speed_only = ("no_cache",)
-        loading = {key: value for key, value in cell.loading.items() if key not in speed_only}
-        model = cell.model and os.path.basename(cell.model)  # its folder is among the files, however it was spelt
-        facts = [cell.protocol.protocol_name, cell.values, model, loading, self._device, preparation_digest()]
+        loading = {key: value for key, value in cell.loading.items() if key not in (*speed_only, *NAMED_AS_MODELS)}
+        sources = list(map(self._source_mark, map(os.fspath, cell.sources)))
+        facts = [cell.protocol.protocol_name, cell.values, sources, loading, self._device, preparation_digest()]
         return _digest([json.dumps(facts, sort_keys=True, default=_spelt), *declared_files(cell)])
 
     def _state(self, files: Iterable[str]) -> str:

@@ -121,7 +121,7 @@ class Runner:
         def look_at(images: "ImageSet") -> None:
             counts.append(len(images))
             files.extend(map(str, images.files()))
-            if cell.model is not None and len(images):
+            if cell.model is not None and len(images) and not network.network.takes_photos:
                 _try_preparing(network, images)
 
         results: list[Result] = []

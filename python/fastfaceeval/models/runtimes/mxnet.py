@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray
-from ..errors import InputError
-from .network import blaming, optional
+from ...arrays import NumpyArray
+from ...errors import InputError
+from ..network import blaming, optional
 
 _LIST_MAGIC = 0x112
 _VERSION_1 = 0xF993FAC8

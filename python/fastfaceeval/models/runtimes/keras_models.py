@@ -7,22 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray
-from ..context import DeviceChoice
-from ..errors import DeviceError, InputError
-from .network import Network, as_outputs, blaming, digest_of, is_channels_last, optional, range_that_suits
-from .torch_runtime import torch_device
+from ...arrays import NumpyArray
+from ...context import DeviceChoice
+from ...errors import DeviceError, InputError
+from ..network import (
+    Network,
+    Outputs,
+    Request,
+    as_outputs,
+    blaming,
+    digest_of,
+    is_channels_last,
+    optional,
+    range_that_suits,
+)
+from .torch_modules import torch_device
 
 
 def live_network(model: Any, choice: DeviceChoice) -> Network:
     keras = sys.modules["keras"]
     device = _device(keras, choice)
     declared = getattr(model, "input_shape", (None, None, None, 3))
-    shape = list(declared[0] if isinstance(declared, list) and len(declared) == 1 else declared)
+    shape, *others = declared if isinstance(declared, list) else [declared]
 
-    def run(batch: NumpyArray) -> list[NumpyArray]:
+    def run(batch: NumpyArray, *points: NumpyArray) -> Outputs:
         with blaming(model.name, f"run it on input of the shape {batch.shape}"):
-            return as_outputs(model.predict_on_batch(batch), model.name)
+            return as_outputs(model.predict_on_batch([batch, *points] if points else batch), model.name)
 
     return Network(
         model.name,
@@ -33,12 +43,14 @@ def live_network(model: Any, choice: DeviceChoice) -> Network:
         shape,
         is_channels_last(model.name, shape, usually=True),
         _input_range(keras, model),
+        takes_points=bool(others),
         parameters=model.count_params() if model.built else None,
         in_use=lambda: keras.device(_keras_name(device)),
     )
 
 
-def file_network(path: str, choice: DeviceChoice) -> Network:
+def load(path: str, request: Request) -> Network:
+    choice = request.choice
     keras = _import_keras()
     with blaming(path, "load it"), keras.device(_keras_name(_device(keras, choice))):
         model = keras.saving.load_model(path, compile=False, safe_mode=True)

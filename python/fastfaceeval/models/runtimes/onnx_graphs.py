@@ -7,11 +7,15 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..arrays import NumpyArray
-from .network import range_that_suits
+from ...arrays import NumpyArray
+from ..network import range_that_suits
 
 _KEEPS_VALUES = ("Identity", "Cast", "Transpose", "Reshape", "Gather", "Slice")
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+
+
+def declared_shape(value: Any) -> list[int | None]:
+    return [side.dim_value if side.dim_value > 0 else None for side in value.type.tensor_type.shape.dim]
 
 
 class Graph:
@@ -19,7 +23,8 @@ class Graph:
         self.model = model
         graph = model.graph
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
-        self.inputs = [value for value in graph.input if value.name not in self._tensors]
+        inputs = (value for value in graph.input if value.name not in self._tensors)
+        self.inputs = sorted(inputs, key=lambda value: len(declared_shape(value)) != 4)  # the images first
         self._readers = defaultdict(list)
         for node in graph.node:
             if node.op_type == "Constant" and node.attribute[0].name == "value":
@@ -51,6 +56,15 @@ class Graph:
                     break
             name = node.output[0]
         return range_that_suits(values)
+
+    def free_image_size(self, channels_last: bool) -> None:
+        """Withdraws the declared height and width, and every shape that was inferred from them."""
+        sides = self.inputs[0].type.tensor_type.shape.dim
+        for side, name in zip(sides[1:3] if channels_last else sides[2:], ("height", "width"), strict=True):
+            side.dim_param = name
+        del self.model.graph.value_info[:]
+        for value in self.model.graph.output:
+            value.type.tensor_type.ClearField("shape")
 
     def reshape_batches(self) -> list[int]:
         shapes = (

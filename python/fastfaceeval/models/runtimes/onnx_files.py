@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import NumpyArray
-from ..context import DeviceChoice
-from ..errors import DeviceError, InputError
-from ..io.files import open_input
-from .network import Network, blaming, digest_of, is_channels_last, optional
+from ...arrays import NumpyArray
+from ...context import DeviceChoice
+from ...errors import DeviceError, InputError
+from ...io.files import open_input
+from ..network import Network, Outputs, Request, blaming, digest_of, is_channels_last, optional
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
@@ -18,33 +18,59 @@ _INPUT_TYPES = {1: "float32", 10: "float16", 11: "float64", 2: "uint8"}
 _SHAPE_TYPES = (7, 9)  # int64 and bool hold shapes and switches, not weights
 
 
-def read_onnx(path: str) -> Any:
+def read_onnx(path: str, with_weights: bool = True) -> Any:
+    """Without `with_weights`, those in other files are left there."""
     onnx = optional("onnx", "onnx")
-    with blaming(path, "read it as ONNX"):
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-        folder = os.path.dirname(os.path.abspath(path))
-        entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
-        locations = {entry.value for entry in entries if entry.key == "location"}
-        onnx.load_external_data_for_model(model, folder)
+    with open_input(path) as file, blaming(path, "read it as ONNX"):
+        model = onnx.load(file, format="protobuf", load_external_data=False)
+        if with_weights:
+            _load_external(onnx, model, os.path.dirname(os.path.abspath(path)))
+    return model
+
+
+def _load_external(onnx: Any, model: Any, folder: str) -> None:
+    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+    locations = {entry.value for entry in entries if entry.key == "location"}
+    onnx.load_external_data_for_model(model, folder)
     for location in locations:
         open_input(os.path.join(folder, location)).close()  # so that it is known as an input
-    return model
+
+
+def load(path: str, request: Request) -> Network:
+    return onnx_network(read_onnx(path), path, request.choice)
 
 
 def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
     # Its wheels otherwise store a device id and report each session to their maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = optional("onnxruntime", "onnx-gpu" if choice.kind == "cuda" else "onnx")
-    from .onnx_graphs import Graph
+    from .onnx_graphs import Graph, declared_shape
 
     with blaming(name, "read it as ONNX"):
         graph = Graph(model)
         original = model.SerializeToString()
-    if len(graph.inputs) != 1 or graph.inputs[0].type.tensor_type.elem_type not in _INPUT_TYPES:
-        raise InputError(f"{name}: expected one input of images, but it has {[one.name for one in graph.inputs]}")
-    key = graph.inputs[0].name
-    tensor = graph.inputs[0].type.tensor_type
-    shape = [side.dim_value if side.dim_value > 0 else None for side in tensor.shape.dim] or [None] * 4
+    images, *others = graph.inputs or [None]
+    points_shapes = [declared_shape(one)[1:] for one in others]
+    are_known = all(one.type.tensor_type.elem_type in _INPUT_TYPES for one in graph.inputs)
+    if images is None or not are_known or points_shapes not in ([], [[5, 2]], [[10]]):
+        raise InputError(
+            f"{name}: expected an input of images, and perhaps one of N x 5 x 2 key points, "
+            f"but it has {[one.name for one in graph.inputs]}"
+        )
+    tensor = images.type.tensor_type
+    shape = declared_shape(images) or [None] * 4
+    forms = {
+        one.name: (_INPUT_TYPES[one.type.tensor_type.elem_type], sides)
+        for one, sides in zip(graph.inputs, [None, *points_shapes], strict=True)
+    }
+
+    def feed_of(*inputs: NumpyArray) -> Outputs:
+        pairs = zip(forms.items(), inputs, strict=False)
+        return {
+            key: (values.reshape(-1, *sides) if sides else values).astype(kind, copy=False)
+            for (key, (kind, sides)), values in pairs
+        }
+
     channels_last = is_channels_last(name, shape)
     dtype = _INPUT_TYPES[tensor.elem_type]
     input_range = 255 if dtype == "uint8" else graph.input_range()
@@ -62,13 +88,16 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
                     for side, usual in zip(shape[1:], (112, 112, 3) if channels_last else (3, 112, 112), strict=True)
                 ),
             ]
-            feed = {key: np.random.default_rng(0).uniform(0, input_range or 1, sample).astype(dtype)}
+            rng = np.random.default_rng(0)
+            feed = feed_of(rng.uniform(0, input_range or 1, sample), rng.random((sample[0], 5, 2)))
             session = _if_equivalent(runtime, rewritten, original, feed)
         session = session or _session(runtime, original, [_CPU])
 
-    def run(batch: NumpyArray) -> list[NumpyArray]:
-        with blaming(name, f"run it on input of the shape {batch.shape}"):
-            return list(session.run(None, {key: batch.astype(dtype, copy=False)}))
+    output_names = [one.name for one in session.get_outputs()]
+
+    def run(*inputs: NumpyArray) -> Outputs:
+        with blaming(name, f"run it on input of the shape {inputs[0].shape}"):
+            return dict(zip(output_names, session.run(None, feed_of(*inputs)), strict=True))
 
     return Network(
         name,
@@ -81,7 +110,7 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
         input_range=input_range,
         batch_hints=hints,
         mixes_batch=any(node.op_type.startswith("DynamicQuantize") for node in model.graph.node),
-        output_names=[one.name for one in session.get_outputs()],
+        takes_points=bool(others),
         streams=not on_gpu,
         digest=digest_of(original),
         parameters=parameters or None,

@@ -1,0 +1,71 @@
+"""Models that the user's code builds, named as `module:factory` or `file.py:factory(arguments)`."""
+
+import ast
+import importlib
+import os
+import re
+from operator import attrgetter
+from typing import Any
+
+from ...errors import InputError, spell
+from ...io.python_files import import_file, importing_from
+from ..network import Network, Request, blaming
+from . import checkpoints, hub, live, torch_modules, untrained
+
+WEIGHTS_NEED_A_FACTORY = "weights go with a module:factory that builds a torch module"
+_NAME = re.compile(r"(.+?):([A-Za-z_][\w.]*)(\(.*\))?", re.DOTALL)
+
+
+def is_factory(name: str) -> bool:
+    return not os.path.exists(name) and not hub.is_hub(name) and _NAME.fullmatch(name) is not None
+
+
+def _parts(name: str) -> tuple[str, str, str]:
+    match = _NAME.fullmatch(name)
+    assert match
+    return match[1], match[2], match[3] or "()"
+
+
+def module_of(name: str) -> str:
+    """Returns the module's name, or its file."""
+    return _parts(name)[0]
+
+
+def _arguments(name: str, text: str) -> tuple[list[Any], dict[str, Any]]:
+    """Only literals are read, so nothing in the text runs."""
+    try:
+        call = ast.parse(f"call{text}", mode="eval").body
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+            raise ValueError
+        by_name = {str(one.arg): ast.literal_eval(one.value) for one in call.keywords}
+        return list(map(ast.literal_eval, call.args)), by_name
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        raise InputError(
+            f"{name}: a factory's arguments must be Python literals, with text in quotes. "
+            """In a shell, quote the whole name too, as in 'backbones:get_model("r100")'"""
+        ) from None
+
+
+def build(name: str) -> Any:
+    module, factory, text = _parts(name)
+    by_position, by_name = _arguments(name, text)
+    is_file = module.endswith(".py")
+    with importing_from(module if is_file else None), blaming(name, "build the model"):
+        code = import_file(module) if is_file else importlib.import_module(module)
+        return attrgetter(factory)(code)(*by_position, **by_name)
+
+
+def load(name: str, request: Request) -> Network:
+    model = build(name)
+    is_torch = live.is_torch(model) and not request.takes_photos
+    if request.weights is not None:
+        if not is_torch:
+            raise InputError(WEIGHTS_NEED_A_FACTORY)
+        checkpoints.load_into(model, name, request.weights, request.weights_key)
+    elif request.sample_check and untrained.is_untrained(model, lambda: build(name)):
+        raise InputError(
+            f"{name}: no weights are loaded: it builds an untrained network. Name them with "
+            f"{spell('weights', ..., of='Recogniser')}; or, if this is intended, use "
+            f"{spell('sample_check', False, of='Recogniser')}"
+        )
+    return torch_modules.built_network(model, name, request) if is_torch else live.network_of(model, request, name)
