@@ -1,4 +1,4 @@
-"""Against torch, with the data already on the card. Every timing includes normalising and waits for the GPU."""
+"""Against torch, with the data on the card unless said otherwise. Timings include normalising and wait for the GPU."""
 
 import numpy as np
 import pytest
@@ -137,3 +137,16 @@ def test_box_iou(race):
     a, b = (1000 * torch.rand(2, 10_000, 2, 2, device="cuda")).sort(dim=2).values.flatten(2)
     ours, rival = race(lambda: ffe.box_iou(a, b), finished(lambda: box_iou(a, b)), 3, rounds=51)
     assert (ours - rival).abs().max() < 1e-6
+
+
+@pytest.mark.parametrize("probes", [10, 20_000])
+def test_topk_from_the_host(race, probes):
+    vectors = faces(torch.randint(250_000, (probes + 1_000_000,), device="cuda")).cpu()
+    sides = vectors[:probes], vectors[probes:]
+    ours, rival = race(
+        lambda: ffe.topk(*(side.numpy() for side in sides), 10, device="cuda"),
+        lambda: torch_topk(*(side.cuda().half() for side in sides), 10)[0].cpu(),
+        2,
+        rounds=3,
+    )
+    assert np.abs(ours[0] - rival.numpy()).max() < 2e-3

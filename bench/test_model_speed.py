@@ -25,6 +25,15 @@ def photo(rng, side):
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
+def write_bin(path, share):
+    """Writes a share of LFW, with as many repeats as it has. Returns the number of distinct crops."""
+    rng, slots, distinct = np.random.default_rng(0), int(LFW_SLOTS * share), int(LFW_DISTINCT * share)
+    crops = [photo(rng, 112) for _ in range(distinct)]
+    order = rng.permutation(np.arange(slots) % distinct)
+    path.write_bytes(pickle.dumps(([bytes(bytearray(crops[at])) for at in order], [True, False] * (slots // 4))))
+    return distinct
+
+
 @pytest.mark.parametrize(
     ("network", "share", "runtime", "target"),
     [
@@ -34,12 +43,7 @@ def photo(rng, side):
     ],
 )
 def test_bin_command(race, request, tmp_path, network, share, runtime, target):
-    rng, slots, distinct = np.random.default_rng(0), int(LFW_SLOTS * share), int(LFW_DISTINCT * share)
-    crops = [photo(rng, 112) for _ in range(distinct)]
-    order = rng.permutation(np.arange(slots) % distinct)
-    (path := tmp_path / "set.bin").write_bytes(
-        pickle.dumps(([bytes(bytearray(crops[at])) for at in order], [True, False] * (slots // 4)))
-    )
+    distinct = write_bin(path := tmp_path / "set.bin", share)
     model = network == "mobilefacenet" and request.config.getoption("--mobilefacenet")
     model = model or getattr(graphs, network)(tmp_path / "model.onnx")
     command = [

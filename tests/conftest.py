@@ -20,7 +20,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         for place in ("gpu", "emulator"):
-            if place in (*item.fixturenames, parameters.get("device"), parameters.get("cuda")):
+            if place in (*item.fixturenames, *map(parameters.get, ("device", "cuda", "card"))):
                 item.add_marker(place)
 
 

@@ -46,9 +46,8 @@ Call::Array Call::view(py::handle object, bool writable) {
 
 Call::Array Call::view_device(py::handle object) {
   require(kReadsDeviceMemory && py::hasattr(object, "__dlpack__"), "expected a NumPy array");
-  const GpuScope scope(run.gpu);  // torch exports tensors of the current device only
   // The capsule stays unconsumed, so it lets go of the tensor when it is dropped.
-  owners_.push_back(object.attr("__dlpack__")(py::arg("stream") = dlpack::kLegacyDefaultStream));
+  owners_.push_back(py::module_::import("fastfaceeval.arrays").attr("export_tensor")(object));
   const auto* tensor = static_cast<const dlpack::Tensor*>(PyCapsule_GetPointer(owners_.back().ptr(), "dltensor"));
   if (!tensor) throw py::error_already_set();
   require((tensor->device_type == dlpack::kCuda || tensor->device_type == dlpack::kCudaManaged) &&

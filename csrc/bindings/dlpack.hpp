@@ -7,7 +7,6 @@ namespace ffe::dlpack {
 
 constexpr int32_t kCuda = 2, kCudaManaged = 13;
 constexpr uint8_t kInt = 0, kUnsigned = 1, kFloat = 2, kBfloat = 4, kBool = 6;
-constexpr int kLegacyDefaultStream = 1;
 
 struct Tensor {
   void* data;

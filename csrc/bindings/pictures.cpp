@@ -26,6 +26,13 @@ Array<uint32_t> resize(Array<uint32_t> pixels, int width, int height) {
   return resized;
 }
 
+void warp(Array<uint32_t> pixels, Affine map, Array<uint32_t> warped) {
+  const Picture picture = picture_of(pixels), frame = picture_of(warped);
+  uint32_t* const target = warped.mutable_data();
+  const py::gil_scoped_release released;
+  warp_picture(picture, map, frame.width, frame.height, target);
+}
+
 // `views` takes the plain input, and the mirrored one if it has room for two.
 void prepare(Array<uint32_t> pixels, Affine map, bool bgr, bool channels_last, Triple mean, Triple deviation,
              Array<float> views) {
@@ -76,6 +83,7 @@ py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_
 void bind_pictures(py::module_& module) {
   module.def("prepare_input", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg().noconvert());
+  module.def("warp_picture", warp, py::arg().noconvert(), py::arg(), py::arg().noconvert());
   module.def("resize_linear", resize, py::arg().noconvert(), py::arg(), py::arg());
   module.def("borrow_pixels", borrow_pixels);
   module.def("suppress_overlaps", suppress);

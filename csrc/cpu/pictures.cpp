@@ -38,6 +38,35 @@ void resize_row(const uint32_t* row, const std::vector<Tap>& columns, int16_t* b
   }
 }
 
+class Warp {
+ public:
+  Warp(Picture picture, const Affine& map, int width, int height)
+      : picture_(picture),
+        map_(map),
+        width_(width),
+        unmoved_(map == Affine{1, 0, 0, 0, 1, 0} && width <= picture.width && height <= picture.height),
+        x_steps_(width),
+        y_steps_(width) {
+    for (int x = 0; x < width; ++x) x_steps_[x] = fixed_point(map[0] * x), y_steps_[x] = fixed_point(map[3] * x);
+  }
+
+  void row(int y, uint32_t* out) const {
+    if (unmoved_) {
+      std::copy_n(picture_.pixels + int64_t{y} * picture_.width, width_, out);
+      return;
+    }
+    kernels().warp_row(picture_, x_steps_.data(), y_steps_.data(), fixed_point(map_[1] * y + map_[2]) + 16,
+                       fixed_point(map_[4] * y + map_[5]) + 16, width_, out);
+  }
+
+ private:
+  Picture picture_;
+  Affine map_;
+  int width_;
+  bool unmoved_;
+  std::vector<int32_t> x_steps_, y_steps_;
+};
+
 }  // namespace
 
 void resize_linear(Picture picture, int width, int height, uint32_t* resized) {
@@ -57,21 +86,19 @@ void resize_linear(Picture picture, int width, int height, uint32_t* resized) {
   }
 }
 
+void warp_picture(Picture picture, const Affine& map, int width, int height, uint32_t* warped) {
+  const Warp warp(picture, map, width, height);
+  for (int y = 0; y < height; ++y) warp.row(y, warped + int64_t{y} * width);
+}
+
 void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
                    float* mirrored) {
-  std::vector<int32_t> x_steps(width), y_steps(width);
-  for (int x = 0; x < width; ++x) x_steps[x] = fixed_point(map[0] * x), y_steps[x] = fixed_point(map[3] * x);
-  const bool unmoved = map == Affine{1, 0, 0, 0, 1, 0} && width <= picture.width && height <= picture.height;
+  const Warp warp(picture, map, width, height);
   const int64_t plane = int64_t{width} * height, pitch = format.channels_last ? 3 * width : width;
   const Kernels& simd = kernels();
   std::vector<uint32_t> row(width);
   for (int y = 0; y < height; ++y) {
-    if (unmoved) {
-      std::copy_n(picture.pixels + int64_t{y} * picture.width, width, row.begin());
-    } else {
-      simd.warp_row(picture, x_steps.data(), y_steps.data(), fixed_point(map[1] * y + map[2]) + 16,
-                    fixed_point(map[4] * y + map[5]) + 16, width, row.data());
-    }
+    warp.row(y, row.data());
     simd.scale_row(row.data(), width, format, plane, plain + y * pitch);
     if (!mirrored) continue;
     std::reverse(row.begin(), row.end());

@@ -11,7 +11,10 @@ namespace ffe {
 // Output pixel (x, y) samples the picture at (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]).
 using Affine = std::array<double, 6>;
 
-// Warps as OpenCV 4's warpAffine does, bit for bit, then scales. `mirrored` may be null.
+// Warps as OpenCV 4's warpAffine does, bit for bit.
+void warp_picture(Picture picture, const Affine& map, int width, int height, uint32_t* warped);
+
+// Warps, then scales. `mirrored` may be null.
 void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
                    float* mirrored);
 

@@ -59,6 +59,22 @@ __device__ __forceinline__ void multiply_bytes(int32_t (&sums)[4], uint4 a, uint
   asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
                : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
                : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high));
+#elif __CUDA_ARCH__ < 750
+  // Volta's tensor cores take no integers, so each lane fetches its two rows and two columns from their holders.
+  const int lane = threadIdx.x % 32;
+  const auto held_by = [](uint32_t word, int holder) { return static_cast<int>(__shfl_sync(~0u, word, holder)); };
+  FFE_UNROLL
+  for (int part = 0; part < 4; ++part) {
+    const int row = lane / 4 * 4 + part;
+    const int upper[] = {held_by(a.x, row), held_by(a.z, row)}, lower[] = {held_by(a.y, row), held_by(a.w, row)};
+    FFE_UNROLL
+    for (int side = 0; side < 2; ++side) {
+      const int holder = (lane % 4 * 2 + side) * 4 + part;
+      const int column[] = {held_by(b_low, holder), held_by(b_high, holder)};
+      sums[side] = __dp4a(upper[0], column[0], __dp4a(upper[1], column[1], sums[side]));
+      sums[2 + side] = __dp4a(lower[0], column[0], __dp4a(lower[1], column[1], sums[2 + side]));
+    }
+  }
 #else
   const auto quarter = [](int32_t& first, int32_t& second, uint32_t a_part, uint32_t b_part) {
     asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"

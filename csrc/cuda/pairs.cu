@@ -92,7 +92,7 @@ __global__ void sparse_kernel(Matrix vectors, PairList<Index> pairs, const float
 
 template <class Index> void pair_scores(Run& run, const Matrix& source, PairList<Index> listed, Span<float> out) {
   require(source.rows <= kMaxRows / 2, "the GPU scores pairs among at most ", kMaxRows / 2, " rows");
-  const DeviceMatrix matrix(source);
+  const DeviceMatrix matrix(run, source);
   const Matrix& vectors = matrix.view();
   const Staged left(listed.left), right(listed.right);
   const PairList<Index> pairs{left.span(), right.span()};

@@ -83,12 +83,9 @@ void pool_templates(Run& run, const PoolJob& job, Span<float> out) {
   for (size_t cut = 1; cut < cuts.size(); ++cut) {
     const int64_t first = cuts[cut - 1], templates = cuts[cut] - first, start = job.templates.offsets[first];
     const int64_t members = job.templates.offsets[cuts[cut]] - start;
-    const auto fetch = [&](const Matrix& source) {
-      return source.on_device ? DeviceMatrix(source)
-                              : DeviceMatrix(run, source, {&job.templates.order[start], members});
-    };
-    const DeviceMatrix plain = fetch(job.plain);
-    const DeviceMatrix mirrored = job.flips() ? fetch(job.mirrored) : DeviceMatrix(Matrix{});
+    const Span<const int32_t> rows{&job.templates.order[start], members};
+    const DeviceMatrix plain(run, job.plain, rows);
+    const DeviceMatrix mirrored = job.flips() ? DeviceMatrix(run, job.mirrored, rows) : DeviceMatrix(run, Matrix{});
     const Batch batch{plain.view(), mirrored.view(), order.span().slice(start, members), !job.plain.on_device,
                       job.flips()};
     const DeviceArray<float> inverse(2 * members), weights(members);

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <map>
 
 #include "core/backend.hpp"
@@ -14,6 +15,14 @@ int current_gpu() {
   int gpu = 0;
   check(cudaGetDevice(&gpu));
   return gpu;
+}
+
+// Virtual GPUs and some drivers have no pools. Tests ask for the same of any card.
+bool has_memory_pools() noexcept {
+  int gpu = 0, supported = 0;
+  cudaGetDevice(&gpu);
+  cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, gpu);
+  return supported && !std::getenv("FASTFACEEVAL_TEST_NO_POOLS");
 }
 
 // A pool of our own, so that the settings of the process's default pool stay as they are.
@@ -48,9 +57,13 @@ void check(cudaError_t status) {
 
 void* allocate(int64_t bytes) {
   void* memory = nullptr;
-  if (bytes > 0) check(cudaMallocFromPoolAsync(&memory, bytes, memory_pool(), nullptr));
+  if (bytes <= 0) return memory;
+  check(has_memory_pools() ? cudaMallocFromPoolAsync(&memory, bytes, memory_pool(), nullptr)
+                           : cudaMalloc(&memory, bytes));
   return memory;
 }
+
+void release(void* memory) noexcept { has_memory_pools() ? cudaFreeAsync(memory, nullptr) : cudaFree(memory); }
 
 int device_attribute(cudaDeviceAttr attribute) {
   int value = 0;
@@ -58,13 +71,21 @@ int device_attribute(cudaDeviceAttr attribute) {
   return value;
 }
 
+int shared_memory() {
+  const int most = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  const char* kilobytes = std::getenv("FASTFACEEVAL_TEST_SHARED_KB");  // to take a smaller card's path
+  return kilobytes ? std::min(most, std::atoi(kilobytes) * 1024) : most;
+}
+
 int64_t working_memory(const Run& run) {
   if (run.gpu_memory > 0) return run.gpu_memory;
   size_t free = 0, total = 0;
   check(cudaMemGetInfo(&free, &total));
   uint64_t reserved = 0, used = 0;
-  check(cudaMemPoolGetAttribute(memory_pool(), cudaMemPoolAttrReservedMemCurrent, &reserved));
-  check(cudaMemPoolGetAttribute(memory_pool(), cudaMemPoolAttrUsedMemCurrent, &used));
+  if (has_memory_pools()) {
+    check(cudaMemPoolGetAttribute(memory_pool(), cudaMemPoolAttrReservedMemCurrent, &reserved));
+    check(cudaMemPoolGetAttribute(memory_pool(), cudaMemPoolAttrUsedMemCurrent, &used));
+  }
   return static_cast<int64_t>((free + reserved - used) / 2);
 }
 

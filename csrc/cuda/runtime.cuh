@@ -21,7 +21,11 @@ constexpr Counter kNoFault = ~Counter{0};
 
 void check(cudaError_t status);
 void* allocate(int64_t bytes);
+void release(void* memory) noexcept;
 int device_attribute(cudaDeviceAttr attribute);
+
+// Bytes of shared memory that a block may have.
+int shared_memory();
 
 // Bytes that a kernel may plan to use.
 int64_t working_memory(const Run& run);
@@ -50,7 +54,7 @@ template <class T> class DeviceArray {
     return *this;
   }
   ~DeviceArray() {
-    if (data_) cudaFreeAsync(data_, nullptr);
+    if (data_) release(data_);
   }
 
   void fill_bytes(int byte) {
@@ -101,6 +105,9 @@ template <class Kernel, class... Arguments> void launch(Kernel kernel, int64_t t
 __device__ __forceinline__ int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ int64_t warp_index() { return thread_index() / kWarp; }
 __device__ __forceinline__ int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
+
+// How many of these lanes come before this one.
+__device__ __forceinline__ int lanes_before(unsigned lanes) { return __popc(lanes & ((1u << lane_index()) - 1)); }
 
 // Adds lanes 16, 8, 4, 2 and 1 apart; every lane gets the total.
 template <class T> __device__ __forceinline__ T warp_sum(T value) {

@@ -78,6 +78,44 @@ __device__ __forceinline__ void multiply(Products& products, const Operands& ope
   }
 }
 
+// A warp's candidates wait in shared memory, so that one atomic and one look at the labels serve 32 of them.
+// All lanes make every call.
+class CandidateQueue {
+ public:
+  static constexpr int kBytes = 2 * kWarp * sizeof(uint32_t);
+
+  // Rows and columns are counted from `first`.
+  __device__ __forceinline__ CandidateQueue(void* memory, Hit first)
+      : entries_(static_cast<uint32_t*>(memory)), first_(first) {}
+
+  __device__ __forceinline__ void push(bool has_one, int row, int column) {
+    const unsigned lanes = __ballot_sync(kAllLanes, has_one);
+    if (has_one) entries_[size_ + lanes_before(lanes)] = static_cast<uint32_t>(column * kTile + row);
+    size_ += __popc(lanes);
+  }
+
+  __device__ __forceinline__ bool is_full() const { return size_ >= kWarp; }
+
+  // Moves up to 32 to the list. False if that has overflowed.
+  __device__ __forceinline__ bool flush(const PairFilter& filter, int64_t column_end, const HitList& list) {
+    const int taken = lesser(size_, +kWarp);
+    size_ -= taken;
+    __syncwarp();
+    const uint32_t entry = lane_index() < taken ? entries_[size_ + lane_index()] : 0;
+    __syncwarp();
+    const int64_t column = int64_t{first_.column} + entry / kTile;
+    const Hit hit{static_cast<int32_t>(first_.row + entry % kTile), static_cast<int32_t>(column), 0};
+    return list.append_together(lane_index() < taken && column < column_end && filter.admits(hit.row, column), hit);
+  }
+
+ private:
+  uint32_t* entries_;
+  Hit first_;
+  int size_ = 0;
+};
+
+constexpr int kQueuesBytes = kBlock / kWarp * CandidateQueue::kBytes;
+
 // A block multiplies 256 rows by a strip of 128-column tiles, with `Depth` stages in flight. If shared
 // memory holds all the stages of its rows (`row_slots` says so), they are fetched once for the strip.
 template <int Depth>
@@ -95,7 +133,7 @@ __global__ void __launch_bounds__(kBlock, 1)
 
   const int thread = static_cast<int>(threadIdx.x), lane = lane_index();
   const int warp_row = thread / kWarp / 2 * kWarpSide, warp_column = thread / kWarp % 2 * kWarpSide;
-  uint4* const shared_columns = dynamic_shared();
+  uint4* const shared_columns = dynamic_shared() + kQueuesBytes / sizeof(uint4);
   uint4* const shared_rows = shared_columns + Depth * kGroupStage;
   const uint4* const row_levels = search.rows.levels + int64_t{first_row / kGroup} * stages * kGroupStage + thread;
   const uint4* column_levels = search.columns.levels + int64_t{tile} * stages * kGroupStage + thread;
@@ -148,6 +186,11 @@ __global__ void __launch_bounds__(kBlock, 1)
   Operands early, late;
   load(early, 0);
 
+  const int first_tile = tile;
+  const int64_t column_end = search.columns.first + region.column_end;
+  CandidateQueue queue(dynamic_shared() + thread / kWarp * (CandidateQueue::kBytes / sizeof(uint4)),
+                       {static_cast<int32_t>(search.rows.first + first_row),
+                        static_cast<int32_t>(search.columns.first + tile * kGroup), 0});
   for (bool has_room = true; tile < end_tile; ++tile) {
     const Quantisation column_group = search.columns.groups[tile];
     Products products = {};
@@ -164,39 +207,45 @@ __global__ void __launch_bounds__(kBlock, 1)
     }
 
     const ScoreCeiling ceiling(row_group, column_group);
+    uint32_t passing[kFragments] = {};  // a bit for each product: 16 for a row, and 16 for the row 8 further on
     FFE_UNROLL
     for (int i = 0; i < 2 * kFragments; ++i) {
       const auto product = [&](int j) { return products[i / 2][j / 2][i % 2 * 2 + j % 2]; };
       int32_t highest = greater(product(0), product(1));
       FFE_UNROLL
       for (int j = 2; j < 4 * kFragments; j += 2) highest = __vimax3_s32(highest, product(j), product(j + 1));
-      if (ceiling(highest) < cutoffs[i] || !has_room) continue;
-      unsigned passing = 0;
+      if (ceiling(highest) < cutoffs[i]) continue;
       FFE_UNROLL
-      for (int j = 0; j < 4 * kFragments; ++j) passing |= (ceiling(product(j)) >= cutoffs[i] ? 1u : 0u) << j;
-      for (; passing && has_room; passing &= passing - 1) {
-        const int j = __ffs(static_cast<int>(passing)) - 1;
-        const int64_t column = int64_t{tile} * kGroup + warp_column + j / 2 * 8 + lane % 4 * 2 + j % 2;
-        const Hit hit{static_cast<int32_t>(search.rows.first + my_row + 8 * i),
-                      static_cast<int32_t>(search.columns.first + column), 0};
-        if (column < region.column_end && search.filter.admits(hit.row, hit.column)) has_room = candidates.append(hit);
+      for (int j = 0; j < 4 * kFragments; ++j) {
+        passing[i / 2] |= (ceiling(product(j)) >= cutoffs[i] ? 1u : 0u) << (i % 2 * 16 + j);
+      }
+    }
+    if (!__any_sync(kAllLanes, (passing[0] | passing[1] | passing[2] | passing[3]) != 0)) continue;
+    FFE_UNROLL
+    for (int i = 0; i < kFragments; ++i) {
+      for (uint32_t left = passing[i]; has_room && __any_sync(kAllLanes, left != 0); left &= left - 1) {
+        const int bit = __ffs(static_cast<int>(left)) - 1, j = bit % 16;
+        const int column = (tile - first_tile) * kGroup + warp_column + j / 2 * 8 + lane % 4 * 2 + j % 2;
+        queue.push(left != 0, my_row - first_row + 16 * i + bit / 16 * 8, column);
+        if (queue.is_full()) has_room = queue.flush(search.filter, column_end, candidates);
       }
     }
   }
+  queue.flush(search.filter, column_end, candidates);
 }
 
 }  // namespace
 
-Slab::Slab(const Matrix& source, int64_t first, int64_t count, Side side)
-    : matrix_(source.slice(first, count)),
-      first_(first),
-      inverse_(count),
-      levels_(round_up(count, kTile) / kGroup * stage_count(source.dim) * kGroupStage, 0),
-      groups_(round_up(count, kTile) / kGroup, 0) {
+Slab::Slab(DeviceMatrix matrix, int64_t first, Side side) : matrix_(std::move(matrix)), first_(first) {
+  const Matrix& vectors = matrix_.view();
+  const int64_t groups = round_up(vectors.rows, kTile) / kGroup;
+  inverse_ = DeviceArray<float>(vectors.rows);
+  levels_ = DeviceArray<uint4>(groups * stage_count(vectors.dim) * kGroupStage, 0);
+  groups_ = DeviceArray<Quantisation>(groups, 0);
   const LengthFault fault;
-  launch(measure_kernel, count * kWarp, matrix_.view(), inverse_.data(), groups_.data(), fault.recorder());
-  fault.raise(source.name, first);
-  launch(quantise_kernel, count * kWarp, matrix_.view(), inverse_.data(), side, groups_.data(),
+  launch(measure_kernel, vectors.rows * kWarp, vectors, inverse_.data(), groups_.data(), fault.recorder());
+  fault.raise(vectors.name, first);
+  launch(quantise_kernel, vectors.rows * kWarp, vectors, inverse_.data(), side, groups_.data(),
          reinterpret_cast<uint32_t*>(levels_.data()));
 }
 
@@ -206,7 +255,7 @@ int64_t Slab::row_cost(const Matrix& source) {
 
 void screen(const Search& search, Region region, HitList candidates) {
   constexpr int kStageBytes = kGroupStage * sizeof(uint4);
-  const int slots = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / kStageBytes;
+  const int slots = (shared_memory() - kQueuesBytes) / kStageBytes;
   const int depth = slots >= 4 * (1 + kTileGroups) ? 4 : 2, stages = stage_count(search.rows.vectors.dim);
   const int row_slots = depth + stages * kTileGroups <= slots ? stages : depth;
 
@@ -216,7 +265,8 @@ void screen(const Search& search, Region region, HitList candidates) {
   const int strip = static_cast<int>(std::clamp<int64_t>(row_tiles * column_tiles / wanted_blocks, 2, 64));
   launch_grid(depth == 4 ? screen_kernel<4> : screen_kernel<2>,
               dim3(static_cast<unsigned>(row_tiles * ceil_div(column_tiles, strip))), kBlock,
-              (depth + row_slots * kTileGroups) * kStageBytes, search, region, strip, row_slots, candidates);
+              kQueuesBytes + (depth + row_slots * kTileGroups) * kStageBytes, search, region, strip, row_slots,
+              candidates);
 }
 
 }  // namespace ffe

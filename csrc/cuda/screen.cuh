@@ -15,7 +15,7 @@ class Slab {
  public:
   enum class Side { rows, columns };
 
-  Slab(const Matrix& source, int64_t first, int64_t count, Side side);
+  Slab(DeviceMatrix matrix, int64_t first, Side side);
 
   // Bytes on the device for each row of `source`.
   static int64_t row_cost(const Matrix& source);
@@ -52,10 +52,19 @@ struct HitList {
   Counter* count;
   int64_t capacity;
 
-  __device__ __forceinline__ bool append(Hit hit) const {
+  __device__ __forceinline__ void append(Hit hit) const {
     const Counter slot = atomicAdd(count, Counter{1});
     if (slot < static_cast<Counter>(capacity)) hits[slot] = hit;
-    return slot < static_cast<Counter>(capacity);
+  }
+
+  // For a whole warp, with one atomic. False if the list has overflowed.
+  __device__ __forceinline__ bool append_together(bool has_one, Hit hit) const {
+    const unsigned lanes = __ballot_sync(kAllLanes, has_one);
+    if (lanes == 0) return true;
+    const Counter reserved = lane_index() == 0 ? atomicAdd(count, Counter(__popc(lanes))) : 0;
+    const Counter first = __shfl_sync(kAllLanes, reserved, 0), slot = first + lanes_before(lanes);
+    if (has_one && slot < static_cast<Counter>(capacity)) hits[slot] = hit;
+    return first + __popc(lanes) <= static_cast<Counter>(capacity);
   }
 };
 

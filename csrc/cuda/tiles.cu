@@ -6,8 +6,9 @@ namespace {
 
 constexpr int64_t kMostHits = int64_t{1} << 24;
 constexpr int64_t kMostSlabRows = int64_t{1} << 20;
-constexpr int64_t kMostWork = int64_t{1} << 44;  // multiply-adds in one launch, so that Ctrl-C is heard
-constexpr int64_t kRescoreCost = 16;             // of one candidate, in cells of the float32 block product
+constexpr int64_t kMostWork = int64_t{1} << 44;    // multiply-adds in one launch, so that Ctrl-C is heard
+constexpr int64_t kMostUpload = int64_t{1} << 28;  // bytes of a slab, since nothing hides the first one's upload
+constexpr int64_t kRescoreCost = 16;               // of one candidate, in cells of the float32 block product
 
 __global__ void rescore_kernel(Search search, const Hit* candidates, int64_t count, HitList hits) {
   if (warp_index() >= count) return;
@@ -116,21 +117,28 @@ int64_t slab_rows(const Matrix& matrix, int64_t bytes) {
 void drive_tiles(Run& run, const ScoreMatrix& score_matrix, int64_t first_row, int64_t last_row, Sink& sink) {
   const int64_t memory = working_memory(run), column_count = score_matrix.columns.rows;
   const int64_t row_step = slab_rows(score_matrix.rows, memory / 4);
-  const int64_t column_step = slab_rows(score_matrix.columns, memory / 4);
+  const int64_t column_bytes = score_matrix.columns.on_device ? memory / 4 : std::min(memory / 8, kMostUpload);
+  const int64_t column_step = slab_rows(score_matrix.columns, column_bytes);
   const int64_t capacity =
       std::min(std::clamp<int64_t>(memory / 256, kTile * kTile, kMostHits), (last_row - first_row) * column_count);
   const Staged row_labels(score_matrix.filter.row_labels), column_labels(score_matrix.filter.column_labels);
   const PairFilter filter{score_matrix.filter.upper_triangle, row_labels.span(), column_labels.span()};
   RegionWorker worker(run, sink, capacity, memory);
+  const auto fetch_columns = [&](int64_t first) {
+    return DeviceMatrix(run, score_matrix.columns.slice(first, std::min(column_step, column_count - first)));
+  };
 
   for (int64_t row = first_row; row < last_row; row += row_step) {
     const int64_t height = std::min(row_step, last_row - row);
-    const Slab rows(score_matrix.rows, row, height, Slab::Side::rows);
+    const int64_t first_column = filter.upper_triangle ? row : 0;
+    DeviceMatrix next = fetch_columns(first_column);
+    const Slab rows({run, score_matrix.rows.slice(row, height)}, row, Slab::Side::rows);
     const int64_t widest = round_up(ceil_div(kMostWork, height * round_up(score_matrix.rows.dim, kChunk)), kTile);
     int64_t seen = 0;
-    for (int64_t column = filter.upper_triangle ? row : 0; column < column_count; column += column_step) {
+    for (int64_t column = first_column; column < column_count; column += column_step) {
       const int64_t width = std::min(column_step, column_count - column);
-      const Slab columns(score_matrix.columns, column, width, Slab::Side::columns);
+      const Slab columns(std::move(next), column, Slab::Side::columns);
+      next = fetch_columns(column + width);  // it goes up while this slab is searched
       worker.search = {rows.view(), columns.view(), filter, sink.cutoffs()};
       for (int64_t begin = 0, end; begin < width; seen += end - begin, begin = end) {
         // Regions grow with what has been seen, so the cut-offs rise before most pairs meet them.

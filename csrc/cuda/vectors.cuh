@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "cuda/runtime.cuh"
+#include "cuda/uploads.hpp"
 
 namespace ffe {
 
@@ -98,6 +99,8 @@ class LengthFault {
     }
   };
 
+  LengthFault() : lowest_(1, 0xff) {}
+
   Recorder recorder() const { return {lowest_.data()}; }
 
   // -1 if all is well.
@@ -113,24 +116,22 @@ class LengthFault {
   }
 
  private:
-  DeviceArray<Counter> lowest_{1, 0xff};
+  DeviceArray<Counter> lowest_;
 };
 
-// A matrix on the device: the caller's own, or an upload.
+// A matrix on the device: the caller's own, or an upload that goes on in the background.
 class DeviceMatrix {
  public:
-  explicit DeviceMatrix(const Matrix& source);
+  // Of a host or file matrix, only the listed rows are uploaded, if there is a list.
+  DeviceMatrix(const Run& run, const Matrix& source, Span<const int32_t> rows = {});
 
-  // Uploads the listed rows of a host or file matrix, back to back.
-  DeviceMatrix(Run& run, const Matrix& source, Span<const int32_t> rows);
-
-  const Matrix& view() const { return view_; }
+  // Waits for the upload.
+  const Matrix& view() const;
 
  private:
-  void allocate_rows(int64_t rows);
-
   Matrix view_;
   DeviceArray<char> copy_;
+  std::shared_future<void> upload_;  // last, so that it ends before its target is freed
 };
 
 // Writes inverse[row] for every row, or only for those where `used` is not zero.

@@ -17,6 +17,7 @@ Array: TypeAlias = Any
 NumpyArray: TypeAlias = np.ndarray[Any, Any]
 
 _DLPACK_CUDA = (2, 13)
+_LEGACY_DEFAULT_STREAM = 1
 _VECTOR_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
@@ -49,6 +50,12 @@ def _is_torch(array: Array) -> bool:
 
 def _is_cupy(array: Array) -> bool:
     return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
+def export_tensor(tensor: Array) -> Any:
+    """Returns a GPU tensor's DLPack capsule, for the kernels. The libraries export only from their current device."""
+    with sys.modules["torch"].cuda.device(tensor.device) if _is_torch(tensor) else tensor.device:
+        return tensor.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
 
 
 def type_name(array: Array) -> str:

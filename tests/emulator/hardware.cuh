@@ -50,6 +50,7 @@ template <class T> unsigned emulated_lanes_holding(T value, T wanted) {
   return lanes;
 }
 inline unsigned __ballot_sync(unsigned, bool vote) { return emulated_lanes_holding(vote, true); }
+inline bool __any_sync(unsigned lanes, bool vote) { return __ballot_sync(lanes, vote) != 0; }
 inline unsigned __match_any_sync(unsigned, int value) { return emulated_lanes_holding(value, value); }
 
 // Relaxed, as on the device, so that ThreadSanitizer takes no order from them.
@@ -64,15 +65,21 @@ template <class T> T atomicMax(T* at, T value) {
 }
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidDevice };
-enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin, cudaDevAttrMultiProcessorCount };
+enum cudaDeviceAttr {
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrMemoryPoolsSupported
+};
 enum {
   cudaMemcpyDefault,
+  cudaStreamNonBlocking,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
   cudaMemPoolAttrReleaseThreshold,
   cudaMemPoolAttrReservedMemCurrent,
   cudaMemPoolAttrUsedMemCurrent
 };
+using cudaStream_t = void*;
 using cudaMemPool_t = int;
 struct cudaMemPoolProps {
   int allocType;
@@ -99,25 +106,33 @@ inline cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return *free = 
 inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) { return *pool = 0, cudaSuccess; }
 inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int, void*) { return cudaSuccess; }
 inline cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t, int, void*) { return cudaSuccess; }
-inline cudaError_t cudaFreeAsync(void* memory, void*) { return std::free(memory), cudaSuccess; }
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t*, int) { return cudaSuccess; }
+inline cudaError_t cudaMallocHost(void** memory, size_t bytes) { return *memory = std::malloc(bytes), cudaSuccess; }
+inline cudaError_t cudaFree(void* memory) { return std::free(memory), cudaSuccess; }
+inline cudaError_t cudaFreeAsync(void* memory, void*) { return cudaFree(memory); }
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, int) {
   return memcpy(to, from, bytes), cudaSuccess;
+}
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, int kind, cudaStream_t) {
+  return cudaMemcpy(to, from, bytes, kind);
 }
 inline cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, void*) {
   return memset(to, byte, bytes), cudaSuccess;
 }
 
-inline cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, void*) {
+inline cudaError_t cudaMalloc(void** memory, size_t bytes) {
   if (bytes > kEmulatedMemory) return cudaErrorMemoryAllocation;
   *memory = std::malloc(bytes);
   memset(*memory, 0xfb, std::min(bytes, size_t{1} << 20));  // so that a read of unwritten memory shows
   return cudaSuccess;
 }
+inline cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, void*) {
+  return cudaMalloc(memory, bytes);
+}
 
-// Shared memory is that of an H100, or what EMULATED_SHARED_KB says.
+// Shared memory is that of an H100.
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  const char* kilobytes = std::getenv("EMULATED_SHARED_KB");
-  *value = attribute == cudaDevAttrMultiProcessorCount ? 1 : (kilobytes ? std::atoi(kilobytes) : 227) * 1024;
+  *value = attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin ? 227 * 1024 : 1;
   return cudaSuccess;
 }
 

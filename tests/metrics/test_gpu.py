@@ -127,14 +127,15 @@ def test_calls_from_several_threads():
             np.testing.assert_array_equal(indices, expected)
 
 
-@pytest.mark.parametrize("megabytes", ["0", "24"])
+@pytest.mark.parametrize(("megabytes", "shared_kb"), [("0", "227"), ("24", "227"), ("0", "99"), ("0", "64")])
 @pytest.mark.parametrize(
     ("kind", "dim"), [*((kind, 128) for kind in oracles.KINDS), ("gaussian", 512), ("gaussian", 1100)]
 )
-def test_large_searches_equal_the_cpus(monkeypatch, megabytes, kind, dim):
+def test_large_searches_equal_the_cpus(monkeypatch, megabytes, shared_kb, kind, dim):
     monkeypatch.setenv("FASTFACEEVAL_GPU_MEMORY_MB", megabytes)
     rng = np.random.default_rng(0)
     vectors, labels = oracles.adverse_vectors(kind, rng, 40_000, dim), rng.integers(3000, size=9000)
+    monkeypatch.setenv("FASTFACEEVAL_TEST_SHARED_KB", shared_kb)
     for k in (10, 300):
         np.testing.assert_array_equal(*(ffe.topk(vectors[:1500], vectors, k, device=on) for on in ("cuda", "cpu")))
     for most_kept in (1 << 24, 0):

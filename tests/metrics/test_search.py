@@ -115,9 +115,22 @@ def test_mates_are_ranked_with_ties_to_the_lower_index(device):
 
 
 @pytest.mark.parametrize("shared_kb", [64, 99, 227])
-def test_screen_with_the_shared_memory_of_each_generation(emulator, monkeypatch, shared_kb):
-    monkeypatch.setenv("EMULATED_SHARED_KB", str(shared_kb))
-    assert check_range(*split("gaussian", 260, 250, 330), 0.17, device=emulator) > 20
+def test_screen_with_the_shared_memory_of_each_generation(cuda, monkeypatch, shared_kb):
+    monkeypatch.setenv("FASTFACEEVAL_TEST_SHARED_KB", str(shared_kb))
+    assert check_range(*split("gaussian", 260, 250, 330), 0.17, device=cuda) > 20
+
+
+def test_a_card_without_memory_pools(cuda, monkeypatch):
+    monkeypatch.setenv("FASTFACEEVAL_TEST_NO_POOLS", "1")
+    check_topk(*split("gaussian", 6, 700, 200), 2, device=cuda)
+
+
+def test_a_strided_gallery_goes_up_in_pieces(cuda):
+    gallery = np.random.default_rng(0).standard_normal((5000, 260))[::2, :250]
+    vectors = gallery / np.linalg.norm(gallery, axis=1, keepdims=True)
+    rows = np.arange(len(gallery))
+    found = ffe.pair_scores(gallery, rows, rows[::-1].copy(), device=cuda)
+    np.testing.assert_allclose(found, (vectors * vectors[::-1]).sum(axis=1), atol=1e-6)
 
 
 def test_gallery_larger_than_the_working_memory(cuda, monkeypatch):

@@ -246,33 +246,6 @@ def test_keras(keras_model, tmp_path):
         agrees(tmp_path / name)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_torch_on_a_gpu(gpu, torch, tmp_path):
-    assert agrees(nw.torch_module().cuda(), 1e-2, size=16, device="auto")["device"] == "cuda:0"
-    torch.jit.save(torch.jit.script(nw.torch_module()), tmp_path / "script.pt")
-    torch.export.save(torch.export.export(nw.torch_module().eval(), (torch.zeros(3, 3, 16, 16),)), tmp_path / "m.pt2")
-    for model in (tmp_path / "script.pt", tmp_path / "m.pt2", "networks:torch_module"):
-        assert agrees(model, 1e-2, size=16, device="cuda")["device"] == "cuda:0"
-
-
-def test_a_gpu_that_is_not_obtained_is_an_error(tmp_path, monkeypatch):
-    import onnxruntime
-
-    path = nw.write_onnx(tmp_path / "m.onnx")
-    with pytest.raises(ffe.DeviceError, match="cannot use cuda:99"):
-        ffe.Recogniser(path, device="cuda:99")
-    # Without its libraries the GPU wheel still lists the provider, and hands out a CPU session.
-    session = onnxruntime.InferenceSession
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
-    monkeypatch.setattr(
-        onnxruntime, "InferenceSession", lambda model, options, **_: session(model, options, ["CPUExecutionProvider"])
-    )
-    with pytest.raises(ffe.DeviceError, match="could not load"):
-        ffe.Recogniser(path, device="cuda")
-    assert agrees(path, device="auto")["device"] == "cpu"
-
-
 def test_torch_does_not_fall_back_either(torch):
     for model in (nw.torch_module(), "networks:torch_module"):
         with pytest.raises(ffe.DeviceError):

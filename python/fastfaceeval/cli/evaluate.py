@@ -148,5 +148,7 @@ def _with_loaded_model(
         return evaluations
     model = flags.load(getattr(first, name), first.device, first.threads, report.quiet)
     report.announce(f"Running {model.network.name} on {model.network.device} with {model.given}")
+    for note in model.notes:  # the run may take hours, and its notes come at the end
+        report.announce(note)
     loaded: CommandValues = {name: model}
     return [replace(one, **loaded) for one in evaluations]

@@ -50,7 +50,8 @@ class Inference:
         check_one_alignment(landmarks, self.model.chosen_detector, self.model.preprocessing.resize)
         if landmarks is not None and self.model.network.takes_photos:
             raise InputError("a model that takes photos finds the faces for itself, so it takes no landmarks")
-        self.metrics_device = devices.beside_model(device)
+        notes = list(self.model.notes)
+        self.metrics_device = devices.beside_model(device, notes.append)
         devices.choose(self.metrics_device, threads, None)
         self.record: InferenceRecord = {
             "model": self.model.settings,
@@ -58,7 +59,7 @@ class Inference:
             "counts": {},
             "no_face": [],
             "doubtful_face": [],
-            "notes": [],
+            "notes": notes,
             "seconds": 0.0,
             "parameters": self.model.network.parameters,
             "inputs_run": 0,

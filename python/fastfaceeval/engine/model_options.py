@@ -27,6 +27,15 @@ class DetectorFlags(Options):
     detector_size: Sequence[int] | None = option(
         "Scale photos to fit this side, or width and height.", default=None, needs="detector", metavar="PIXELS"
     )
+    dtype: str | None = option(
+        "What a network computes in on a GPU: tf32 (the default), float32 or, for a recogniser, float16.",
+        default=None,
+        metavar="TYPE",
+    )
+
+    @property
+    def _detector_dtype(self) -> str | None:
+        return self.dtype
 
     def load_detector(self, device: str) -> "Detector | None":
         if self.detector is None:
@@ -34,7 +43,12 @@ class DetectorFlags(Options):
         from ..models.detector import Detector
 
         return Detector(
-            self.detector, score=self.detector_score, nms=self.detector_nms, size=self.detector_size, device=device
+            self.detector,
+            score=self.detector_score,
+            nms=self.detector_nms,
+            size=self.detector_size,
+            device=device,
+            dtype=self._detector_dtype,
         )
 
 
@@ -84,6 +98,12 @@ class RecogniserFlags(DetectorFlags):
     no_sample_check: Literal[True] | None = option("Run even if a sample's result looks wrong.", default=None)
 
     @property
+    def _detector_dtype(self) -> str | None:
+        from ..models.precision import detector_dtype
+
+        return detector_dtype(self.dtype)
+
+    @property
     def _given(self) -> list[str]:
         return [name for name in self.options if getattr(self, name) is not None]
 
@@ -105,6 +125,7 @@ class RecogniserFlags(DetectorFlags):
             cache=not self.no_cache,
             sample_check=not self.no_sample_check,
             device=device,
+            dtype=self.dtype,
             threads=threads,
             **plain,
         )

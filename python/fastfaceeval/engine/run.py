@@ -101,7 +101,9 @@ class Run:
 
     def choose_device(self, arrays: Iterable[Array] = (), *, products: float = 0, values: float = 0) -> Context:
         """`products` counts the work's multiply-adds, and `values` the numbers that a GPU would have to be sent."""
-        self._context = choose(self.device, self.threads, self.progress, arrays, products=products, values=values)
+        self._context = choose(
+            self.device, self.threads, self.progress, arrays, products=products, values=values, tell=self.note
+        )
         return self._context
 
     def input(self, name: str) -> Input:

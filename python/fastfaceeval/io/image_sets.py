@@ -125,11 +125,10 @@ class ImageSet:
         """Returns each width and height."""
         sizes = np.empty((len(self), 2))
         for row in map(int, self.reading_order()):
-            content = self.read(row) if self.store else None
-            if isinstance(content, np.ndarray):
-                sizes[row] = content.shape[1::-1]
+            if self.store:
+                sizes[row] = content_size(self.read(row), self.place(row))
                 continue
-            with open_input(self.place(row)) if content is None else io.BytesIO(content) as file:
+            with open_input(self.place(row)) as file:
                 sizes[row] = image_size(file, self.place(row))
         return sizes
 
@@ -298,3 +297,10 @@ def photos_in(path: PathLike) -> ImageSet:
     source = Input("images", path)
     store = open_store(source)
     return ImageSet.of(str(source), store) if store else _from_folder(source)
+
+
+def content_size(content: Content, name: str) -> tuple[int, int]:
+    """Returns the width and height of an image that has been read."""
+    if isinstance(content, np.ndarray):
+        return content.shape[1], content.shape[0]
+    return image_size(io.BytesIO(content), name)

@@ -44,7 +44,7 @@ def target_points(template: Template, size: tuple[int, int]) -> NumpyArray:
     if not isinstance(template, str):
         return np.reshape(template, (5, 2))
     if template == "insightface":
-        return (points + np.array([8, 0])) * (height / 128)
+        return np.asarray((points + np.array([8, 0])) * (height / 128))
     return np.asarray((points - (56, 0)) * (height / 112) + (width / 2, 0))
 
 

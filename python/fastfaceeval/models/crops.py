@@ -1,6 +1,6 @@
 """From photos to a batch of a recogniser's input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class Face(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Each photo has a row of `images` and of `points` for each view."""
+    """Each photo has a row of `points` for each view, and likewise of `images` unless they are packed pixels."""
 
     images: NumpyArray
     points: NumpyArray | None
@@ -54,21 +54,36 @@ def prepare(model: Recogniser, photos: Sequence[Photo], views: int, form: Prepro
     """Gives each photo's plain view and, with two views, its mirror image."""
     form = form or model.preprocessing
     images = np.empty((len(photos), views, *form.shape), np.float32)
+    scaling = form.as_scaling
     faces = []
+    for crop, out in zip(_crops(model, photos, form), images, strict=True):
+        faces.append(crop.face)
+        _core.prepare_input(crop.pixels, crop.affine, *scaling, out)
+    return Batch(images.reshape(-1, *form.shape), _key_points(model, photos, faces, views), faces)
+
+
+def prepare_crops(model: Recogniser, photos: Sequence[Photo], views: int) -> Batch:
+    """Gives each photo's crop once, as packed pixels, for a GPU to mirror and scale."""
+    width, height = model.preprocessing.size
+    images = np.empty((len(photos), height, width), np.uint32)
+    faces = []
+    for crop, out in zip(_crops(model, photos, model.preprocessing), images, strict=True):
+        faces.append(crop.face)
+        _core.warp_picture(crop.pixels, crop.affine, out)
+    return Batch(images, _key_points(model, photos, faces, views), faces)
+
+
+def _crops(model: Recogniser, photos: Sequence[Photo], form: Preprocessing) -> Iterator[_Crop]:
     given = [photo.landmarks for photo in photos if photo.landmarks is not None]
     maps = iter(sampling_maps(np.array(given), form.size, form.template).tolist() if given else ())
-    for photo, out in zip(photos, images, strict=True):
+    for photo in photos:
         affine = None if photo.landmarks is None else next(maps)
-        crop = (_shared_crop if model.shared_crops and photo.key else _crop)(model, form, photo, affine)
-        faces.append(crop.face)
-        _core.prepare_input(
-            crop.pixels, crop.affine, form.colour == "bgr", form.channels_last, form.mean, form.std, out
-        )
-    points = _key_points(model, photos, faces, views) if model.network.takes_points else None
-    return Batch(images.reshape(-1, *form.shape), points, faces)
+        yield (_shared_crop if model.shared_crops and photo.key else _crop)(model, form, photo, affine)
 
 
-def _key_points(model: Recogniser, photos: Sequence[Photo], faces: Sequence[Face], views: int) -> NumpyArray:
+def _key_points(model: Recogniser, photos: Sequence[Photo], faces: Sequence[Face], views: int) -> NumpyArray | None:
+    if not model.network.takes_points:
+        return None
     for photo, face in zip(photos, faces, strict=True):
         if face.points is None or np.isnan(face.points).any():
             raise InputError(
@@ -151,14 +166,10 @@ def _shared_crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: S
     crop = _crop(model, form, photo, affine)
     if crop.affine is UNMOVED or not shared.takes_more:
         return crop
-    # The warp rounds to whole pixel values, so the crop gives the same input as the photo.
-    width, height = form.size
-    values = np.empty((1, height, width, 3), np.float32)
-    _core.prepare_input(crop.pixels, crop.affine, False, True, (0, 0, 0), (1, 1, 1), values)
-    warped = np.zeros((height, width, 4), np.uint8)
-    warped[..., :3] = values[0]
+    warped = np.empty(form.size[::-1], np.uint32)
+    _core.warp_picture(crop.pixels, crop.affine, warped)
     shared.keep(key, warped, crop.face)
-    return _Crop(warped.view(np.uint32)[..., 0], UNMOVED, crop.face)
+    return _Crop(warped, UNMOVED, crop.face)
 
 
 def fitted(pixels: NumpyArray, form: Preprocessing, resize: str | None, name: str) -> NumpyArray:

@@ -89,8 +89,13 @@ def packed(image: Image.Image) -> NumpyArray:
         return np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, image.width)
 
 
+def pixel_bytes(pixels: NumpyArray) -> NumpyArray:
+    """Returns packed pixels with a last axis of red, green, blue and an unused byte."""
+    return pixels.view(np.uint8).reshape(*pixels.shape, 4)
+
+
 def as_rgb(pixels: NumpyArray) -> NumpyArray:
-    return np.ascontiguousarray(pixels.view(np.uint8).reshape(*pixels.shape, 4)[..., :3])
+    return np.ascontiguousarray(pixel_bytes(pixels)[..., :3])
 
 
 def resized(pixels: NumpyArray, size: tuple[int, int], box: Any = None) -> NumpyArray:

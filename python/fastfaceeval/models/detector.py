@@ -10,14 +10,15 @@ import numpy as np
 from .. import _core
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
-from ..errors import InputError
+from ..errors import InputError, spell
 from ..io.files import is_path
 from ..io.stores.in_python import as_content
 from ..result import Settings
 from .decoding import as_rgb, decode
 from .detectors.family import Limits
-from .detectors.framing import Size
+from .detectors.framing import Layout, Size
 from .detectors.kinds import GraphDetector
+from .precision import check_dtype
 from .preprocessing import checked_size
 from .runtimes import factories, hub, packs
 from .runtimes.kinds import model_files
@@ -46,9 +47,14 @@ class Detector:
         nms: float | None = None,
         size: Any = None,
         device: str = "auto",
+        dtype: str | None = None,
     ) -> None:
         if not all(value is None or 0 <= value <= 1 for value in (score, nms)):
             raise InputError("a detector's score and nms must be from 0 to 1")
+        check_dtype(dtype)
+        if dtype == "float16":
+            raise InputError(f"float16 cannot hold a photo's coordinates; use {spell('dtype', 'tf32', 'float32')}")
+        self.notes: tuple[str, ...] = ()
         self._score = score
         self._nms = nms
         self._size = None if size is None else checked_size("the detector's size", size, MOST_SIDE)
@@ -59,7 +65,7 @@ class Detector:
         name = os.fspath(model) if is_path(model) else getattr(model, "__name__", type(model).__name__)
         self.settings |= {"name": name, "sha256": None}
         if is_path(model) and not factories.is_factory(name):
-            self._finder = self._load_graph(name, device)
+            self._finder = self._load_graph(name, device, dtype)
             return
         self._finder = factories.build(name) if is_path(model) else model
         if not callable(self._finder):
@@ -67,17 +73,30 @@ class Detector:
         if size is not None:
             raise InputError("size is for detectors in ONNX files; a callable is given the whole photo")
 
-    def _load_graph(self, name: str, device: str) -> GraphDetector:
+    def _load_graph(self, name: str, device: str, dtype: str | None) -> GraphDetector:
         path = name
         if hub.is_hub(name):
             path, self.settings["revision"] = hub.download(name)
         if os.path.isdir(path):
             path = packs.detector_in(path)
-        graph = GraphDetector(path, DeviceChoice.parse(device))
+        graph = GraphDetector(path, DeviceChoice.parse(device), dtype)
         if self._size and graph.network.size not in (None, self._size):
             raise InputError(f"{name}: it takes the size {graph.network.size}, not {self._size}")
         self.settings |= {"sha256": graph.digest, "family": graph.family.name, "device": graph.network.device}
+        if graph.network.send:
+            self.settings["precision"] = graph.network.precision
+        self.notes = graph.network.notes
         return graph
+
+    @property
+    def minds_shapes(self) -> bool:
+        """Whether a change of its input's size is slow. On a GPU, every convolution is then planned anew."""
+        return isinstance(self._finder, GraphDetector) and self._finder.network.send is not None
+
+    def input_size(self, photo: Size) -> Size:
+        """Returns the size of the network's input when `detect` is given a photo of this width and height."""
+        graph = self._finder
+        return self._benchmark_layout(graph, photo).outer if isinstance(graph, GraphDetector) else photo
 
     def detect(self, pixels: Any) -> NumpyArray:
         """Returns rows of x1, y1, x2, y2, score and perhaps five points, best first, at a benchmark's settings.
@@ -87,8 +106,16 @@ class Detector:
         pixels = _packed(pixels)
         if not isinstance(graph := self._finder, GraphDetector):
             return self._call(graph, pixels)
-        frame = graph.network.size or self._size or graph.family.framing.usual_size
-        return self._infer(graph, pixels, _zoom(pixels, frame), aligning=False)
+        return self._infer(graph, pixels, self._benchmark_layout(graph, _size_of(pixels)), aligning=False)
+
+    def _benchmark_layout(self, graph: GraphDetector, photo: Size) -> Layout:
+        zoom = _zoom(photo, graph.network.size or self._size or graph.family.framing.usual_size)
+        return self._layout(graph, photo, zoom, aligning=False)
+
+    def _layout(self, graph: GraphDetector, photo: Size, zoom: float, aligning: bool) -> Layout:
+        framing = graph.family.framing
+        wanted = self._size or framing.usual_size
+        return framing.layout(photo, zoom, wanted, graph.network.size, graph.decoder.unit, averaging=aligning)
 
     def landmarks(self, pixels: Any, face: str) -> NumpyArray | None:
         """Returns the five points of the chosen face; None if there is no face."""
@@ -119,12 +146,20 @@ class Detector:
         return isinstance(self._finder, GraphDetector) and bool(row[4] < DOUBTFUL_SCORE)
 
     def _faces_to_align(self, graph: GraphDetector, pixels: NumpyArray) -> NumpyArray:
-        zoom = _zoom(pixels, graph.network.size or self._size or (ALIGNMENT_SIDE, ALIGNMENT_SIDE))
-        zoom = zoom if self._size else min(zoom, 1)
-        rows = self._infer(graph, pixels, zoom, aligning=True)
+        photo = _size_of(pixels)
+        room = graph.network.size or self._size or (ALIGNMENT_SIDE, ALIGNMENT_SIDE)
+        zoom = _zoom(photo, room) if self._size else min(_zoom(photo, room), 1)
+
+        def faces_at(zoom: float) -> NumpyArray:
+            layout = self._layout(graph, photo, zoom, aligning=True)
+            if self.minds_shapes:  # these photos come in any order, so all get the largest input
+                layout = layout._replace(outer=self._layout(graph, room, 1, aligning=True).outer)
+            return self._infer(graph, pixels, layout, aligning=True)
+
+        rows = faces_at(zoom)
         # Detectors miss a face that fills a large picture, and find it in a smaller one.
-        if _best_score(rows) < SURE_SCORE and zoom * max(pixels.shape) > ALIGNMENT_SIDE / 2:
-            return max(rows, self._infer(graph, pixels, zoom / 3, aligning=True), key=_best_score)
+        if _best_score(rows) < SURE_SCORE and zoom * max(photo) > ALIGNMENT_SIDE / 2:
+            return max(rows, faces_at(zoom / 3), key=_best_score)
         return rows
 
     def _call(self, finder: Callable[[NumpyArray], Any], pixels: NumpyArray) -> NumpyArray:
@@ -136,12 +171,11 @@ class Detector:
         limits = self._overriding(_UNFILTERED)
         return self._distinct(rows if rows.size else np.zeros((0, 5)), limits._replace(score=limits.score or -np.inf))
 
-    def _infer(self, graph: GraphDetector, pixels: NumpyArray, zoom: float, aligning: bool) -> NumpyArray:
+    def _infer(self, graph: GraphDetector, pixels: NumpyArray, layout: Layout, aligning: bool) -> NumpyArray:
         family = graph.family
         usual = family.aligning if aligning else family.benchmarking
         limits = self._overriding(usual._replace(overlap=None) if graph.decoder.is_suppressed else usual)
-        wanted = self._size or family.framing.usual_size
-        frame = family.framing.frame(pixels, zoom, wanted, graph.network.size, graph.decoder.unit, averaging=aligning)
+        frame = family.framing.frame(pixels, layout, averaging=aligning)
         candidates = frame.to_photo(graph.candidates(frame.pixels, frame.size, limits.score))
         rows = self._distinct(candidates, limits, family.plus_one)
         if family.framing.letterbox:
@@ -165,8 +199,12 @@ class Detector:
         return rows[: limits.faces]
 
 
-def _zoom(pixels: NumpyArray, frame: Size | None) -> float:
-    return 1.0 if frame is None else min(frame[0] / pixels.shape[1], frame[1] / pixels.shape[0])
+def _size_of(pixels: NumpyArray) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def _zoom(photo: Size, frame: Size | None) -> float:
+    return 1.0 if frame is None else min(frame[0] / photo[0], frame[1] / photo[1])
 
 
 def _best_score(rows: NumpyArray) -> float:

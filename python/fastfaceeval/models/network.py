@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -10,19 +11,27 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
-from ..errors import DeviceError, InputError
-from .preprocessing import Preset
+from ..errors import DeviceError, DeviceMemoryError, InputError
+from .preprocessing import Preset, Scaling
 
 Outputs: TypeAlias = dict[str, NumpyArray]
 """By their names or, where they have none, their numbers."""
 
+# As torch and onnxruntime word them.
+_GPU_IS_FULL = r"CUDA.*out of memory|_ALLOC_FAILED|Failed to allocate memory|is smaller than requested bytes"
+_GPU_FAILED = r"CUDA (error|failure)"
 _POINT_NAMES = ("keypoints", "key_points", "kpts", "kps", "landmarks", "ldmks", "points")
+
+
+Sender: TypeAlias = Callable[[NumpyArray, Scaling, int], Any]
+"""Takes N x H x W packed pixels and the number of views, and returns the network's input on its GPU."""
 
 
 class Request(NamedTuple):
     """How a model is to be loaded."""
 
     choice: DeviceChoice
+    dtype: str | None
     threads: int
     weights: str | None
     weights_key: str | None
@@ -33,7 +42,7 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """`run` takes a batch of float32, and any key points. It may be called only inside `in_use()`."""
+    """`run` takes a batch of float32 or from `send`, and any key points. It may be called only inside `in_use()`."""
 
     name: str
     runtime: str
@@ -53,6 +62,9 @@ class Network:
     streams: bool = False  # each call takes one core, and calls may overlap
     digest: str | None = None  # None for a live object, which may change between calls
     parameters: int | None = None  # the number of its weights
+    send: Sender | None = None  # such a network may be run from any thread, by one at a time
+    in_float32: "Callable[[], Network] | None" = None  # if its precision has been lowered
+    notes: tuple[str, ...] = ()
     in_use: Callable[[], AbstractContextManager[Any]] = nullcontext
 
     @property
@@ -125,7 +137,10 @@ def blaming(name: str, action: str) -> Iterator[None]:
     except Exception as error:
         lines = str(error).strip().splitlines() or [type(error).__name__]
         reason = " ".join(lines[-1:] if "TorchScript" in lines[0] else lines[:4])
-        raise InputError(f"{name}: cannot {action}: {reason[:600]}") from error
+        message = f"{name}: cannot {action}: {reason[:600]}"
+        if re.search(_GPU_IS_FULL, reason):
+            raise DeviceMemoryError(f"{message}. A lower batch size needs less memory") from error
+        raise (DeviceError if re.search(_GPU_FAILED, reason) else InputError)(message) from error
 
 
 def range_that_suits(scaled: NumpyArray) -> int | None:

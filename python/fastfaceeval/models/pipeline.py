@@ -2,10 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,9 @@ from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
 from .answers import Answer
 from .cache import Cache
-from .crops import FACE, NO_FACE, Batch, Photo, prepare
+from .crops import FACE, NO_FACE, Photo
+from .feeding import Input, embed_inputs
+from .precision_check import check_precision
 from .recogniser import Recogniser
 from .repeats import KEY_BYTES, Repeats
 from .rows import Record, Rows
@@ -43,11 +44,6 @@ class Embedded:
     notes: tuple[str, ...]
     inputs_run: int  # through the network, where a mirrored view is an input of its own
     network_seconds: float
-
-
-class _Input(NamedTuple):
-    row: int
-    photo: Photo
 
 
 def photo_of(images: ImageSet, row: int) -> Photo:
@@ -113,6 +109,8 @@ def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
     photos = {row: _keyed(photo_of(images, row)) for row in order[is_read].tolist()}
     spread_photos = [photos[row] for row in spread.tolist()]
     sample.check_landmarks(spread_photos)
+    if model.network.in_float32:
+        _check_once(run, "precision", spread_photos, lambda: check_precision(model, spread_photos))
     tried = order[is_tried].tolist()
     run.cover(tried, photos)
 
@@ -124,7 +122,8 @@ def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
     usable = [row for pair in mates if len(set(pair)) == 2 and NO_FACE not in run.rows.faces[pair] for row in pair]
     sample.check_faces(model, len(with_face), len(distinct))
     if len(usable) >= 2 * better_form.FEWEST_PAIRS:
-        _check_form_once(run, [photos[row] for row in usable], run.rows.vectors(usable))
+        paired = [photos[row] for row in usable]
+        _check_once(run, "form", paired, lambda: better_form.check_form(model, paired, run.rows.vectors(usable)))
     if len(distinct) >= sample.FEWEST:
         sample.check_embeddings(model, run.rows.vectors(with_face))
     return order[~is_tried], unaligned.notes(model, list({one.key: one for one in photos.values()}.values()))
@@ -134,12 +133,12 @@ def _spread(count: int, most: int) -> NumpyArray:
     return np.unique(np.linspace(0, count - 1, most).astype(int))
 
 
-def _check_form_once(run: "_Run", photos: list[Photo], vectors: NumpyArray) -> None:
+def _check_once(run: "_Run", name: str, photos: list[Photo], check: Callable[[], None]) -> None:
     """The cache keeps a pass, so that a repeated run needs no inference at all."""
-    key = hashlib.sha256(b"".join(photo.key for photo in photos)).digest()
+    key = hashlib.sha256(name.encode() + b"".join(photo.key for photo in photos)).digest()
     if run.cache and run.cache.find([key]):
         return
-    better_form.check_form(run.model, photos, vectors)
+    check()
     if run.cache:
         run.cache.keep(key, b"")
 
@@ -161,8 +160,8 @@ class _Run:
     def cover(self, rows: Sequence[int] | NumpyArray, known: dict[int, Photo] | None = None) -> None:
         """`known` has the photos of the rows, if they have been read."""
 
-        def read_some(some: list[int]) -> list[_Input]:
-            return [_Input(row, known[row] if known else _keyed(photo_of(self.images, row))) for row in some]
+        def read_some(some: list[int]) -> list[Input]:
+            return [Input(row, known[row] if known else _keyed(photo_of(self.images, row))) for row in some]
 
         # Several readers hide the wait for each file. Packed images are read in order, by one.
         readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)
@@ -176,7 +175,7 @@ class _Run:
                 if self.cache:
                     self.cache.keep(one.photo.key, record.packed())
 
-    def _unknown(self, read: Iterator[list[_Input]]) -> Iterator[_Input]:
+    def _unknown(self, read: Iterator[list[Input]]) -> Iterator[Input]:
         """Returns the inputs that are neither repeats nor in the cache."""
         for inputs in read:
             new = [one for one in inputs if not self.repeats.is_repeat(one.photo.key, one.row)]
@@ -190,28 +189,15 @@ class _Run:
             self._entered += len(inputs)
             self._context.tick(self._entered / self.rows.count)
 
-    def _embed_crops(self, inputs: Iterator[_Input]) -> Generator[tuple[_Input, Record], None, None]:
-        model = self.model
-        # Whole batches, and enough images that handing them to a thread costs little.
-        together = -(-model.batch * -(-32 // model.batch) // self.rows.views)
-        with closing(in_order(self._work, batches(inputs, together), self._context.threads)) as finished:
-            for some, batch, done in finished:
-                # Other runtimes stay on the caller's thread, which has their settings.
-                answer, seconds = done or self._timed(batch)
+    def _embed_crops(self, inputs: Iterator[Input]) -> Generator[tuple[Input, Record], None, None]:
+        with closing(embed_inputs(self.model, inputs, self.rows.views, self._context.threads)) as finished:
+            for some, faces, answer, seconds in finished:
                 self.batches_run += 1
                 self.network_seconds += seconds
-                faces = np.array([face.row for face in batch.faces]) if model.detector else None
-                yield from self._records(some, answer, [face.kind for face in batch.faces], faces)
+                found = np.array([face.row for face in faces]) if self.model.detector else None
+                yield from self._records(some, answer, [face.kind for face in faces], found)
 
-    def _work(self, inputs: list[_Input]) -> tuple[list[_Input], Batch, tuple[Answer, float] | None]:
-        batch = prepare(self.model, [one.photo for one in inputs], self.rows.views)
-        return inputs, batch, self._timed(batch) if self.model.network.streams else None
-
-    def _timed(self, batch: Batch) -> tuple[Answer, float]:
-        start = time.perf_counter()
-        return self.model.embed(batch.images, batch.points), time.perf_counter() - start
-
-    def _embed_whole(self, inputs: Iterator[_Input]) -> Generator[tuple[_Input, Record], None, None]:
+    def _embed_whole(self, inputs: Iterator[Input]) -> Generator[tuple[Input, Record], None, None]:
         """One photo at a time, on the caller's thread, since few such libraries allow more."""
         for one in inputs:
             start = time.perf_counter()
@@ -220,8 +206,8 @@ class _Run:
             yield from self._records([one], answer, [FACE], None) if answer else [(one, Record(b"", b"", NO_FACE))]
 
     def _records(
-        self, inputs: list[_Input], answer: Answer, kinds: list[int], faces: NumpyArray | None
-    ) -> Iterator[tuple[_Input, Record]]:
+        self, inputs: list[Input], answer: Answer, kinds: list[int], faces: NumpyArray | None
+    ) -> Iterator[tuple[Input, Record]]:
         """The extras that are kept are those of the plain view."""
         model = self.model
         embeddings = answer.vectors.reshape(len(inputs), self.rows.views, -1)

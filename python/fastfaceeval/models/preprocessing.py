@@ -44,6 +44,15 @@ _SCALINGS = (
 )
 
 
+class Scaling(NamedTuple):
+    """How pixels become a network's input. `mean` and `std` are in its own order of channels."""
+
+    bgr: bool
+    channels_last: bool
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Preprocessing:
     """The model is given (value - mean) / std, of values from 0 to 255, with both in its own order of channels."""
@@ -62,6 +71,10 @@ class Preprocessing:
     def shape(self) -> tuple[int, int, int]:
         width, height = self.size
         return (height, width, 3) if self.channels_last else (3, height, width)
+
+    @property
+    def as_scaling(self) -> Scaling:
+        return Scaling(self.colour == "bgr", self.channels_last, self.mean, self.std)
 
     @property
     def scaling(self) -> str:

@@ -4,7 +4,7 @@ import copy
 import os
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import DeviceChoice, cpu_context
-from ..errors import InputError, check_choice, first_few, spell
+from ..errors import DeviceMemoryError, InputError, check_choice, first_few, spell
 from ..result import Settings, as_json
 from .alignment import target_points
 from .answers import Answer, answer_among
 from .detector import FACES, Detector
-from .network import Request, digest_of
+from .network import Network, Request, digest_of
+from .precision import check_dtype, detector_dtype
 from .preprocessing import RESIZES, resolve
 from .provenance import preparation_digest
 from .runtimes.kinds import load_network, model_files
@@ -39,6 +40,12 @@ def _checked_alignment(detector: object, resize: str | None, face: str, no_face:
     if detector is not None and resize is not None:
         raise InputError("give either a detector or resize")
     return no_face
+
+
+def _usual_batch(network: Network) -> int:
+    if network.streams:
+        return 4  # one core does best on few images, whose layers stay in its cache
+    return 128 if "cuda" in network.device else 16
 
 
 class Recogniser:
@@ -72,6 +79,7 @@ class Recogniser:
         cache: bool = True,
         sample_check: bool = True,
         device: str = "auto",
+        dtype: str | None = None,
         threads: int | None = None,
     ) -> None:
         _checked_alignment(detector, resize, face, no_face)
@@ -79,11 +87,13 @@ class Recogniser:
             raise InputError(f"batch_size must be a whole number from 1 to {MOST_BATCH}, not {batch_size!r}")
         if weights_key is not None and weights is None:
             raise InputError(f"{spell('weights_key')} needs {spell('weights')}")
+        check_dtype(dtype)
         form = preset, colour, mean, std, size, resize, template
         if takes_photos and any(one is not None for one in (*form, channels_last, detector)):
             raise InputError(_OWN_ALIGNMENT)
         request = Request(
             DeviceChoice.parse(device),
+            dtype,
             cpu_context(threads).threads,
             None if weights is None else os.fspath(weights),
             weights_key,
@@ -100,7 +110,7 @@ class Recogniser:
             input_range=network.input_range,
         )
         self.has_default_form = not takes_photos and all(one is None for one in (preset, colour, mean, network.preset))
-        self._device = device
+        self._load_detector = partial(Detector, device=device, dtype=detector_dtype(dtype))
         self._packed_detector: list[Detector] = []  # once it is loaded; copies share it
         self.source_files: list[Any] = [*model_files(model), weights]
         self._align_with(detector, resize, face, no_face)
@@ -108,20 +118,16 @@ class Recogniser:
         self.cache = bool(cache)
         self.sample_check = bool(sample_check)
         self.shared_crops: SharedCrops | None = None
-        # One core does best on few images, whose layers stay in its cache.
-        self.batch = network.shape[0] or int(
-            batch_size or (4 if network.streams else 128 if "cuda" in network.device else 16)
-        )
-        if network.mixes_batch and not network.shape[0]:
-            self.batch = 1
-        self._probed = None if network.digest is None else self._probe()
+        self.batch = network.shape[0] or (1 if network.mixes_batch else int(batch_size or _usual_batch(network)))
+        self.takes_any_batch = not network.shape[0]
+        self._probed = None if network.digest is None else self._probe(may_shrink=batch_size is None)
 
     def _align_with(self, detector: Any, resize: str | None, face: str, no_face: str) -> None:
         """`detector` is then the one that may run: the user's, or else that of the model's pack."""
         self.no_face = _checked_alignment(detector, resize, face, no_face)
         self.face = face
         if detector is not None and not isinstance(detector, Detector):
-            detector = Detector(detector, device=self._device)
+            detector = self._load_detector(detector)
         self.chosen_detector: Detector | None = detector
         self.detector: Detector | None = detector or (None if resize else self._detector_of_pack())
         self.source_files = [*self.source_files, *(self.detector.source_files if self.detector else ())]
@@ -136,7 +142,7 @@ class Recogniser:
                 f"or one of these as {spell('detector', ..., of='Recogniser')}: {first_few(files)}"
             )
         if files and not self._packed_detector:
-            self._packed_detector.append(Detector(files[0], device=self._device))
+            self._packed_detector.append(self._load_detector(files[0]))
         return self._packed_detector[0] if files else None
 
     def detector_for(self, pixels: NumpyArray) -> Detector | None:
@@ -158,28 +164,44 @@ class Recogniser:
         """Returns a row for each input. Call it inside `network.in_use()`."""
         parts = []
         for first in range(0, len(images), self.batch):
-            inputs = [one[first : first + self.batch] for one in (images, points) if one is not None]
-            count = len(inputs[0])
-            # Full batches suit a fixed size, and keep an image's result from depending on its place in the run.
-            if count < self.batch and (self.network.digest is not None or self.network.shape[0]):
-                inputs = [one[np.arange(self.batch) % count] for one in inputs]
-            answer = answer_among(self.network.run(*inputs), len(inputs[0]), self.output, self.network.name)
-            parts.append(answer.take(slice(count)))
-        answer = Answer.joined(parts)
+            part = images[first : first + self.batch]
+            its_points = None if points is None else points[first : first + self.batch]
+            parts.append(self.embed_batch(self._filled(part, self.batch), its_points, len(part)))
+        return Answer.joined(parts)
+
+    def send(self, crops: NumpyArray, views: int) -> Any:
+        """Returns a batch on the GPU for `embed_batch`, from packed pixels that do not overfill one."""
+        assert self.network.send
+        return self.network.send(self._filled(crops, self.batch // views), self.preprocessing.as_scaling, views)
+
+    @property
+    def _fills_batches(self) -> bool:
+        """Full batches suit a fixed size, and keep an image's result from depending on its place in the run."""
+        return self.network.digest is not None or bool(self.network.shape[0])
+
+    def _filled(self, values: NumpyArray, size: int) -> NumpyArray:
+        return values[np.arange(size) % len(values)] if self._fills_batches and len(values) < size else values
+
+    def embed_batch(self, images: Any, points: NumpyArray | None, count: int) -> Answer:
+        """Returns the first `count` rows for one batch of images, which has been filled up if need be."""
+        outputs = self.network.run(images, *([] if points is None else [self._filled(points, self.batch)]))
+        size = self.batch if self._fills_batches else count
+        answer = answer_among(outputs, size, self.output, self.network.name).take(slice(count))
         # AdaFace returns unit vectors and their lengths, and fuses the views by length.
         if self.preprocessing.preset == "adaface" and list(answer.widths.values()) == [1]:
             with np.errstate(all="ignore"):
                 return answer._replace(vectors=answer.vectors * next(iter(answer.extras.values())))
         return answer
 
-    def _probe(self) -> Answer:
+    def _probe(self, may_shrink: bool) -> Answer:
         """Finds a batch size that the model accepts, and returns its answer for a fixed input."""
         with self.network.in_use():
             wanted = self.batch
             for size in dict.fromkeys([wanted] if self.network.shape[0] else [wanted, *self.network.batch_hints, 1]):
                 self.batch = size
+                self.takes_any_batch &= size == wanted and size not in self.network.batch_hints
                 with suppress(InputError):
-                    answer = self._embed_noise(self.batch)
+                    answer = self._embed_full_batch(may_shrink and self.takes_any_batch)
                     break
             else:
                 self.batch = wanted
@@ -195,6 +217,14 @@ class Recogniser:
                 )
         return answer.take(slice(1))
 
+    def _embed_full_batch(self, may_shrink: bool) -> Answer:
+        while may_shrink and self.batch > 2:
+            try:
+                return self._embed_noise(self.batch)
+            except DeviceMemoryError:
+                self.batch //= 2
+        return self._embed_noise(self.batch)
+
     def _embed_noise(self, count: int) -> Answer:
         form = self.preprocessing
         values = np.random.default_rng(0).random((count, *form.shape), np.float32) * 255
@@ -208,6 +238,11 @@ class Recogniser:
         if self.network.takes_photos:
             return "whole photos"
         return f"{self.preprocessing}, and key points" if self.network.takes_points else str(self.preprocessing)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Says why a GPU is not used, where there is one."""
+        return self.network.notes + (self.detector.notes if self.detector else ())
 
     @cached_property
     def settings(self) -> Settings:

@@ -9,18 +9,29 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+BYTES_FOR_EACH_THREAD = 64 << 20
 
-def in_order(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> Generator[Answer, None, None]:
-    """Close it to stop the threads."""
+
+def in_order(
+    work: Callable[[Item], Answer],
+    items: Iterable[Item],
+    threads: int,
+    weigh: Callable[[Item], int] = lambda _: 0,
+) -> Generator[Answer, None, None]:
+    """`weigh` gives the bytes that an item holds until its answer is taken. Close the generator to stop the threads."""
     pool = ThreadPoolExecutor(threads)
-    pending = deque[Future[Answer]]()
+    pending = deque[tuple[Future[Answer], int]]()
+    held = 0
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
+            weight = weigh(item)
+            pending.append((pool.submit(work, item), weight))
+            held += weight
+            while len(pending) > 2 * threads or (len(pending) > 1 and held > threads * BYTES_FOR_EACH_THREAD):
+                held -= pending[0][1]
+                yield pending.popleft()[0].result()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()[0].result()
     finally:
         pool.shutdown(cancel_futures=True)
 

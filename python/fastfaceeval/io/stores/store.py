@@ -52,3 +52,7 @@ def check_image_size(source: object, size: int) -> None:
 
 def damaged(path: object, cause: object) -> InputError:
     return InputError(f"{path}: it is damaged or cut short: {cause}")
+
+
+def bytes_in(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.nbytes

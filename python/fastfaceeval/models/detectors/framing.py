@@ -13,6 +13,11 @@ Size = tuple[int, int]  # width, height
 _GREY = 0x727272
 
 
+class Layout(NamedTuple):
+    inner: Size  # of the scaled photo
+    outer: Size  # of the network's input
+
+
 class Frame(NamedTuple):
     """`pixels` fill the top left of an input of this `size`, and the rest is black."""
 
@@ -35,26 +40,31 @@ class Framing:
     letterbox: bool = False  # it is centred between grey bars, and boxes are clipped to the photo
     rounds_down: bool = False
 
-    def frame(
-        self, photo: NumpyArray, zoom: float, wanted: Size | None, declared: Size | None, unit: int, averaging: bool
-    ) -> Frame:
-        """The authors scale with OpenCV. `averaging` avoids its aliasing, which costs faces in very large photos."""
-        sides = np.array(photo.shape[::-1])
+    def layout(
+        self, photo: Size, zoom: float, wanted: Size | None, declared: Size | None, unit: int, averaging: bool
+    ) -> Layout:
+        sides = np.array(photo)
         if self.stretches:
             inner = np.array(declared or wanted or sides)
         else:
             whole = np.floor(sides * zoom + 1e-9) if self.rounds_down and not averaging else np.rint(sides * zoom)
             inner = np.maximum(1, whole).astype(int)
-        width, height = inner.tolist()
-        pixels = photo
-        if (inner != sides).any():
-            pixels = resized(photo, (width, height)) if averaging else _core.resize_linear(photo, width, height)
         needed = inner if self.letterbox or wanted is None else np.array(wanted)
         outer = np.array(declared) if declared else -(-needed // unit) * unit
+        return Layout((int(inner[0]), int(inner[1])), (int(outer[0]), int(outer[1])))
+
+    def frame(self, photo: NumpyArray, layout: Layout, averaging: bool) -> Frame:
+        """The authors scale with OpenCV. `averaging` avoids its aliasing, which costs faces in very large photos."""
+        sides = np.array(photo.shape[::-1])
+        inner, outer = np.array(layout)
+        width, height = layout.inner
+        pixels = photo
+        if (inner != sides).any():
+            pixels = resized(photo, layout.inner) if averaging else _core.resize_linear(photo, width, height)
         offset = np.zeros(2, int)
         if self.letterbox:
             left, top = offset = (outer - inner) // 2
             canvas = np.full(outer[::-1], _GREY, np.uint32)
             canvas[top : top + height, left : left + width] = pixels
             pixels = canvas
-        return Frame(pixels, (int(outer[0]), int(outer[1])), offset, sides / inner)
+        return Frame(pixels, layout.outer, offset, sides / inner)

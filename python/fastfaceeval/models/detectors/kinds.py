@@ -1,6 +1,8 @@
 """The families of detectors, and an ONNX file as one of them."""
 
+import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from ...context import DeviceChoice
 from ...errors import InputError
 from ..alignment import UNMOVED
 from ..network import Network
+from ..preprocessing import Scaling
 from ..runtimes.onnx_files import onnx_network, read_onnx
 from .family import Decoder, Family, Outputs
 from .framing import Size
@@ -26,21 +29,19 @@ _TRIAL_SIZE = 384, 256
 _BLANK = np.zeros((1, 1), np.uint32)
 
 
-class UnknownDetector(InputError):
-    """A graph's outputs are those of no family."""
-
-
 class GraphDetector:
     """An ONNX file, whose family is told from its outputs."""
 
-    def __init__(self, path: str, choice: DeviceChoice) -> None:
+    def __init__(self, path: str, choice: DeviceChoice, dtype: str | None) -> None:
         model = read_onnx(path)
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
-        self.network = onnx_network(model, path, choice)
+        self._load = partial(onnx_network, name=path, choice=choice, dtype=dtype)
+        self._turn = threading.Lock()
+        self.network = self._load(model)
         self.digest = self.network.digest
         self.family, self.decoder = self._recognise()
         if self.family.ignores_declared_size and self.network.size:
-            self._free_size(read_onnx(path), choice)
+            self._free_size(read_onnx(path))
 
     def _blank_outputs(self, network: Network) -> Outputs:
         size = network.size or _TRIAL_SIZE
@@ -57,18 +58,18 @@ class GraphDetector:
             if decoder:
                 return family, decoder
         shapes = ", ".join(map(str, outputs.shapes[:16]))
-        raise UnknownDetector(
+        raise InputError(
             f"{name}: its outputs have the shapes {shapes}, which are those of none of "
             f"{', '.join(family.name for family in FAMILIES)}. Give any other detector as file.py:factory"
         )
 
-    def _free_size(self, model: Any, choice: DeviceChoice) -> None:
+    def _free_size(self, model: Any) -> None:
         """A graph that has its size built into its layers keeps that size."""
         from ..runtimes.onnx_graphs import Graph
 
         Graph(model).free_image_size(self.network.channels_last)
         with suppress(InputError):
-            network = onnx_network(model, self.network.name, choice)
+            network = self._load(model)
             # Odd numbers of cells, and for some families odd sides, show whether each layer follows the input.
             size = 288 + self.decoder.unit % 32, 160 + self.decoder.unit % 32
             self._decode(self._outputs(network, _BLANK, size, "rgb", (0, 0, 0), 1), 1)
@@ -76,13 +77,20 @@ class GraphDetector:
 
     def _outputs(self, network: Network, pixels: NumpyArray, size: Size, colour: str, mean: Any, std: float) -> Outputs:
         width, height = size
-        batch = np.empty((1, height, width, 3) if network.channels_last else (1, 3, height, width), np.float32)
         if network.input_range is not None:
             mean = (0, 0, 0)
             std = 255 / network.input_range
-        _core.prepare_input(pixels, UNMOVED, colour == "bgr", network.channels_last, mean, [std] * 3, batch)
-        count = network.shape[0] or 1
-        arrays = network.run(batch if count == 1 else batch.repeat(count, axis=0))
+        scaling = Scaling(colour == "bgr", network.channels_last, tuple(mean), (std,) * 3)
+        if network.send:
+            frame = np.empty((1, height, width), np.uint32)
+            _core.warp_picture(pixels, UNMOVED, frame[0])
+            sent = network.send(_filling(network, frame), scaling, 1)
+            with self._turn:
+                arrays = network.run(sent)
+        else:
+            batch = np.empty((1, height, width, 3) if network.channels_last else (1, 3, height, width), np.float32)
+            _core.prepare_input(pixels, UNMOVED, *scaling, batch)
+            arrays = network.run(_filling(network, batch))
         named = {name: (one[0] if one.ndim > 2 else one).astype(np.float32, copy=False) for name, one in arrays.items()}
         return Outputs(named, width, height, self._metadata)
 
@@ -102,3 +110,9 @@ class GraphDetector:
         """Returns the rows of a frame, before overlaps are removed."""
         family = self.family
         return self._decode(self._outputs(self.network, pixels, size, family.colour, family.mean, family.std), least)
+
+
+def _filling(network: Network, batch: NumpyArray) -> NumpyArray:
+    """Repeats a batch of one image for a graph that declares more."""
+    count = network.shape[0] or 1
+    return batch if count == 1 else batch.repeat(count, axis=0)

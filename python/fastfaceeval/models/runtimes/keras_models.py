@@ -10,6 +10,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...context import DeviceChoice
 from ...errors import DeviceError, InputError
+from ...metrics.devices import cpu_note, has_card
 from ..network import (
     Network,
     Outputs,
@@ -21,12 +22,12 @@ from ..network import (
     optional,
     range_that_suits,
 )
-from .torch_modules import torch_device
+from .torch_modules import Place, place_for
 
 
 def live_network(model: Any, choice: DeviceChoice) -> Network:
     keras = sys.modules["keras"]
-    device = _device(keras, choice)
+    device, notes = _place(keras, model.name, choice)
     declared = getattr(model, "input_shape", (None, None, None, 3))
     shape, *others = declared if isinstance(declared, list) else [declared]
 
@@ -45,6 +46,7 @@ def live_network(model: Any, choice: DeviceChoice) -> Network:
         _input_range(keras, model),
         takes_points=bool(others),
         parameters=model.count_params() if model.built else None,
+        notes=notes,
         in_use=lambda: keras.device(_keras_name(device)),
     )
 
@@ -52,7 +54,7 @@ def live_network(model: Any, choice: DeviceChoice) -> Network:
 def load(path: str, request: Request) -> Network:
     choice = request.choice
     keras = _import_keras()
-    with blaming(path, "load it"), keras.device(_keras_name(_device(keras, choice))):
+    with blaming(path, "load it"), keras.device(_keras_name(_place(keras, path, choice).device)):
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
     return replace(live_network(model, choice), name=path, digest=digest_of(Path(path).read_bytes()))
 
@@ -72,16 +74,19 @@ def _keras_name(device: str) -> str:
     return "cpu:0" if device == "cpu" else device.replace("cuda", "gpu")
 
 
-def _device(keras: Any, choice: DeviceChoice) -> str:
+def _place(keras: Any, name: str, choice: DeviceChoice) -> Place:
     if keras.backend.backend() == "torch":
-        return torch_device(sys.modules["torch"], choice)
+        return place_for(name, choice)
     try:
         count = 0 if choice.kind == "cpu" else len(keras.distribution.list_devices("gpu"))
     except RuntimeError:
         count = 0
-    if choice.kind == "cuda" and choice.gpu >= count:
-        raise DeviceError(f"cannot use cuda:{choice.gpu}: {keras.backend.backend()} sees {count} GPUs")
-    return f"cuda:{choice.gpu}" if choice.gpu < count else "cpu"
+    if choice.gpu < count:
+        return Place(f"cuda:{choice.gpu}")
+    failure = DeviceError(f"cannot use cuda:{choice.gpu}: {keras.backend.backend()} sees {count} GPUs")
+    if choice.kind == "cuda":
+        raise failure
+    return Place("cpu", (cpu_note(name, failure),) if choice.kind == "auto" and has_card() else ())
 
 
 def _input_range(keras: Any, model: Any) -> int | None:

@@ -57,7 +57,7 @@ def _from_mxnet(name: str, request: Request) -> Network:
     for path in files:
         if not os.path.isfile(path):
             raise InputError(f"{path}: no such file. A model is {KINDS}")
-    return onnx_files.onnx_network(mxnet.convert(*files), name, request.choice)
+    return onnx_files.onnx_network(mxnet.convert(*files), name, request.choice, request.dtype)
 
 
 _KINDS = (
@@ -79,6 +79,8 @@ def load_network(source: Any, request: Request) -> Network:
     network = kind.load(os.fspath(source), request) if kind else live.network_of(source, request)
     if request.takes_photos and not network.takes_photos:
         raise InputError(f"{network.name}: only a callable, or a factory that returns one, can take whole photos")
+    if request.dtype not in (None, network.precision):
+        raise InputError(f"{network.name}: {spell('dtype')} is for ONNX and torch models; others set their own")
     return network
 
 

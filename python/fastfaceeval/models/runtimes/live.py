@@ -31,7 +31,7 @@ def network_of(model: Any, request: Request, name: str = "") -> Network:
     if is_keras(model):
         return keras_models.live_network(model, request.choice)
     if is_torch(model):
-        return torch_modules.live_network(model, request.choice)
+        return torch_modules.live_network(model, request.choice, request.dtype)
     return _calling(model, name, takes_photos=False)
 
 

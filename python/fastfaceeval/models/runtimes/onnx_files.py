@@ -1,8 +1,11 @@
 """ONNX models, through onnxruntime."""
 
+import functools
 import math
 import os
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,10 +13,12 @@ from ...arrays import NumpyArray
 from ...context import DeviceChoice
 from ...errors import DeviceError, InputError
 from ...io.files import open_input
+from ...metrics.devices import cpu_note, has_card
 from ..network import Network, Outputs, Request, blaming, digest_of, is_channels_last, optional
+from ..precision import precision_for
+from .onnx_sessions import CPU, CUDA, new_session
 
-_CUDA = "CUDAExecutionProvider"
-_CPU = "CPUExecutionProvider"
+_Feeder: TypeAlias = Callable[..., dict[str, Any]]
 _INPUT_TYPES = {1: "float32", 10: "float16", 11: "float64", 2: "uint8"}
 _SHAPE_TYPES = (7, 9)  # int64 and bool hold shapes and switches, not weights
 
@@ -37,134 +42,130 @@ def _load_external(onnx: Any, model: Any, folder: str) -> None:
 
 
 def load(path: str, request: Request) -> Network:
-    return onnx_network(read_onnx(path), path, request.choice)
+    return onnx_network(read_onnx(path), path, request.choice, request.dtype)
 
 
-def onnx_network(model: Any, name: str, choice: DeviceChoice) -> Network:
+def onnx_network(model: Any, name: str, choice: DeviceChoice, dtype: str | None) -> Network:
     # Its wheels otherwise store a device id and report each session to their maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = optional("onnxruntime", "onnx-gpu" if choice.kind == "cuda" else "onnx")
-    from .onnx_graphs import Graph, declared_shape
+    file = _File(runtime, model, name)
+    notes: tuple[str, ...] = ()
+    if choice.kind == "cuda" or (choice.kind == "auto" and (has_card() or CUDA in runtime.get_available_providers())):
+        try:
+            return file.on_card(choice.gpu, dtype)
+        except DeviceError as error:
+            failure = type(error)(f"cannot use cuda:{choice.gpu}: {error}")
+        if choice.kind == "cuda" or dtype not in (None, file.stored):
+            raise failure
+        notes = (cpu_note(name, failure),) if has_card() else ()
+    return replace(file.on_cpu(dtype), notes=notes)
 
-    with blaming(name, "read it as ONNX"):
-        graph = Graph(model)
-        original = model.SerializeToString()
-    images, *others = graph.inputs or [None]
-    points_shapes = [declared_shape(one)[1:] for one in others]
-    are_known = all(one.type.tensor_type.elem_type in _INPUT_TYPES for one in graph.inputs)
-    if images is None or not are_known or points_shapes not in ([], [[5, 2]], [[10]]):
-        raise InputError(
-            f"{name}: expected an input of images, and perhaps one of N x 5 x 2 key points, "
-            f"but it has {[one.name for one in graph.inputs]}"
+
+class _File:
+    """A graph whose inputs are understood, ready to be put on a device."""
+
+    def __init__(self, runtime: Any, model: Any, name: str) -> None:
+        from .onnx_graphs import Graph, declared_shape
+
+        self._runtime = runtime
+        self._name = name
+        with blaming(name, "read it as ONNX"):
+            graph = self._graph = Graph(model)
+            self._original = model.SerializeToString()
+        self._types = [one.type.tensor_type.elem_type for one in graph.inputs]
+        self._points_shapes = [declared_shape(one)[1:] for one in graph.inputs[1:]]
+        if not self._types or set(self._types) - set(_INPUT_TYPES) or self._points_shapes not in ([], [[5, 2]], [[10]]):
+            raise InputError(
+                f"{name}: expected an input of images, and perhaps one of N x 5 x 2 key points, "
+                f"but it has {[one.name for one in graph.inputs]}"
+            )
+        self._input_names = [one.name for one in graph.inputs]
+        weights = [one for one in model.graph.initializer if one.data_type not in _SHAPE_TYPES]
+        self.stored = "float16" if any(_INPUT_TYPES.get(one.data_type) == "float16" for one in weights) else "float32"
+        shape = declared_shape(graph.inputs[0]) or [None] * 4
+        self._facts = Network(
+            name,
+            f"onnxruntime {runtime.__version__}",
+            dict,
+            shape=shape,
+            channels_last=is_channels_last(name, shape),
+            input_range=255 if _INPUT_TYPES[self._types[0]] == "uint8" else graph.input_range(),
+            batch_hints=graph.reshape_batches(),
+            mixes_batch=any(node.op_type.startswith("DynamicQuantize") for node in model.graph.node),
+            takes_points=bool(self._points_shapes),
+            digest=digest_of(self._original),
+            parameters=sum(math.prod(one.dims) for one in weights) or None,
         )
-    tensor = images.type.tensor_type
-    shape = declared_shape(images) or [None] * 4
-    forms = {
-        one.name: (_INPUT_TYPES[one.type.tensor_type.elem_type], sides)
-        for one, sides in zip(graph.inputs, [None, *points_shapes], strict=True)
-    }
 
-    def feed_of(*inputs: NumpyArray) -> Outputs:
-        pairs = zip(forms.items(), inputs, strict=False)
-        return {
-            key: (values.reshape(-1, *sides) if sides else values).astype(kind, copy=False)
-            for (key, (kind, sides)), values in pairs
-        }
+    def on_cpu(self, dtype: str | None) -> Network:
+        precision = precision_for(self._name, dtype, self.stored, "cpu")
+        with blaming(self._name, "load it"):
+            rewritten = self._graph.with_prelu_as_convolutions()
+            session = rewritten and self._if_equivalent(rewritten)
+            session = session or new_session(self._runtime, self._original, [CPU])
+        return replace(self._facts, run=_runner(self._name, session, self._feeder()), precision=precision, streams=True)
 
-    channels_last = is_channels_last(name, shape)
-    dtype = _INPUT_TYPES[tensor.elem_type]
-    input_range = 255 if dtype == "uint8" else graph.input_range()
-    hints = graph.reshape_batches()
-    parameters = sum(math.prod(one.dims) for one in model.graph.initializer if one.data_type not in _SHAPE_TYPES)
+    def on_card(self, gpu: int, dtype: str | None) -> Network:
+        from . import onnx_card
 
-    with blaming(name, "load it"):
-        session = _gpu_session(runtime, original, choice)
-        on_gpu = session is not None
-        if session is None and (rewritten := graph.with_prelu_as_convolutions()):
-            sample = [
-                shape[0] or 1,
-                *(
-                    side or usual
-                    for side, usual in zip(shape[1:], (112, 112, 3) if channels_last else (3, 112, 112), strict=True)
-                ),
-            ]
-            rng = np.random.default_rng(0)
-            feed = feed_of(rng.uniform(0, input_range or 1, sample), rng.random((sample[0], 5, 2)))
-            session = _if_equivalent(runtime, rewritten, original, feed)
-        session = session or _session(runtime, original, [_CPU])
+        runtime = self._runtime
+        device = f"cuda:{gpu}"
+        precision = precision_for(self._name, dtype, self.stored, device)
+        is_lowered = precision != self.stored
+        onnx_card.check_card(runtime, gpu)
+        model = self._graph.model
+        with blaming(self._name, "load it"):
+            is_halved = is_lowered and precision == "float16"
+            content = onnx_card.in_float16(model).SerializeToString() if is_halved else self._original
+            session = onnx_card.card_session(runtime, content, gpu, precision)
+        left_behind = onnx_card.products_on_cpu(session, model)
+        return replace(
+            self._facts,
+            run=_runner(self._name, session, self._feeder()),
+            device=device,
+            precision=precision,
+            send=onnx_card.sender(runtime, gpu, self._types[0]),
+            in_float32=functools.cache(lambda: self.on_card(gpu, "float32")) if is_lowered else None,
+            notes=(f"Part of {self._name} runs on one CPU thread: {left_behind}.",) if left_behind else (),
+        )
 
+    def _feeder(self) -> _Feeder:
+        """What is returned does not keep the graph in memory."""
+        forms = list(zip(self._input_names, self._types, [None, *self._points_shapes], strict=True))
+
+        def feed_of(*inputs: Any) -> dict[str, Any]:
+            feed = {}
+            for (key, kind, sides), values in zip(forms, inputs, strict=False):
+                if isinstance(values, np.ndarray):  # anything else is on the GPU already
+                    values = (values.reshape(-1, *sides) if sides else values).astype(_INPUT_TYPES[kind], copy=False)
+                feed[key] = values
+            return feed
+
+        return feed_of
+
+    def _if_equivalent(self, rewritten: bytes) -> Any:
+        """Returns a session of the rewritten graph, if it agrees with the original on noise."""
+        facts = self._facts
+        usual = (1, 112, 112, 3) if facts.channels_last else (1, 3, 112, 112)
+        shape = [side or default for side, default in zip(facts.shape, usual, strict=True)]
+        rng = np.random.default_rng(0)
+        feed = self._feeder()(rng.uniform(0, facts.input_range or 1, shape), rng.random((shape[0], 5, 2)))
+        try:
+            expected = new_session(self._runtime, self._original, [CPU], optimise=False).run(None, feed)
+            session = new_session(self._runtime, rewritten, [CPU])
+            pairs = zip(session.run(None, feed), expected, strict=True)
+            return session if all(np.abs(a - b).max() <= 1e-4 * np.abs(b).max() for a, b in pairs) else None
+        except Exception:
+            return None  # the original graph is used, and reports its own faults
+
+
+def _runner(name: str, session: Any, feed_of: _Feeder) -> Callable[..., Outputs]:
     output_names = [one.name for one in session.get_outputs()]
 
-    def run(*inputs: NumpyArray) -> Outputs:
-        with blaming(name, f"run it on input of the shape {inputs[0].shape}"):
-            return dict(zip(output_names, session.run(None, feed_of(*inputs)), strict=True))
+    def run(images: Any, *points: NumpyArray) -> Outputs:
+        shape = images.shape if isinstance(images, np.ndarray) else tuple(images.shape())
+        with blaming(name, f"run it on input of the shape {shape}"):
+            return dict(zip(output_names, session.run(None, feed_of(images, *points)), strict=True))
 
-    return Network(
-        name,
-        f"onnxruntime {runtime.__version__}",
-        run,
-        device=f"cuda:{choice.gpu}" if on_gpu else "cpu",
-        precision="float16" if any(one.data_type == 10 for one in model.graph.initializer) else "float32",
-        shape=shape,
-        channels_last=channels_last,
-        input_range=input_range,
-        batch_hints=hints,
-        mixes_batch=any(node.op_type.startswith("DynamicQuantize") for node in model.graph.node),
-        takes_points=bool(others),
-        streams=not on_gpu,
-        digest=digest_of(original),
-        parameters=parameters or None,
-    )
-
-
-def _session(runtime: Any, model: bytes, providers: list[Any], optimise: bool = True) -> Any:
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    # Patterns are kept for each input size, and a detector meets thousands.
-    options.enable_mem_pattern = False
-    if not optimise:
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = runtime.InferenceSession(model, options, providers=providers, enable_fallback=False)
-    session.disable_fallback()
-    return session
-
-
-def _if_equivalent(runtime: Any, rewritten: bytes, original: bytes, feed: dict[str, NumpyArray]) -> Any:
-    try:
-        expected = _session(runtime, original, [_CPU], optimise=False).run(None, feed)
-        session = _session(runtime, rewritten, [_CPU])
-        pairs = zip(session.run(None, feed), expected, strict=True)
-        return session if all(np.abs(a - b).max() <= 1e-4 * np.abs(b).max() for a, b in pairs) else None
-    except Exception:
-        return None  # the original graph is used, and reports its own faults
-
-
-def _gpu_session(runtime: Any, model: bytes, choice: DeviceChoice) -> Any:
-    """Returns None where the CPU is to be used."""
-    if choice.kind == "cpu":
-        return None
-    if _CUDA not in runtime.get_available_providers():
-        if choice.kind == "auto":
-            return None
-        from importlib.metadata import packages_distributions
-
-        both = "onnxruntime and onnxruntime-gpu are both installed, and overwrite each other"
-        reason = (
-            both if len(set(packages_distributions().get("onnxruntime", ()))) > 1 else "this onnxruntime is for the CPU"
-        )
-        raise DeviceError(
-            f"cannot use cuda:{choice.gpu}: {reason}. In a clone of fastfaceeval, run: "
-            "pip uninstall onnxruntime onnxruntime-gpu && pip install '.[onnx-gpu]'"
-        )
-    try:
-        runtime.preload_dlls()
-        session = _session(runtime, model, [(_CUDA, {"device_id": choice.gpu, "use_tf32": 0})])
-        if _CUDA in session.get_providers():
-            return session
-        reason = "onnxruntime-gpu could not load its CUDA and cuDNN libraries"
-    except Exception as error:
-        reason = str(error)
-    if choice.kind == "auto":
-        return None
-    raise DeviceError(f"cannot use cuda:{choice.gpu}: {reason}")
+    return run

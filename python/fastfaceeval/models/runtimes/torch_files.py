@@ -10,7 +10,7 @@ from ...context import DeviceChoice
 from ...errors import InputError, spell
 from ...io.torch_files import verify_archive
 from ..network import Network, Request, blaming, digest_of, is_channels_last, optional
-from .torch_modules import live_network, stored_network, torch_device
+from .torch_modules import live_network, place_for, stored_network
 
 
 def load(path: str, request: Request) -> Network:
@@ -27,21 +27,22 @@ def load(path: str, request: Request) -> Network:
             f"{spell('weights', ..., of='Recogniser')}"
         )
     verify_archive(path)
-    device = torch_device(torch, request.choice)
+    place = place_for(path, request.choice)
+    device = place.device
     with blaming(path, "load it"), warnings.catch_warnings(), open(path, "rb") as file:
         warnings.simplefilter("ignore")  # TorchScript is deprecated, which its users cannot help
         if scripted:
-            network = live_network(torch.jit.load(file, map_location=device), DeviceChoice.parse(device))
+            network = live_network(torch.jit.load(file, map_location=device), DeviceChoice.parse(device), request.dtype)
         else:
-            network = _exported_network(torch.export.load(file), path, device)
-    return stored_network(network, path, digest_of(Path(path).read_bytes()), request.threads)
+            network = _exported_network(torch.export.load(file), path, device, request.dtype)
+    return stored_network(network, path, digest_of(Path(path).read_bytes()), request.threads, place)
 
 
-def _exported_network(program: Any, path: str, device: str) -> Network:
+def _exported_network(program: Any, path: str, device: str, dtype: str | None) -> Network:
     from torch.export.passes import move_to_device_pass
 
     program = move_to_device_pass(program, device)
     images, *others = (node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs)
     shape = [side if isinstance(side, int) else None for side in images.meta["val"].shape]
-    network = live_network(program.module(), DeviceChoice.parse(device), exported=True)
+    network = live_network(program.module(), DeviceChoice.parse(device), dtype, exported=True)
     return replace(network, shape=shape, channels_last=is_channels_last(path, shape), takes_points=bool(others))

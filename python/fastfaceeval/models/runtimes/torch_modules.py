@@ -4,15 +4,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from ...arrays import NumpyArray
 from ...context import DeviceChoice
-from ...errors import DeviceError, DeviceMemoryError
+from ...errors import DeviceError
+from ...metrics.devices import cpu_note, has_card
 from ..network import Network, Outputs, Request, as_outputs, blaming, digest_of, needs_points, passes_on
+from ..precision import precision_for
+from .torch_card import ModuleOnCard
 
 
-def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> Network:
+def live_network(module: Any, choice: DeviceChoice, wanted: str | None, exported: bool = False) -> Network:
     """The module stays where it is, and in the mode that it was in."""
     torch = sys.modules["torch"]
     # A forward pass through the wrapper waits for the other ranks.
@@ -20,10 +24,13 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
         module = inner.module
     name = type(module).__name__
     tensors = [*module.parameters(), *module.buffers()]
-    device = tensors[0].device if tensors else torch.device(torch_device(torch, choice))
+    device = tensors[0].device if tensors else torch.device(place_for(name, choice).device)
     dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
     if choice.kind not in ("auto", device.type) or choice.number not in (None, device.index):
         raise DeviceError(f"the model is on {device}, not on the device asked for; move it first")
+    stored = str(dtype).removeprefix("torch.")
+    precision = precision_for(name, wanted, stored, str(device))
+    card = ModuleOnCard(module, device, precision, dtype) if device.type == "cuda" else None
 
     @contextmanager
     def in_use() -> Iterator[None]:
@@ -31,7 +38,7 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
         try:
             if not exported:  # such a graph has its mode built in
                 module.eval()
-            with torch.no_grad():
+            with card.in_use() if card else torch.no_grad():
                 yield
         finally:
             if not exported:
@@ -39,16 +46,13 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
             for part, training in modes:  # some parts may have been frozen
                 part.training = training
 
-    def run(*inputs: NumpyArray) -> Outputs:
-        with blaming(name, f"run it on input of the shape {inputs[0].shape}"):
-            try:
-                return as_outputs(module(*(torch.from_numpy(one).to(device).to(dtype) for one in inputs)), name)
-            except torch.cuda.OutOfMemoryError as error:
-                raise DeviceMemoryError(f"{name}: lower the batch size. {error}") from None
+    def on_host(*inputs: NumpyArray) -> Any:
+        return module(*(torch.from_numpy(one).to(device).to(dtype) for one in inputs))
 
-    precision = str(dtype).removeprefix("torch.")
-    if device.type == "cuda" and dtype == torch.float32:
-        precision += ", with torch's TF32 settings"
+    def run(*inputs: Any) -> Outputs:
+        with blaming(name, f"run it on input of the shape {tuple(inputs[0].shape)}"):
+            return as_outputs((card or on_host)(*inputs), name)
+
     parameters = sum(tensor.numel() for tensor in module.parameters()) or None  # a frozen graph shows none
     return Network(
         name,
@@ -58,6 +62,8 @@ def live_network(module: Any, choice: DeviceChoice, exported: bool = False) -> N
         precision,
         takes_points=_takes_points(module),
         parameters=parameters,
+        send=card.send if card else None,
+        in_float32=partial(live_network, module, choice, stored, exported) if precision != stored else None,
         in_use=in_use,
     )
 
@@ -72,17 +78,29 @@ def _takes_points(module: Any) -> bool:
     return passes_on(forward) and any(map(_takes_points, module.children()))
 
 
-def torch_device(torch: Any, choice: DeviceChoice) -> str:
-    if choice.kind == "cpu" or (choice.kind == "auto" and not torch.cuda.is_available()):
-        return "cpu"
+class Place(NamedTuple):
+    """`notes` say why the device is not a GPU, where there is one."""
+
+    device: str
+    notes: tuple[str, ...] = ()
+
+
+def place_for(name: str, choice: DeviceChoice) -> Place:
+    torch = sys.modules["torch"]
+    if choice.kind == "cpu" or (choice.kind == "auto" and not (torch.cuda.is_available() or has_card())):
+        return Place("cpu")
+    device = f"cuda:{choice.gpu}"
     try:
-        torch.zeros(1, device=f"cuda:{choice.gpu}")
+        torch.zeros(1, device=device)
+        return Place(device)
     except (RuntimeError, AssertionError) as error:
-        raise DeviceError(f"cannot use cuda:{choice.gpu}: {str(error).splitlines()[0]}") from None
-    return f"cuda:{choice.gpu}"
+        failure = DeviceError(f"cannot use {device}: {str(error).splitlines()[0]}")
+    if choice.kind == "cuda":
+        raise failure
+    return Place("cpu", (cpu_note(name, failure),))
 
 
-def stored_network(network: Network, name: str, digest: str, threads: int) -> Network:
+def stored_network(network: Network, name: str, digest: str, threads: int, place: Place) -> Network:
     torch = sys.modules["torch"]
 
     @contextmanager
@@ -95,7 +113,7 @@ def stored_network(network: Network, name: str, digest: str, threads: int) -> Ne
         finally:
             torch.set_num_threads(usual)
 
-    return replace(network, name=name, digest=digest, in_use=in_use)
+    return replace(network, name=name, digest=digest, notes=place.notes, in_use=in_use)
 
 
 def built_network(module: Any, name: str, request: Request) -> Network:
@@ -107,5 +125,6 @@ def built_network(module: Any, name: str, request: Request) -> Network:
         if torch.is_tensor(tensor)
     )
     digest = digest_of(name.encode(), *values)
-    device = torch_device(torch, request.choice)
-    return stored_network(live_network(module.to(device), DeviceChoice.parse(device)), name, digest, request.threads)
+    place = place_for(name, request.choice)
+    network = live_network(module.to(place.device), DeviceChoice.parse(place.device), request.dtype)
+    return stored_network(network, name, digest, request.threads, place)

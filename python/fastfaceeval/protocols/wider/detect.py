@@ -1,7 +1,10 @@
 """Runs a detector over a set of photos."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,12 +15,15 @@ from ...engine.rehearsal import before_inference
 from ...errors import InputError, spell
 from ...io.faces import GroundTruth
 from ...io.files import PathLike
-from ...io.image_sets import photos_in
+from ...io.image_sets import ImageSet, content_size, photos_in
 from ...io.names import NameIndex, bare
-from ...io.stores.store import Content
+from ...io.stores.store import Content, bytes_in
 from ...models.decoding import decode
 from ...models.detector import Detector
 from ...models.streams import in_order
+
+MOST_BYTES_HELD = 512 << 20
+_Read: TypeAlias = tuple[int, Content]
 
 
 def detect_faces(
@@ -47,7 +53,7 @@ def detect_faces(
 
     before_inference(images)
 
-    def detect(read: tuple[int, Content]) -> NumpyArray:
+    def detect(read: _Read) -> tuple[int, NumpyArray]:
         row, content = read
         pixels = decode(content, name := images.place(row))
         try:
@@ -59,17 +65,31 @@ def detect_faces(
             stem = bare(images.names[row])
             lines = [stem.rpartition("/")[2], str(len(rows)), *(" ".join(map(repr, one)) for one in rows.tolist())]
             saved.write(f"{stem}.txt", os.fsencode("\n".join(lines) + "\n"))
-        return rows
+        return row, rows
 
     boxes: dict[int, NumpyArray] = {}
-    order = images.reading_order().tolist()
     context = context.during("Detecting")
     with ExitStack() as stack:
         if saved:
             stack.enter_context(saved.replacing())
-        contents = ((row, images.read(row)) for row in order)
-        found = stack.enter_context(closing(in_order(detect, contents, context.threads)))
-        for row, rows in zip(order, found, strict=True):
-            boxes[row] = rows
-            context.tick(len(boxes) / len(images))
+        contents = ((row, images.read(row)) for row in images.reading_order().tolist())
+        for group in _by_input_size(contents, images, detector) if detector.minds_shapes else [contents]:
+            with closing(in_order(detect, group, context.threads)) as found:
+                for row, rows in found:
+                    boxes[row] = rows
+                    context.tick(len(boxes) / len(images))
     return {name: boxes[row] for row, name in enumerate([*names, *images.names[len(names) :]])}
+
+
+def _by_input_size(contents: Iterable[_Read], images: ImageSet, detector: Detector) -> Iterator[Iterable[_Read]]:
+    """Returns groups of photos that give the detector one shape. They are still read in their stored order."""
+    groups = defaultdict(list)
+    held = 0
+    for row, content in contents:
+        groups[detector.input_size(content_size(content, images.place(row)))].append((row, content))
+        held += bytes_in(content)
+        while held > MOST_BYTES_HELD:
+            largest = groups.pop(max(groups, key=lambda size: len(groups[size])))
+            held -= sum(bytes_in(one) for _, one in largest)
+            yield largest
+    yield from groups.values()

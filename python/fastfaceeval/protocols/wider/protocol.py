@@ -133,8 +133,9 @@ class Wider(DetectionFigures, Protocol, name="wider"):
 
     def measure(self, run: Run) -> None:
         if self._detector:
-            run.device = beside_model(self.device)
+            run.device = beside_model(self.device, run.note)
             run.settings["detector"] = self._detector.settings
+            run.note(*self._detector.notes)
         run.settings["name"] = self._name
         run.baselines = [result for folder in self.baselines for result in read_wider_curves(folder)]
         self._claim_curves(Outputs([]))  # the baselines' files are known to be inputs only now

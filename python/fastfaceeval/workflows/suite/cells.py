@@ -17,7 +17,7 @@ from ...io.stores.kinds import names_images
 from ..gates import Requirement, add_targets
 from .description import STORED, BenchmarkEntry, ModelEntry, Suite, Values, texts
 
-ALIGNMENT = (*DetectorFlags.options, "face", "no_face", "resize")
+ALIGNMENT = (*(name for name in DetectorFlags.options if name != "dtype"), "face", "no_face", "resize")
 NAMED_AS_MODELS = ("detector", "weights")
 
 

@@ -1,0 +1,94 @@
+"""Keeps a network busy: photos become its input on several threads while it runs."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from ..io.stores.store import bytes_in
+from .answers import Answer
+from .crops import Batch, Face, Photo, prepare, prepare_crops
+from .recogniser import Recogniser
+from .streams import batches, in_order
+
+_TOGETHER = 32  # enough images that handing them to a thread costs little
+
+
+class Input(NamedTuple):
+    row: int
+    photo: Photo
+
+
+class Finished(NamedTuple):
+    """`answer` has a row for each view of each input, and took the network this many `seconds`."""
+
+    inputs: list[Input]
+    faces: list[Face]
+    answer: Answer
+    seconds: float
+
+
+class _Prepared(NamedTuple):
+    inputs: list[Input]
+    batch: Batch
+
+
+def embed_inputs(
+    model: Recogniser, inputs: Iterable[Input], views: int, threads: int
+) -> Generator[Finished, None, None]:
+    """Close it to stop the threads."""
+    is_sent = model.network.send is not None and model.batch % views == 0
+    return (_on_card if is_sent else _from_host)(model, inputs, views, threads)
+
+
+def _from_host(model: Recogniser, inputs: Iterable[Input], views: int, threads: int) -> Generator[Finished, None, None]:
+    def made_ready(some: list[Input]) -> _Prepared:
+        return _Prepared(some, prepare(model, [one.photo for one in some], views))
+
+    def finished(ready: _Prepared) -> Finished:
+        start = time.perf_counter()
+        answer = model.embed(ready.batch.images, ready.batch.points)
+        return Finished(ready.inputs, ready.batch.faces, answer, time.perf_counter() - start)
+
+    whole_batches = model.batch * math.ceil(_TOGETHER / model.batch)
+    groups = batches(inputs, math.ceil(whole_batches / views))
+    weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
+    if model.network.streams:
+        yield from in_order(lambda some: finished(made_ready(some)), groups, threads, weigh)
+        return
+    with closing(in_order(made_ready, groups, threads, weigh)) as prepared:
+        yield from map(finished, prepared)  # on the caller's thread, which has the runtime's settings
+
+
+def _on_card(model: Recogniser, inputs: Iterable[Input], views: int, threads: int) -> Generator[Finished, None, None]:
+    """Each crop goes up once, as bytes. Two threads take turns, so one batch is sent while the other runs."""
+    turn = threading.Lock()
+
+    def made_ready(some: list[Input]) -> _Prepared:
+        batch = prepare_crops(model, [one.photo for one in some], views)
+        return _Prepared([Input(row, photo._replace(content=b"")) for row, photo in some], batch)
+
+    def finished(parts: list[_Prepared]) -> Finished:
+        some = [one for part in parts for one in part.inputs]
+        images = model.send(np.concatenate([part.batch.images for part in parts]), views)
+        listed = [part.batch.points for part in parts if part.batch.points is not None]
+        points = np.concatenate(listed) if listed else None
+        with turn:
+            start = time.perf_counter()
+            answer = model.embed_batch(images, points, len(some) * views)
+            seconds = time.perf_counter() - start
+        return Finished(some, [face for part in parts for face in part.batch.faces], answer, seconds)
+
+    photos_in_batch = model.batch // views
+    together = math.gcd(photos_in_batch, _TOGETHER)
+    weigh = _weigher(4 * math.prod(model.preprocessing.size))
+    with closing(in_order(made_ready, batches(inputs, together), threads, weigh)) as prepared:
+        yield from in_order(finished, batches(prepared, photos_in_batch // together), 2)
+
+
+def _weigher(prepared_bytes: int) -> Callable[[list[Input]], int]:
+    return lambda some: sum(bytes_in(one.photo.content) for one in some) + len(some) * prepared_bytes
