@@ -30,6 +30,11 @@ class Benchmark(NamedTuple):
     pairs: int = 0
     first_image: str = ""
 
+    def size_notes(self, pairs: int) -> list[str]:
+        """Says so if a set that bears its name is not the whole of it."""
+        is_whole = self.pairs in (0, pairs)
+        return [] if is_whole else [f"{self.title} has {self.pairs:,} pairs, but this set has {pairs:,}."]
+
 
 def _crops(name: str) -> Layout:
     """InsightFace's .bin file, or the folder that AdaFace or CVLface makes of it."""

@@ -81,11 +81,36 @@ def test_a_record_that_holds_the_magic_is_joined_again():
     assert load_images(PACKED / "plain.rec").read(0).endswith(b"\x0a\x23\xd7\xce" * 2 + b"end")
 
 
-def test_an_index_that_lacks_images():
-    shutil.copy(PACKED / "train.rec", ".")
-    Path("train.idx").write_text("".join((PACKED / "train.idx").read_text().splitlines(True)[3:]))
+@pytest.mark.parametrize("name", ["train", "plain"])
+@pytest.mark.parametrize("kept", [slice(3, None), slice(-3)])
+def test_an_index_that_lacks_images(name, kept):
+    shutil.copy(PACKED / f"{name}.rec", ".")
+    Path(f"{name}.idx").write_text("".join((PACKED / f"{name}.idx").read_text().splitlines(True)[kept]))
+    with pytest.raises(ffe.InputError, match="does not list every record"):
+        load_images(f"{name}.rec")
+
+
+def test_records_that_are_fewer_than_the_header_promises():
+    third = int((PACKED / "train.idx").read_text().splitlines()[3].split()[1])
+    Path("train.rec").write_bytes((PACKED / "train.rec").read_bytes()[third:])
     with pytest.raises(ffe.InputError, match="promises 24 images, but there are 21"):
         load_images("train.rec")
+
+
+@pytest.mark.parametrize(
+    ("files", "count"), [(["a.png", "a.seg.png", "a.cls"], 2), (["a.png", "b.png", "a.cls", "b.cls"], 0)]
+)
+def test_a_label_needs_one_image_beside_it(files, count):
+    write_tar("shard.tar", {name: b"7" if name.endswith("cls") else PNGS[0] for name in files})
+    with pytest.raises(ffe.InputError, match=f"{count} images adjoin the label of 'a'"):
+        load_images("shard.tar")
+
+
+def test_a_picture_beside_packed_images_is_not_taken_for_the_set():
+    shutil.copytree(PACKED / "hub", "hub")
+    Path("hub/teaser.png").write_bytes(PNGS[0])
+    with pytest.raises(ffe.InputError, match=r"both loose images, as teaser\.png, and packed"):
+        load_images("hub")
 
 
 ARCHIVES = {

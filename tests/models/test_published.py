@@ -1,6 +1,7 @@
 """Model packs, and models from the Hugging Face Hub, which a folder stands in for."""
 
 import json
+import os
 import shutil
 import sys
 import types
@@ -209,3 +210,15 @@ def test_a_transformers_classifier_gives_its_class_token(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
     with pytest.raises(ffe.InputError, match="lacks the weights"):
         ffe.Recogniser(tmp_path)
+
+
+@pytest.mark.skipif(not os.environ.get("FASTFACEEVAL_TEST_HUB"), reason="FASTFACEEVAL_TEST_HUB is not set")
+def test_a_model_of_the_real_hub():
+    torch = pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    crops = np.random.default_rng(0).integers(256, size=(2, 224, 224, 3), dtype=np.uint8)
+    result = ffe.embed(crops, ffe.Recogniser("hf:facebook/dinov2-small", batch_size=2, device="cpu"), flip=False)
+    scaled = torch.tensor((crops / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225), dtype=torch.float32)
+    expected = transformers.AutoModel.from_pretrained("facebook/dinov2-small")(scaled.permute(0, 3, 1, 2))
+    np.testing.assert_allclose(result.embeddings["embs"], expected.pooler_output.detach(), atol=2e-3)
+    assert len(result.settings["model"]["revision"]) == 40

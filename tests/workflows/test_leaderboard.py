@@ -87,6 +87,37 @@ def test_different_data_never_share_a_column(results):
     assert [list(column.entries) for column in board.columns[:2]] == [["a"], ["b"]]
 
 
+def with_settings(result, **settings):
+    return replace(result, settings=result.settings | settings)
+
+
+def test_two_models_of_one_name_keep_their_own_rows(results):
+    first, second = (
+        with_settings(result, model_name="model", model={"sha256": digest, "name": "model.onnx"})
+        for result, digest in zip(results["best"], "12", strict=True)
+    )
+    board = ffe.table([first, second])
+    assert board.rows == ["model (A)", "model (B)"]
+    assert [column.benchmark for column in board.columns] == ["one", "second"]
+
+
+def test_files_of_one_folder_are_not_paired_by_their_order(results, tmp_path):
+    for model in ("best", "close"):
+        ffe.write_report(results[model], tmp_path / "all" / model)
+    board = ffe.table(tmp_path / "all")
+    assert board.rows == ["all, best", "all, close"]
+    assert board.columns[-1].entries["all, close"] == ffe.table(results).columns[-1].entries["close"]
+    unnamed = ffe.table({"a": [*results["best"], *results["close"]]})
+    assert (len(unnamed.rows), [column.benchmark for column in unnamed.columns]) == (4, ["one", "second"])
+
+
+def test_an_ablation_has_its_rows_on_every_benchmark(results):
+    flipped = [with_settings(one, flip=True) for one in results["best"]]
+    board = ffe.table({"a": [*flipped, with_settings(results["close"][0], flip=False)]})
+    assert board.rows == ["a, flip summed", "a, no flip"]
+    assert list(board.columns[-1].entries) == ["a, flip summed"]
+
+
 def test_names_stay_text(saved):
     assert main(["table", "best", "close", "--names", AWKWARD, "=1+1", "--out", "all"]) == 0
     assert "<b>|" not in Path("all/report.html").read_text()

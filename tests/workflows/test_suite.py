@@ -1,5 +1,6 @@
 """`run`: each cell equals its single run, and only what is unfinished or has changed is done again."""
 
+import csv
 import json
 import os
 import shutil
@@ -143,6 +144,44 @@ def test_a_failing_cell_loses_no_other(capsys):
     assert "2 of 6 cells failed" in capsys.readouterr().err
     assert sorted(stamps()) == [name for name in CELLS if "lfw" in name]
     assert "Failed: a on CFP-FP" in Path("out/table.txt").read_text()
+    assert os.getcwd() not in Path("out/table.tex").read_text()
+    rows = list(csv.DictReader(Path("out/table.csv").read_text().splitlines()))
+    assert [(row["CFP-FP/failed"], row["mean"]) for row in rows] == [("", "")] * 2
+
+
+def test_no_table_outlasts_the_failure_of_every_cell(capsys):
+    assert run(f"{RUN} --benchmark CFP-FP") == 0
+    Path("data/cfp_fp.bin").write_bytes(Path("data/cfp_fp.bin").read_bytes()[:5000])
+    assert run(f"{RUN} --benchmark CFP-FP") == 2
+    assert "2 of 2 cells failed. " in capsys.readouterr().err
+    assert [name for name in os.listdir("out") if not name.startswith(".")] == ["models"]
+
+
+def test_a_part_of_a_benchmark_is_said_to_be_one(capsys):
+    assert run_file('data = "data"\n[models.a]\nmodel = "a.onnx"\n[models.a.on.LFW]\nflip = false') == 0
+    assert f"LFW has 6,000 pairs, but this set has {len(nw.PAIRS)}." in capsys.readouterr().out
+    assert cell("a/lfw")["settings"]["flip"] is False
+
+
+def test_a_factory_that_loads_its_own_weights_is_always_run():
+    Path("own.py").write_text(
+        "import onnxruntime\n"
+        "def build():\n"
+        "    session = onnxruntime.InferenceSession('a.onnx')\n"
+        "    return lambda batch: session.run(None, {'x': batch})[0]\n"
+    )
+    command = "run --model own.py:build --size 16 --data data --benchmark cfp_fp --out out --json found.json"
+    dimensions = []
+    for count in (24, 4):
+        nw.write_onnx(Path("a.onnx"), dense=nw.DENSE[:count])
+        assert run(command) == 0
+        dimensions.append(json.loads(Path("found.json").read_text())[0]["model_facts"]["dimensions"])
+    assert dimensions == [24, 4]
+
+
+def test_options_for_a_model_that_is_loaded_already_are_refused():
+    with pytest.raises(ffe.InputError, match="give mean to its Recogniser"):
+        ffe.run(models=[ffe.Recogniser("a.onnx")], data="data", out="out", mean=0, std=1)
 
 
 def test_a_fault_in_a_model_is_raised_after_the_others_are_saved():
@@ -168,11 +207,12 @@ def test_a_model_in_memory_is_never_taken_for_finished():
 
 
 def test_a_factory_is_redone_when_its_code_changes():
-    Path("net.py").write_text("import networks\ndef make(): return networks.forward\n")
-    command = "run --model net.py:make --size 16 --data data --benchmark cfp_fp --out out"
+    pytest.importorskip("torch").save(nw.torch_module().state_dict(), "w.pt")
+    Path("net.py").write_text("import networks\ndef make(): return networks.blank_module()\n")
+    command = "run --model net.py:make --weights w.pt --size 16 --data data --benchmark cfp_fp --out out"
     assert len(redone(command)) == 1
     assert redone(command) == []
-    Path("net.py").write_text("import networks\ndef make(): return lambda x: networks.forward(x)[:, :5]\n")
+    Path("net.py").write_text("import networks\ndef make(): return networks.torch_module()\n")
     assert len(redone(command)) == 1
 
 

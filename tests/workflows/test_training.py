@@ -65,6 +65,20 @@ def test_loaders():
     assert np.array_equal(gathered(batch_sampler=[list(range(10)), list(range(10, 24))]), VECTORS)
     with pytest.raises(ffe.InputError, match="give each batch's indices"):
         gathered(batch_size=5, shuffle=True)
+    with pytest.raises(ffe.InputError, match="in_order=False"):
+        gathered(batch_size=5, in_order=False)
+
+    class Backwards(data.BatchSampler):
+        def __iter__(self):
+            return iter(list(super().__iter__())[::-1])
+
+    class Fickle(data.RandomSampler):
+        def set_epoch(self, epoch):
+            pass
+
+    assert np.array_equal(gathered(batch_sampler=Backwards(range(24), 5, False)), VECTORS)
+    with pytest.raises(ffe.InputError, match="another order each time"):
+        gathered(batch_size=5, sampler=Fickle(VECTORS))
 
 
 RANKS = """
@@ -80,6 +94,7 @@ for epoch in range(2):
     loader.sampler.set_epoch(epoch)
     for batch in loader:
         accumulator.add(batch)
+    loader.sampler.set_epoch(9)
     assert np.array_equal(accumulator.gather()["embs"], rows)
 torch.distributed.destroy_process_group()
 """
@@ -110,6 +125,12 @@ def test_the_validator_takes_arrays_folders_and_names():
     people = [validator.results[name].metrics for name in ("labelled", "folder", "packed")]
     assert people[0] == people[1] == people[2]
     assert "named/auc" in ffe.Validator(sets, data="data", size=16, all_metrics=True)(nw.forward)
+
+
+@pytest.mark.parametrize("kind", [bool, int])
+def test_a_flag_for_each_image_is_not_taken_for_a_person(kind):
+    with pytest.raises(ffe.InputError, match="one for each pair"):
+        ffe.Validator((CROPS[np.ravel(nw.PAIRS)], np.repeat(nw.SAME, 2).astype(kind)), size=16)
 
 
 def test_a_name_needs_its_folder():

@@ -131,7 +131,8 @@ def declaration_named(name: object) -> type[Declaration]:
     found = registry.find(name) if isinstance(name, str) else None
     if found is None or not issubclass(found, Declaration):
         raise InputError(
-            f"the protocol {name!r:.100} is not known. If it is someone's own, load its file first: "
+            f"the protocol {name!r:.100} is none of {', '.join(registry.names())}. "
+            "If it is someone's own, load its file first: "
             "import it in Python, or run `fastfaceeval --plugin FILE COMMAND`"
         )
     return found

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 Model: TypeAlias = PathLike | Loaded | Callable[..., Any]
 
 MODEL_HELP = (
-    "The model: .onnx, TorchScript, .pt2, .h5, .keras, MXNet's prefix,epoch, or module:factory. "
+    "The model: .onnx, TorchScript, .pt2, .h5, .keras, MXNet's prefix,epoch, a model pack, hf:owner/name, "
+    "or module:factory. "
     "In Python it may also be a Recogniser, a torch or Keras model, or a callable."
 )
 

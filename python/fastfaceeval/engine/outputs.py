@@ -217,6 +217,12 @@ class FileSet:
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)
 
+    def withdraw(self) -> None:
+        """Removes the last set, if there is one."""
+        if self.manifest.exists():
+            with self.replacing():
+                pass
+
     def _commit(self) -> None:
         with open(os.open(self.manifest, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666), "ab", 0) as file:
             with suppress(OSError):  # some network file systems have no locks

@@ -30,6 +30,7 @@ from .stores.store import Content, Store
 from .text import read_text
 
 MOST_LIST_MEGABYTES = 2048
+_MOST_ILLUSTRATIONS = 10  # a data set's description may have a few pictures
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +194,8 @@ def _from_python(source: Any) -> ImageSet:
         keys = list(source)
         store = lazy_store(len(keys), lambda place: source[keys[place]])
         return ImageSet.of("", replace(store, names=list(map(str, keys))))
+    if hasattr(source, "batch_sampler") and hasattr(source, "dataset"):
+        raise InputError("images must be a data set, not a DataLoader; give its `dataset`")
     is_stream = any(base.__name__ == "IterableDataset" for base in type(source).__mro__)
     if is_stream or hasattr(source, "iloc") or not (hasattr(source, "__getitem__") and hasattr(source, "__len__")):
         if not hasattr(source, "__iter__"):
@@ -212,6 +215,12 @@ def _from_folder(source: Input) -> ImageSet:
     names = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
     if not names and (store := open_shards(source, files)):
         return ImageSet.of(str(source.path), store)
+    tables = [name for name in files if name.endswith((".parquet", ".arrow", ".rec")) and "metadata" not in name]
+    if tables and len(names) <= _MOST_ILLUSTRATIONS:
+        raise InputError(
+            f"{source}: it holds both loose images, as {names[0]}, and packed ones, as {tables[0]}. Name the packed "
+            "files or their folder, or list the loose images in a file"
+        )
     others = Counter(os.path.splitext(name)[1].lower() for name in files if not name.lower().endswith(IMAGE_SUFFIXES))
     return ImageSet(str(source.path), names, notes=left_out_note(source.path, others))
 

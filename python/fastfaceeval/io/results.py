@@ -22,14 +22,18 @@ def is_result_file(path: PathLike) -> bool:
 
 def load_results(source: PathLike) -> list[Result]:
     """Reads the results from a JSON file, from the folder that holds result.json, or from all that a folder holds."""
+    return [result for path in result_files(source) for result in _load(path)]
+
+
+def result_files(source: PathLike) -> list[Path]:
     if not Path(source).is_dir():
-        return _load(Path(source))
+        return [Path(source)]
     if Path(source, "result.json").exists():
-        return _load(Path(source, "result.json"))
+        return [Path(source, "result.json")]
     paths = list(filter(is_result_file, (Path(source, name) for name in find_files(source, (".json",)))))
     if not paths:
         raise InputError(f"{source}: it holds no result.json, nor any other result")
-    return [result for path in paths for result in _load(path)]
+    return paths
 
 
 def _load(path: Path) -> list[Result]:

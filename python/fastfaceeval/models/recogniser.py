@@ -33,7 +33,7 @@ _OWN_ALIGNMENT = (
 
 def _checked_alignment(detector: object, resize: str | None, face: str, no_face: str) -> str:
     """Returns `no_face` in its usual spelling."""
-    no_face = no_face.replace("center", "centre")
+    no_face = str(no_face).replace("center", "centre")
     check_choice("face", face, FACES)
     check_choice("no_face", no_face, NO_FACE_CHOICES)
     check_choice("resize", resize or RESIZES[0], RESIZES)

@@ -12,6 +12,7 @@ from ..result import Result
 from .summary import FORMATS, UNRESOLVED_NOTE
 from .tables import csv_table, latex_text, markdown, markdown_text, plain
 
+MEAN = "Mean"  # in place of a benchmark's title
 # Each fact about a model, with its heading and how it is shown.
 FACTS: dict[str, tuple[str, Callable[[float], str]]] = {
     "parameters": ("Parameters", lambda count: f"{count / 1e6:,.1f} M" if count >= 1e5 else f"{count:,.0f}"),

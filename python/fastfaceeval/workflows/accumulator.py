@@ -1,5 +1,6 @@
 """Collects embeddings batch by batch, from every rank of a training run."""
 
+import itertools
 import sys
 from collections.abc import Sized
 from numbers import Integral
@@ -18,11 +19,13 @@ class Accumulator:
     """Gives a data set's embeddings in its own order, each once, however a sampler has shared and padded it.
 
     `source` is the number of images, or the DataLoader or sampler. With a number, several ranks must give each
-    batch's `indices`. A loader or sampler supplies them itself, if it is in order or is a DistributedSampler.
+    batch's `indices`. A loader or sampler supplies them itself, if it gives the same order whenever it is asked.
     """
 
     def __init__(self, source: Any) -> None:
         self._sampler = None
+        self._keeps_order = getattr(source, "in_order", True)
+        self._drawn: NumpyArray | str | None = None
         if not isinstance(source, Integral):
             self._sampler = _sampler_of(source)
             images = getattr(source, "dataset", getattr(source, "data_source", None))
@@ -46,6 +49,8 @@ class Accumulator:
         if len({values.shape[:1] for values in batch.values()}) > 1:
             shapes = ", ".join(f"{key} {values.shape}" for key, values in batch.items())
             raise InputError(f"a batch needs one entry for each image, but its shapes are {shapes}")
+        if not self._batches:  # the sampler may be set to another epoch before `gather`
+            self._drawn = self._own_indices() if indices is None else None
         self._batches.append(batch)
 
     def gather(self) -> dict[str, NumpyArray]:
@@ -54,7 +59,7 @@ class Accumulator:
         Under torch.distributed every rank must call it, and each gets the whole set.
         """
         batches, self._batches = self._batches, []
-        own = batches, self._own_indices(batches)
+        own = batches, self._drawn
         distributed = sys.modules.get("torch.distributed")
         everyone: list[Any] = [own]
         if distributed and distributed.is_available() and distributed.is_initialized():
@@ -64,14 +69,15 @@ class Accumulator:
         indexed = (_indexed(batches, indices, len(everyone)) for batches, indices in everyone)
         return self._in_order([batch for batches in indexed for batch in batches])
 
-    def _own_indices(self, batches: list[_Batch]) -> NumpyArray | str | None:
-        """Returns the places that the sampler gave this rank, or why they are unknown; or None without a sampler."""
-        if self._sampler is None or all(_INDICES in batch for batch in batches):
+    def _own_indices(self) -> NumpyArray | str | None:
+        """Returns the places that the sampler gives this rank, or why they are unknown; or None without a sampler."""
+        if self._sampler is None:
             return None
-        drawn = (one if isinstance(one, list) else [one] for one in self._sampler)  # a batch sampler gives lists
-        indices = np.array([index for batch in drawn for index in batch], np.int64)
-        is_repeatable = hasattr(self._sampler, "set_epoch") or (np.diff(indices) > 0).all()
-        return indices if is_repeatable else "the sampler gives another order each time, so give each batch's indices"
+        if not self._keeps_order:
+            return "the loader has in_order=False, so give each batch's indices"
+        first, second = (_draw(self._sampler, 2 * self.size) for _ in range(2))
+        is_repeatable = np.array_equal(first, second)
+        return first if is_repeatable else "the sampler gives another order each time, so give each batch's indices"
 
     def _in_order(self, batches: list[_Batch]) -> dict[str, NumpyArray]:
         if len({repr({key: values.shape[1:] for key, values in sorted(one.items())}) for one in batches}) != 1:
@@ -94,9 +100,13 @@ class Accumulator:
 def _sampler_of(source: Any) -> Any:
     """A loader that has a batch sampler ignores its own sampler."""
     batches = getattr(source, "batch_sampler", None)
-    if batches is None:
-        return getattr(source, "sampler", source)
-    return getattr(batches, "sampler", batches)
+    return getattr(source, "sampler", source) if batches is None else batches
+
+
+def _draw(sampler: Any, most: int) -> NumpyArray:
+    """A batch sampler gives several places at a time, and some samplers never end."""
+    places = itertools.chain.from_iterable(map(np.ravel, sampler))
+    return np.fromiter(itertools.islice(places, most), np.int64)
 
 
 def _rows(values: Array, name: str) -> NumpyArray:

@@ -1,29 +1,24 @@
 """One table of models by benchmarks, from any results."""
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from ..engine.declaration import dataset_of, declaration_of, listed_apart, main_figures, metric_of
 from ..engine.fingerprints import shared_parts
 from ..engine.metric import Metric
 from ..errors import InputError, first_few, spell
 from ..io.files import PathLike, is_path
-from ..io.results import load_results
-from ..report.leaderboard import FACTS, Column, Entry, Leaderboard
+from ..io.results import load_results, result_files
+from ..report.leaderboard import FACTS, MEAN, Column, Entry, Leaderboard
 from ..result import Result
 from .differences import difference_of, pair_draws
 from .naming import distinct_names
+from .table_rows import Loaded, model_names, rows_of
 
 Source: TypeAlias = Result | Sequence[Result] | PathLike
-
-
-class _Placed(NamedTuple):
-    row: str
-    source: str
-    result: Result
 
 
 def table(
@@ -37,51 +32,35 @@ def table(
     if isinstance(sources, Mapping):
         return named_table(sources.items(), metrics)
     given = [sources] if isinstance(sources, Result) or is_path(sources) else list(sources)  # type: ignore[arg-type]
-    loaded = [(name, result) for name, one in zip(distinct_names(given), given, strict=True) for result in _load(one)]
-    rows = _row_names(loaded)
-    return _board([_Placed(row, *one) for row, one in zip(rows, loaded, strict=True)], metrics)
+    loaded = [one for name, source in zip(distinct_names(given), given, strict=True) for one in _load(name, source)]
+    return _board(loaded, model_names(loaded), metrics)
 
 
 def named_table(sources: Iterable[tuple[str, Source]], metrics: Sequence[str] | str = ()) -> Leaderboard:
     """Several sources may have one name, and then share a row."""
-    return _board([_Placed(str(name), str(name), one) for name, source in sources for one in _load(source)], metrics)
+    loaded = [one for name, source in sources for one in _load(str(name), source)]
+    return _board(loaded, [one.source for one in loaded], metrics)
 
 
-def _load(source: Source) -> list[Result]:
-    results = [source] if isinstance(source, Result) else load_results(source) if is_path(source) else source
-    if not isinstance(results, list | tuple) or not all(isinstance(one, Result) for one in results):
-        raise InputError(f"expected a Result or a path, not {type(source).__name__}")
-    for one in results:
-        if not main_figures(one):
-            place = f"{source}: " if is_path(source) else ""
-            raise InputError(f"{place}a result of {one.protocol!r} has no headline figures for a table")
-    return list(results)
+def _load(name: str, source: Source) -> list[Loaded]:
+    if not is_path(source):
+        results = [source] if isinstance(source, Result) else source
+        if not isinstance(results, list | tuple) or not all(isinstance(one, Result) for one in results):
+            raise InputError(f"expected a Result or a path, not {type(source).__name__}")
+        return [Loaded(name, "", _with_figures(one, "")) for one in results]
+    paths = result_files(source)
+    files = distinct_names(paths) if len(paths) > 1 else [""]
+    return [
+        Loaded(name, file, _with_figures(one, f"{path}: "))
+        for path, file in zip(paths, files, strict=True)
+        for one in load_results(path)
+    ]
 
 
-def _model_of(source: str, result: Result) -> tuple[Hashable, str, bool]:
-    """Returns what tells a result's model from others, a name for it, and whether that name is a path."""
-    settings = result.settings
-    if name := settings.get("model_name"):
-        return ("named", name), str(name), False
-    network = settings.get("model") or settings.get("detector") or {}
-    if network.get("sha256"):
-        return (network["sha256"], network.get("preprocessing")), str(network["name"]), True
-    return ("source", source), source, False
-
-
-def _row_names(loaded: Sequence[tuple[str, Result]]) -> list[str]:
-    """Different models never share a row, though their files may share a name."""
-    models = [_model_of(*one) for one in loaded]
-    names = {key: name for key, name, _ in models}
-    paths = {key: name for key, name, is_file in models if is_file}
-    distinct = list(dict.fromkeys(paths.values()))
-    short = dict(zip(distinct, distinct_names(distinct), strict=True))
-    names |= {key: short[path] for key, path in paths.items()}
-    sources = {key: source for (key, _, _), (source, _) in reversed(list(zip(models, loaded, strict=True)))}
-    for extra in (sources.__getitem__, lambda key: list(sources)[::-1].index(key) + 1):
-        uses = Counter(names.values())
-        names = {key: f"{name} ({extra(key)})" if uses[name] > 1 else name for key, name in names.items()}
-    return [names[key] for key, _, _ in models]
+def _with_figures(result: Result, place: str) -> Result:
+    if not main_figures(result):
+        raise InputError(f"{place}a result of {result.protocol!r} has no headline figures for a table")
+    return result
 
 
 def _same_benchmark(first: Result, second: Result) -> bool:
@@ -91,44 +70,42 @@ def _same_benchmark(first: Result, second: Result) -> bool:
     return bool(is_known) and not declaration_of(first).differing_data(first, second)
 
 
-def _by_benchmark(placed: Sequence[_Placed]) -> list[list[_Placed]]:
-    groups: list[list[_Placed]] = []
-    for one in placed:
-        fitting = [group for group in groups if all(_same_benchmark(other.result, one.result) for other in group)]
-        titled = [group for group in fitting if dataset_of(group[0].result) == dataset_of(one.result)]
+def _benchmark_titles(results: Sequence[Result], notes: list[str]) -> list[str]:
+    """Returns the title of each result's benchmark. Only results on the same data share one."""
+    groups: list[list[int]] = []
+    for at, one in enumerate(results):
+        fitting = [group for group in groups if all(_same_benchmark(results[other], one) for other in group)]
+        titled = [group for group in fitting if dataset_of(results[group[0]]) == dataset_of(one)]
         if fitting:
-            (titled or fitting)[0].append(one)
+            (titled or fitting)[0].append(at)
         else:
-            groups.append([one])
-    return groups
+            groups.append([at])
+    titles: dict[int, str] = {}
+    for group in groups:
+        known = (results[at] for at in group if "title" in results[at].settings)
+        title = dataset_of(next(known, results[group[0]]))
+        if title in (taken := set(titles.values())):
+            notes.append(f"The results on {title} are on different data, so each kind has its own columns.")
+            title = next(name for count in itertools.count(2) if (name := f"{title} ({count})") not in taken)
+        titles |= dict.fromkeys(group, title)
+    return [titles[at] for at in range(len(results))]
 
 
-def _by_row(group: Sequence[_Placed]) -> dict[str, Result]:
-    """Where a model has different results on one benchmark, as in an ablation, each gets a row."""
-    rows: dict[str, Result] = {}
-    for row in dict.fromkeys(one.row for one in group):
-        own = list({repr(one.result.metrics): one for one in group if one.row == row}.values())
-        variants = [declaration_of(one.result).variant(one.result) for one in own]
-        options = ([""] * len(own), variants, [one.source for one in own], [f"#{at + 1}" for at in range(len(own))])
-        extras = next(option for option in options if len(set(option)) == len(own))
-        rows |= {f"{row}, {extra}" if extra else row: one.result for extra, one in zip(extras, own, strict=True)}
-    return rows
-
-
-def _board(placed: Sequence[_Placed], metrics: Sequence[str] | str) -> Leaderboard:
-    if not placed:
+def _board(loaded: Sequence[Loaded], models: Sequence[str], metrics: Sequence[str] | str) -> Leaderboard:
+    if not loaded:
         raise InputError("give one or more results")
     wanted = [metrics] if isinstance(metrics, str) else list(metrics)
-    benchmarks: dict[str, dict[str, Result]] = {}
-    notes = []
-    for group in _by_benchmark(placed):
-        known = (one.result for one in group if "title" in one.result.settings)
-        title = dataset_of(next(known, group[0].result))
-        if title in benchmarks:
-            notes.append(f"The results on {title} are on different data, so each kind has its own columns.")
-            title = next(name for at in range(2, len(placed) + 1) if (name := f"{title} ({at})") not in benchmarks)
-        benchmarks[title] = _by_row(group)
-    _refuse_unknown(wanted, [one.result for one in placed])
+    _refuse_unknown(wanted, [one.result for one in loaded])
+    notes: list[str] = []
+    titles = _benchmark_titles([one.result for one in loaded], notes)
+    benchmarks: dict[str, dict[str, Result]] = {title: {} for title in titles}
+    rows: list[str] = []
+    for model in dict.fromkeys(models):
+        own = [at for at, name in enumerate(models) if name == model]
+        its_rows = rows_of(model, [loaded[at] for at in own], [titles[at] for at in own])
+        for at, row in zip(own, its_rows, strict=True):
+            benchmarks[titles[at]][row] = loaded[at].result
+        rows += dict.fromkeys(its_rows)
     columns = [
         _column(title, name, results, notes)
         for title, results in benchmarks.items()
@@ -137,9 +114,6 @@ def _board(placed: Sequence[_Placed], metrics: Sequence[str] | str) -> Leaderboa
     for title, results in benchmarks.items():
         members = list(results.values())
         notes += [f"{title}: {note}" for note in declaration_of(members[0]).comparison_notes(members)]
-    places = {one.row: at for at, one in reversed(list(enumerate(placed)))}
-    rows = list(dict.fromkeys(row for results in benchmarks.values() for row in results))
-    rows.sort(key=lambda row: min(at for name, at in places.items() if row == name or row.startswith(f"{name}, ")))
     facts = {row: _facts([results[row] for results in benchmarks.values() if row in results]) for row in rows}
     return Leaderboard(rows, columns + _means(columns), facts, list(dict.fromkeys(notes)), benchmarks)
 
@@ -211,7 +185,7 @@ def _means(columns: Sequence[Column]) -> list[Column]:
     for family in (family for family in families if len(family) > 1):
         rows = [row for row in family[0].entries if all(row in one.entries for one in family)]
         entries |= _with_best({row: _mean(family, row) for row in rows}, metric)
-    return [Column("Mean", metric, entries)] if any(len(family) > 1 for family in families) else []
+    return [Column(MEAN, metric, entries)] if any(len(family) > 1 for family in families) else []
 
 
 def _mean(columns: Sequence[Column], row: str) -> Entry:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import NumpyArray, to_numpy
 from ..catalogue import BY_NAME
 from ..engine.cross_validation import RULES
 from ..engine.declaration import main_figures
@@ -173,6 +174,7 @@ def _given(source: Any, images: Any) -> _Given:
     if _is_arrays(source):
         photos = load_images(source[0])
         if len(source[1]) == len(photos):
+            _refuse_flags(to_numpy(source[1], "the labels"))
             return _Given(None, photos, source[1])
         if 2 * len(source[1]) != len(photos):
             raise InputError(f"{len(photos):,} images need a label for each, or for each two, not {len(source[1]):,}")
@@ -185,3 +187,12 @@ def _given(source: Any, images: Any) -> _Given:
     is_cfp = protocols_in(path) != [path] or any(path.glob("*/same.txt"))
     holds_people = (path.is_dir() and not is_cfp) or is_packed(path)
     return _Given(None, path) if holds_people else _Given(path, images)
+
+
+def _refuse_flags(labels: NumpyArray) -> None:
+    """Some data sets give both images of a pair its flag, which would otherwise be taken for two people."""
+    if labels.dtype == bool or (np.isin(labels, (0, 1)).all() and np.array_equal(labels[::2], labels[1::2])):
+        raise InputError(
+            "the labels may say whether each pair is of one person. If so, give one for each pair, as labels[::2]; "
+            "if they stand for two people, give their names"
+        )

@@ -44,6 +44,8 @@ def _image_and_label(item: Any) -> tuple[Any, Any]:
     """An item is an image, an image and its label, or a record with keys for them."""
     if isinstance(item, tuple | list) and len(item) == 2 and not isinstance(item[0], tuple | list):
         return item[0], item[1]
+    if isinstance(item, tuple):
+        raise InputError(f"an item must be an image, or an image and its label, but this one has {len(item)} parts")
     if not isinstance(item, Mapping):
         return item, None
     images, labels = ([key for key in item if plain_title(str(key)) in known] for known in (_IMAGE_KEYS, _LABEL_KEYS))

@@ -28,14 +28,18 @@ class Members:
         self._names = NamePacker(source)
         self._others: Counter[str] = Counter()
 
-    def take(self, name: bytes) -> bool:
-        """Returns whether a file is one of the images, and if so keeps its name."""
+    def name_of(self, name: bytes) -> bytes | None:
+        """Returns a file's name within the folder, or None if it is outside that or hidden."""
         if name.startswith((b".", b"/")):
             name = _LEADING_DOTS.sub(b"", name, count=1)
         if not name.startswith(self._inside):
-            return False
+            return None
         name = name[len(self._inside) :]
-        if _HIDDEN.search(name):
+        return None if _HIDDEN.search(name) else name
+
+    def take(self, stored_name: bytes) -> bool:
+        """Returns whether a file is one of the images, and if so keeps its name."""
+        if (name := self.name_of(stored_name)) is None:
             return False
         if not is_image_name(name):
             self._others[os.path.splitext(os.fsdecode(name))[1].lower()] += 1

@@ -73,9 +73,14 @@ def _listed(path: Path, read: Reader, index: Path) -> Iterator[tuple[int, int, b
     if len(np.unique(columns["key"])) < len(columns["key"]) or columns["offset"].min() < 0:
         raise damaged(index, "it lists a key twice, or a negative offset")
     file_size = os.path.getsize(path)
+    listed_bytes = 0
     for places in np.array_split(np.argsort(columns["offset"], kind="stable"), len(columns["key"]) // 10_000 + 1):
         for key, start in zip(columns["key"][places].tolist(), columns["offset"][places].tolist(), strict=True):
-            yield key, start, *_head(path, read, start, file_size)[:2]
+            head, size, end = _head(path, read, start, file_size)
+            listed_bytes += end - start
+            yield key, start, head, size
+    if listed_bytes < file_size:
+        raise damaged(index, f"it does not list every record of {path.name}. Without it, all of them are read")
 
 
 def _in_turn(path: Path, read: Reader) -> Iterator[tuple[int, int, bytes, int]]:

@@ -36,7 +36,7 @@ def read_tars(source: Input, paths: Sequence[Path], inside: str = "") -> Store:
     for path in paths:
         read = spans.begin(path)
         for name, start, size in _files(path, read):
-            if name.endswith(_LABEL_ENDING) and size <= _MOST_LABEL_BYTES:
+            if name.endswith(_LABEL_ENDING) and size <= _MOST_LABEL_BYTES and members.name_of(name):
                 labels.add_label(name, read(size, start).strip())
             elif members.take(name):
                 spans.add(start, size)
@@ -49,6 +49,7 @@ class _Labels:
     """Gives each image the label of its sample, whether that comes before or after it."""
 
     def __init__(self, source: Input) -> None:
+        self._source = source
         self._labels = NamePacker(source)
         self._sample = b""
         self._label = b""
@@ -69,6 +70,10 @@ class _Labels:
         self._label = label
 
     def end_sample(self) -> None:
+        if self._label and self._images != 1:
+            advice = "a sample must have one" if self._images else "pack the files in the order of their names"
+            sample = os.fsdecode(self._sample)
+            raise InputError(f"{self._source}: {self._images} images adjoin the label of {sample!r}; {advice}")
         for _ in range(self._images):
             self._labels.append(self._label)
         self._label = b""

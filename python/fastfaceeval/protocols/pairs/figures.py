@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...catalogue import BY_NAME
 from ...engine.declaration import dataset_of, label
 from ...engine.families import accuracy, decisions, scored_pairs, verification
 from ...engine.metric import Metric
@@ -36,6 +37,15 @@ class PairListFigures(scored_pairs.PairFigures):
         if result.settings.get("flip") and result.settings.get("fusion") == "concat":
             return "flip concatenated"
         return super().variant(result)
+
+    @classmethod
+    def comparison_notes(cls, results: Sequence[Result]) -> list[str]:
+        """A suite titles a set by where it was found, so a part of a benchmark may bear its name."""
+        notes = super().comparison_notes(results)
+        for one in results:
+            if known := BY_NAME.get(one.settings.get("benchmark", "")):
+                notes += known.size_notes(one.counts["genuine"] + one.counts["impostor"])
+        return list(dict.fromkeys(notes))
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:

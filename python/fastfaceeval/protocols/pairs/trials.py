@@ -87,8 +87,7 @@ def record_list(run: Run, pairs: PairList) -> None:
     run.note(*pairs.notes)
     if benchmark := _benchmark_of(pairs):
         run.settings.update(benchmark=benchmark.name, title=benchmark.title)
-        if len(pairs.genuine) != benchmark.pairs:
-            run.note(f"{benchmark.title} has {benchmark.pairs:,} pairs, but this set has {len(pairs.genuine):,}.")
+        run.note(*benchmark.size_notes(len(pairs.genuine)))
     # A list says which pairs count, so those of an image and itself are kept.
     names = pairs.images or []
     if count := sum(map(operator.eq, names[::2], names[1::2])):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ...engine.declaration import declaration_named
 from ...engine.model_options import DetectorFlags, RecogniserFlags
@@ -61,6 +61,7 @@ class Cell:
 def plan_cells(suite: Suite, announce: Callable[[str], None]) -> list[Cell]:
     """Returns the cells benchmark by benchmark, or refuses the suite with all that is wrong in it."""
     faults = list(_unknown_keys(suite))
+    first_with_cause: dict[str, str] = {}  # a missing model is a fault of each of its cells
     cells: list[Cell] = []
     for benchmark in suite.benchmarks if not faults else ():
         own = []
@@ -68,23 +69,18 @@ def plan_cells(suite: Suite, announce: Callable[[str], None]) -> list[Cell]:
             try:
                 own.append(_cell(suite, model, benchmark))
             except InputError as error:
-                faults.append(f"{model.name} on {benchmark.title}: {error}")
+                first_with_cause.setdefault(str(error), f"{model.name} on {benchmark.title}")
         cells += filter(None, own)
         if len(own) == len(suite.models) and not any(own):
             lacks = f"it lacks {first_few(list(benchmark.missing.values()))}"
             announce(f"Leaving out {benchmark.title}: {lacks if benchmark.missing else 'no model is for its protocol'}")
+    faults += (f"{cell}: {cause}" for cause, cell in first_with_cause.items())
     if not faults:
         faults += _idle_models(suite, cells)
         faults += _idle_gates(suite, cells)
     if faults:
-        raise InputError(suite.origin + "; ".join(_once_each(faults)))
+        raise InputError(suite.origin + "; ".join(dict.fromkeys(faults)))
     return cells
-
-
-def _once_each(faults: Sequence[str]) -> list[str]:
-    """A missing model is a fault of each of its cells."""
-    causes = {fault.partition(": ")[2]: fault for fault in reversed(faults)}
-    return [fault for fault in dict.fromkeys(faults) if fault in causes.values()]
 
 
 def _protocol(benchmark: BenchmarkEntry) -> type[Protocol]:
@@ -102,14 +98,19 @@ def _options(protocol: type[Protocol]) -> dict[str, Option]:
 
 
 def _for(model: ModelEntry, benchmark: BenchmarkEntry) -> Values:
-    return model.on.get(benchmark.known_as, {}) | model.on.get(benchmark.name, {})
+    """A table under the name of one copy of a benchmark overrides those for all its copies."""
+    names = sorted(filter(benchmark.is_called, model.on), key=lambda name: name == benchmark.name)
+    return {key: value for name in names for key, value in model.on[name].items()}
 
 
 def _unknown_keys(suite: Suite) -> Iterator[str]:
     def unknown(table: str, values: Mapping[str, object], known: Sequence[str]) -> Iterator[str]:
         for key in (key for key in values if key not in known):
             nearest = get_close_matches(key, known, 3)
-            yield f"{table}: {key!r} is not known here. Choose from {', '.join(nearest or known)}"
+            advice = f"Choose from {', '.join(nearest or known)}"
+            if isinstance(values[key], dict) and not nearest:
+                advice = 'A name with a dot needs quotes, as in [models."v1.5"]'
+            yield f"{table}: {key!r} is not known here. {advice}"
 
     keys = {one.name: [*_options(_protocol(one)), *ALIGNMENT, "require", "aligned"] for one in suite.benchmarks}
     names = list(dict.fromkeys(name for one in suite.benchmarks for name in (one.name, one.known_as)))
@@ -118,7 +119,8 @@ def _unknown_keys(suite: Suite) -> Iterator[str]:
         yield from unknown(f"benchmarks.{benchmark.name}", benchmark.values, keys[benchmark.name])
     for model in suite.models:
         yield from unknown(f"models.{model.name}", model.values, list(dict.fromkeys(of_models)))
-        yield from unknown(f"models.{model.name}, among its benchmarks", model.on, names)
+        strange = [name for name in model.on if not any(one.is_called(name) for one in suite.benchmarks)]
+        yield from unknown(f"models.{model.name}, among its benchmarks", dict.fromkeys(strange), names)
         for benchmark in suite.benchmarks:
             yield from unknown(f"models.{model.name}.on.{benchmark.name}", _for(model, benchmark), keys[benchmark.name])
 
@@ -130,23 +132,18 @@ def _cell(suite: Suite, model: ModelEntry, benchmark: BenchmarkEntry) -> Cell | 
     own = _for(model, benchmark)
     general = _general_values(model, benchmark, own)
     given = general | benchmark.values | own
-    is_stored = any(key in own or key in general for key in (*STORED, "scores") if key in options)
-    loading: Values = {}
-    network = None
-    if not is_stored and "model" in given and protocol.option_with_role("model"):
-        network = _model_source(suite.folder, given["model"])
-        loading = {key: value for key, value in given.items() if key in RecogniserFlags.options}
-    elif not is_stored and "model" not in given and "detector" in general and protocol.option_with_role("predictions"):
-        loading = {key: value for key, value in given.items() if key in DetectorFlags.options}
-    elif not is_stored and ("model" in given or not any(options[key].is_input for key in own if key in options)):
+    subject = _subject(protocol, general, own)
+    if subject is None:
         return None
-    else:
+    network = _model_source(suite.folder, given["model"]) if subject == "model" else None
+    flags = {"model": RecogniserFlags.options, "detector": DetectorFlags.options, "stored": {}}[subject]
+    loading = {key: value for key, value in given.items() if key in flags}
+    if hasattr(network, "source_files") and (late := loading.keys() - set(ALIGNMENT)):
+        raise InputError(f"the model is loaded already, so give {min(late)} to its Recogniser")
+    if subject == "stored":
         options = {key: one for key, one in options.items() if not _is_for_a_model(protocol, one)}
-    lacking = [
-        path
-        for key, path in benchmark.missing.items()
-        if key not in given and (loading or network is not None or key != "images")
-    ]
+    unneeded = {*given, "images"} if subject == "stored" else given.keys()
+    lacking = [path for key, path in benchmark.missing.items() if key not in unneeded]
     if lacking and (benchmark.is_listed or own):
         raise InputError(f"it lacks {first_few(lacking)}")
     if lacking:
@@ -166,6 +163,18 @@ def _cell(suite: Suite, model: ModelEntry, benchmark: BenchmarkEntry) -> Cell | 
     except TypeError as error:
         raise InputError(f"an option has a value of the wrong kind ({error})") from None
     return cell
+
+
+def _subject(protocol: type[Protocol], general: Values, own: Values) -> Literal["model", "detector", "stored"] | None:
+    """Returns what a cell evaluates, from a model's general values and those for this benchmark."""
+    options = _options(protocol)
+    if any(key in own or key in general for key in (*STORED, "scores") if key in options):
+        return "stored"
+    if "model" in general:
+        return "model" if protocol.option_with_role("model") else None
+    if "detector" in general and protocol.option_with_role("predictions"):
+        return "detector"
+    return "stored" if any(options[key].is_input for key in own if key in options) else None
 
 
 def _is_for_a_model(protocol: type[Protocol], declared: Option) -> bool:

@@ -44,6 +44,9 @@ class BenchmarkEntry(NamedTuple):
     missing: Mapping[str, str]
     is_listed: bool  # the user has named it, so it may not be passed over
 
+    def is_called(self, name: str) -> bool:
+        return name.lower() in (self.name.lower(), self.known_as.lower(), self.title.lower())
+
 
 class Suite(NamedTuple):
     """Paths among the values are relative to `folder`. `origin` starts each message about them."""
@@ -165,7 +168,7 @@ def _listed_entries(
         return [BenchmarkEntry(name, name, title or name, protocol, values, {}, True)]
     if known and any(next(iter(layout.files)) in values for layout in known.layouts):
         return [BenchmarkEntry(name, known.name, title or known.title, known.protocol, values, {}, True)]
-    copies = [one for one in found if name.lower() in (one.name.lower(), one.known_as.lower())]
+    copies = [one for one in found if one.is_called(name)]
     copies = [one for one in copies if not one.missing] or copies[:1]
     if not copies and known:
         place = "there is no folder of data" if data is None else f"it is not under {data}"

@@ -63,6 +63,14 @@ def _source_mark(name: str) -> str:
     return name.removeprefix(folder).lstrip("/")
 
 
+def _loads_its_own_weights(cell: Cell) -> bool:
+    """A factory's native libraries can read any file, and nothing shows which."""
+    from ...models.runtimes.factories import is_factory
+
+    sources = cell.loading.get("detector"), None if cell.loading.get("weights") else cell.model
+    return any(source is not None and is_factory(os.fspath(source)) for source in sources)
+
+
 def declared_files(cell: Cell) -> list[str]:
     """Returns the files and folders that a cell's options name."""
     from ...io.stores.kinds import matching_files
@@ -96,8 +104,8 @@ class Records:
                 raise InputError(f"{path}: it is no result of an earlier run. Move it away, or use another folder")
 
     def _recipe(self, cell: Cell) -> str | None:
-        """Differs whenever the options do. A model in memory may have changed unseen, so it has none."""
-        if not all(map(is_path, cell.sources)):
+        """Differs whenever the options do. A model that may have changed unseen has none."""
+        if not all(map(is_path, cell.sources)) or _loads_its_own_weights(cell):
             return None
         speed_only = ("no_cache",)
         loading = {key: value for key, value in cell.loading.items() if key not in (*speed_only, *NAMED_AS_MODELS)}

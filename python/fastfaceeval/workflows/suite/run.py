@@ -1,17 +1,19 @@
 """Runs a suite: its cells, its table and page, and its gates."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from ...context import DeviceChoice, Progress, cpu_context
+from ...engine.metric import Metric
 from ...engine.outputs import Outputs
 from ...engine.ranks import joined_ranks, under_torchrun
 from ...errors import InputError, RequirementFailed, spell
 from ...io.files import PathLike
 from ...opened import noting_inputs
-from ...report.leaderboard import Leaderboard
+from ...report.leaderboard import MEAN, Column, Leaderboard
 from ...report.leaderboard_files import board_files, write_board
 from ...result import Result
 from ..gates import Requirement
@@ -37,7 +39,8 @@ class Outcome(NamedTuple):
         if self.failures:
             count = len(self.results) + len(self.failures)
             causes = "; ".join(failure_line(*one) for one in self.failures.items())
-            raise InputError(f"{len(self.failures)} of {count} cells failed, and the others are saved. {causes}")
+            saved = ", and the others are saved" if self.results else ""
+            raise InputError(f"{len(self.failures)} of {count} cells failed{saved}. {causes}")
         if unmet := _unmet_gates(self.results):
             raise RequirementFailed(*unmet)
 
@@ -77,6 +80,8 @@ def describe_suite(
     require: Sequence[str],
     options: Mapping[str, Any],
 ) -> Suite:
+    if file is not None and (models or detectors) and not os.fspath(file).endswith(".toml"):
+        raise InputError(f"{file} is not a suite's .toml file. If it is a model, give {spell('model')} once for each")
     if file is not None and (models or detectors or benchmarks or options):
         raise InputError(f"{file} names the models, the benchmarks and their options, so give none beside it")
     if file is not None:
@@ -125,6 +130,8 @@ def run_suite(
         board = _board(cells, results, runner.failures)
         if board:
             write_board(files, board, list(results.values()))
+        else:
+            files.withdraw()  # an earlier table would pass for this run's
         return Outcome(results, runner.failures, board)
 
 
@@ -135,9 +142,18 @@ def _board(
         return None
     board = named_table((cell.model_name, results[cell]) for cell in cells if cell in results)
     rows = list(dict.fromkeys(cell.model_name for cell in [*results, *failures]))
-    return board._replace(
-        rows=rows, notes=[*board.notes, *(f"Failed: {failure_line(*one)}" for one in failures.items())]
-    )
+    if not failures:
+        return board._replace(rows=rows)
+    # A benchmark on which every model failed still has a column, and no mean is taken without it.
+    lost = {cell.benchmark.title for cell in failures} - {cell.benchmark.title for cell in results}
+    without_mean = {cell.model_name for cell in failures if cell.benchmark.title in lost}
+    columns = [one for one in board.columns if one.benchmark != MEAN]
+    columns += [Column(title, Metric("failed", "failed"), {}) for title in sorted(lost)]
+    for mean in (one for one in board.columns if one.benchmark == MEAN):
+        entries = {row: one for row, one in mean.entries.items() if row not in without_mean}
+        columns.append(mean._replace(entries=entries))
+    note = f"Failed: {'; '.join(map(str, failures))}."
+    return board._replace(rows=rows, columns=columns, notes=[*board.notes, note])
 
 
 def _unmet_gates(results: Mapping[Cell, Result]) -> list[str]:
