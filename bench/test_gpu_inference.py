@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastfaceeval.models.alignment import TEMPLATE
+from fastfaceeval.io.face_shape import TEMPLATE
 from test_model_speed import photo, write_bin
 
 torch = pytest.importorskip("torch")
