@@ -3,6 +3,12 @@
 namespace ffe {
 namespace {
 
+// It keeps alive the array that it was made from, and serves no other.
+struct Prepared {
+  py::object vectors;
+  std::unique_ptr<PreparedColumns> columns;
+};
+
 // `object` is a fastfaceeval.metrics.search.ScoreMatrix.
 ScoreMatrix read_comparison(Call& call, py::handle object) {
   ScoreMatrix score_matrix{call.matrix(object.attr("rows")), call.matrix(object.attr("columns")), {}};
@@ -15,6 +21,12 @@ ScoreMatrix read_comparison(Call& call, py::handle object) {
   if (!object.attr("row_labels").is_none()) {
     score_matrix.filter.row_labels = call.span<const int32_t>(object.attr("row_labels"), rows.rows);
     score_matrix.filter.column_labels = call.span<const int32_t>(object.attr("column_labels"), columns.rows);
+  }
+  if (!object.attr("prepared").is_none()) {
+    const auto& prepared = object.attr("prepared").cast<const Prepared&>();
+    require(prepared.vectors.is(object.attr("columns")) && !score_matrix.filter.upper_triangle,
+            "the columns were prepared for another search");
+    score_matrix.prepared = prepared.columns.get();
   }
   return score_matrix;
 }
@@ -37,6 +49,12 @@ template <class Collector> py::tuple collect(py::handle context, py::handle obje
 }  // namespace
 
 void bind_search(py::module_& module) {
+  py::class_<Prepared>(module, "Prepared", py::module_local());
+  module.def("prepare_columns", [](py::handle context, py::object vectors) {
+    Call call(context);
+    const Matrix columns = call.matrix(vectors);
+    return Prepared{vectors, call.compute([&] { return prepare_columns(call.run, columns); })};
+  });
   module.def("top_k", [](py::handle context, py::handle object, int64_t k, py::handle scores, py::handle indices) {
     Call call(context);
     const ScoreMatrix score_matrix = read_comparison(call, object);

@@ -2,6 +2,8 @@
 // The bindings have checked shapes; the kernels check values.
 #pragma once
 
+#include <memory>
+
 #include "core/boxes.hpp"
 #include "core/pooling.hpp"
 #include "core/reducers.hpp"
@@ -28,6 +30,9 @@ template <class Index> void pair_scores(Run& run, const Matrix& vectors, PairLis
 
 // `pooled` is variants x templates x dimensions.
 void pool_templates(Run& run, const PoolJob& job, Span<float> pooled);
+
+// A matrix that the back end can read in place must outlast the result, unchanged.
+std::unique_ptr<PreparedColumns> prepare_columns(Run& run, const Matrix& columns);
 
 void reduce(Run& run, const ScoreMatrix& score_matrix, Reducer& reducer);
 void top_k(Run& run, const ScoreMatrix& score_matrix, int64_t k, Span<float> scores, Span<int64_t> indices);

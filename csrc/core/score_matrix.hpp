@@ -16,10 +16,16 @@ struct PairFilter {
   }
 };
 
+// The lengths and levels of a matrix that is searched many times, in the form of the back end that made them.
+struct PreparedColumns {
+  virtual ~PreparedColumns() = default;
+};
+
 struct ScoreMatrix {
   Matrix rows, columns;
   PairFilter filter;
-  bool euclidean = false;  // scores are those of cpu/euclidean.hpp, which only the CPU has
+  bool euclidean = false;                     // scores are those of cpu/euclidean.hpp, which only the CPU has
+  const PreparedColumns* prepared = nullptr;  // made from `columns`; never with the upper triangle
 };
 
 // Each probe's standing against a gallery whose mates the filter leaves out. A mate may lie outside this

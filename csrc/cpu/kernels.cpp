@@ -8,6 +8,7 @@
 #include "cpu/kernels/products.hpp"
 #include "cpu/kernels/scores.hpp"
 #include "cpu/kernels/screen.hpp"
+#include "cpu/kernels/sketch.hpp"
 #include "cpu/kernels/text.hpp"
 #include "cpu/kernels/vectors.hpp"
 
@@ -24,6 +25,7 @@ extern const Kernels kKernels{
     .crc_remainder = crc_remainder,
     .pair_dots = pair_dots,
     .strip_dots = strip_dots,
+    .sketch_columns = sketch_columns,
     .select = select,
     .listed_dots = listed_dots,
     .number_words = number_words,

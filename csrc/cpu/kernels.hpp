@@ -14,6 +14,8 @@ FFE_SHARED int64_t packed_stride(int64_t dim) { return round_up(dim, kLanes) | k
 constexpr int kStripRows = 6;
 constexpr int kPanelColumns = 192;
 
+constexpr int kMostThinRows = 10;
+
 // A dense pair list is cut into panels of 32 vectors. For each vector of the other side, a word says
 // which of the 32 it meets, and where their dot products start. Those are padded to whole groups.
 constexpr int kListPanel = 32;
@@ -92,9 +94,10 @@ struct ScreenKernels {
   // Both return the bound on the residue.
   float (*quantise_row)(const float* values, float inverse, float step, int64_t dim, int32_t* record);
   float (*quantise_column)(const float* values, float inverse, float step, int64_t dim, int column, int32_t* panel);
-  // Lists the cells of kStripRows records against a panel whose product reaches the row's floor.
-  int (*screen_strip)(const int32_t* records, const int32_t* panel, int width, int64_t dim, const int32_t* floors,
-                      Candidate* candidates);
+  // Lists the cells of up to kStripRows records against a panel whose product reaches the row's floor.
+  // Prefetches `ahead`, which is no larger than the panel.
+  int (*screen_strip)(const int32_t* records, int height, const int32_t* panel, int width, int64_t dim,
+                      const int32_t* floors, Span<const char> ahead, Candidate* candidates);
 };
 
 // Rows of pixels, each with red in its lowest byte, then green and blue.
@@ -127,6 +130,10 @@ struct Kernels {
   // Prefetches `ahead` a little at a time, so that the wait for memory hides behind the arithmetic.
   void (*strip_dots)(const float* rows, const float* columns, int count, int64_t dim, Span<const char> ahead,
                      float* dots);
+  // Sets a bit in passing[row] for each of kLanes columns whose product with that packed row is, but for rounding,
+  // at least floors[row] times the column's length, or whose length is unusual. Returns the bits of all rows.
+  uint32_t (*sketch_columns)(const float* rows, int height, const float* const* columns, int64_t dim,
+                             const float* floors, Span<const char> ahead, uint32_t* passing);
   // The places of the scores that reach the cut-off. Reads whole registers past `count`.
   int (*select)(const float* dots, float inverse, const float* inverses, int count, float cutoff, int* places);
   // The dot products that `count` walked vectors, from slot `first` on, have with one packed panel.

@@ -6,7 +6,8 @@
 // columns where they are. Under the Euclidean metric the same steps find candidates, which are then measured.
 #include "core/backend.hpp"
 #include "cpu/euclidean.hpp"
-#include "cpu/vectors.hpp"
+#include "cpu/panels.hpp"
+#include "cpu/thin_bands.hpp"
 
 namespace ffe {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 constexpr int64_t kMostBandRows = 4096;
 constexpr int64_t kMostTaskWork = int64_t{1} << 33;  // multiply-adds
 constexpr int64_t kLeastScreenedSide = 25;           // quantising a vector costs about this many products
-constexpr int64_t kLeastPanelRows = 4;               // packing a column costs about this many products
 constexpr int kRescoreCost = 4;                      // of a candidate, in cells of the float32 product
 constexpr int kStripsAfterFailure = 7;               // multiplied unscreened before the next try
 constexpr int64_t kHitBatch = 4096;
@@ -22,10 +22,11 @@ constexpr int64_t kHitBatch = 4096;
 class TileWorker {
  public:
   TileWorker(const ScoreMatrix& score_matrix, Reducer& reducer)
-      : rows_(score_matrix.rows),
-        columns_(score_matrix.columns),
+      : score_matrix_(score_matrix),
+        rows_(score_matrix.rows),
         filter_(score_matrix.filter),
         euclidean_(score_matrix.euclidean),
+        prepared_(static_cast<const PreparedPanels*>(score_matrix.prepared)),
         reducer_(reducer) {}
 
   // Asks go_on() between panels.
@@ -36,15 +37,19 @@ class TileWorker {
       first_column = std::max(first_column, first_row);
     }
     if (first_row >= last_row) return;
-    screens_ =
-        simd_.screen.screen_strip && std::min(last_row - first_row, last_column - first_column) >= kLeastScreenedSide;
+    const int64_t shorter_side = std::min(last_row - first_row, last_column - first_column);
+    screens_ = simd_.screen.screen_strip && (prepared_ || shorter_side >= kLeastScreenedSide);
+    if (!screens_ && !euclidean_ && last_row - first_row <= kMostThinRows) {
+      const int height = static_cast<int>(last_row - first_row);
+      return cover_thin_band(score_matrix_, first_row, height, first_column, last_column, reducer_);
+    }
     load_band(first_row, last_row);
-    if (last_row - first_row < kLeastPanelRows && !euclidean_)
-      return cover_thin(static_cast<int>(last_row - first_row), first_column, last_column);
-    for (int64_t column = first_column; column < last_column && go_on(); column += width_) {
+    for (int64_t column = first_column; column < last_column && go_on(); column += panel_.width()) {
       // A narrow first panel sets the cut-offs at the price of few hits.
-      load_panel(column, std::min<int64_t>(column == 0 ? kLanes : kPanelColumns, last_column - column));
-      const int64_t height = (filter_.upper_triangle ? std::min(last_row, column + width_) : last_row) - first_row;
+      const int64_t widest = column == 0 && !prepared_ ? kLanes : kPanelColumns;
+      const int width = static_cast<int>(std::min(widest, last_column - column));
+      panel_.load(column, width, screens_);
+      const int64_t height = (filter_.upper_triangle ? std::min(last_row, column + width) : last_row) - first_row;
       reducer_.cutoffs(first_row, {cutoffs_.data(), height});
       if (euclidean_) turn_cutoffs_into_cosines(height);
       for (int64_t top = 0, unscreened = 0; top < height; top += kStripRows) {
@@ -63,76 +68,26 @@ class TileWorker {
   }
 
  private:
-  // Only a column that may reach a cut-off has its length measured in float64. Its float32 product with
-  // itself is near enough to tell which.
-  void cover_thin(int height, int64_t first_column, int64_t last_column) {
-    const int64_t padded = round_up(dim_, kLanes);
-    for (int row = 0; row < height; ++row) pack_row(simd_, rows_, first_row_ + row, &strip_[row * stride_]);
-    for (int64_t column = first_column, batches = 0; column < last_column; column += kLanes, ++batches) {
-      if (!hits_.empty() || batches % 64 == 0) {
-        pass_on();
-        reducer_.cutoffs(first_row_, {cutoffs_.data(), height});
-      }
-      const int count = static_cast<int>(std::min<int64_t>(kLanes, last_column - column));
-      const float *columns[kLanes], *repeated[kLanes];
-      for (int at = 0; at < count; ++at) columns[at] = float_row(simd_, columns_, column + at, &spare_[at * stride_]);
-      float squares[kLanes] = {}, lengths[kLanes], dots[kLanes] = {};
-      simd_.pair_dots(columns, columns, count, padded, squares);
-      const auto inverse = [&](int at) {
-        return checked_inverse(simd_, columns[at], dim_, columns_.name, column + at);
-      };
-      for (int at = 0; at < count; ++at) {
-        if (!(squares[at] > 1e-29f && squares[at] < 1e29f)) inverse(at);
-      }
-      for (int at = 0; at < kLanes; ++at) lengths[at] = std::sqrt(squares[at]);
-      first_column_ = column;
-      for (int row = 0; row < height; ++row) {
-        for (int at = kLanes * row / height; at < kLanes * (row + 1) / height; ++at)
-          prefetch_column(column + kLanes + at);
-        std::fill_n(repeated, count, &strip_[row * stride_]);
-        simd_.pair_dots(repeated, columns, count, padded, dots);
-        const float floor = cutoffs_[row] - 1e-4f;
-        for (int at = 0; at < count; ++at) {
-          if (dots[at] * row_inverses_[row] < floor * lengths[at] || !filter_.admits(first_row_ + row, column + at))
-            continue;
-          column_inverses_[at] = inverse(at);
-          offer(row, at, dots[at]);
-        }
-      }
-    }
-    pass_on();
-  }
-
   void turn_cutoffs_into_cosines(int64_t height) {
-    const auto [least, greatest] = std::minmax_element(column_inverses_, column_inverses_ + width_);
+    const auto [least, greatest] = std::minmax_element(panel_.inverses(), panel_.inverses() + panel_.width());
     euclidean_cutoffs_ = cutoffs_;
     for (int64_t row = 0; row < height; ++row) {
       cutoffs_[row] = least_cosine(1.0 / row_inverses_[row], 1.0 / *greatest, 1.0 / *least, cutoffs_[row]);
     }
   }
 
-  // With few rows, waiting for the columns is most of the time.
-  void prefetch_column(int64_t column) const {
-    if (column >= columns_.rows) return;
-    const char* const values = columns_.row(column);
-    for (int64_t at = 0, bytes = std::min<int64_t>(columns_.row_bytes(), 4096); at < bytes; at += 64)
-      __builtin_prefetch(values + at, 0, 2);
-  }
-
-  // This strip's share of the next panel. A screened band has prefetched it while quantising.
+  // This strip's share of the next panel.
   Span<const char> upcoming(int64_t top) const {
-    const int64_t next = first_column_ + width_;
-    if (screens_ || next >= columns_.rows || columns_.stride != columns_.row_bytes()) return {};
-    const int64_t share = std::min<int64_t>(kPanelColumns, columns_.rows - next) * columns_.stride /
-                          ceil_div(std::ssize(cutoffs_), kStripRows);
-    return {columns_.row(next) + top / kStripRows * share, share};
+    const Span<const char> next = panel_.upcoming(screens_);
+    const int64_t share = next.size / ceil_div(std::ssize(cutoffs_), kStripRows);
+    return next.slice(top / kStripRows * share, share);
   }
 
   void load_band(int64_t first, int64_t last) {
     first_row_ = first;
     const int64_t height = last - first;
     cutoffs_.resize(height), row_inverses_.resize(height), row_levels_.resize(height);
-    if (screens_) records_.resize(round_up(height, kStripRows) * record_words(dim_));
+    if (screens_) records_.resize(height * record_words(dim_));
     for (int64_t row = 0; row < height; ++row) {
       const float* const values = float_row(simd_, rows_, first + row, spare_.data());
       const float inverse = row_inverses_[row] = checked_inverse(simd_, values, dim_, rows_.name, first + row);
@@ -143,43 +98,20 @@ class TileWorker {
     }
   }
 
-  void load_panel(int64_t first, int64_t width) {
-    first_column_ = first, width_ = static_cast<int>(width), panel_levels_ = {};
-    for (int column = 0; column < width_; ++column) {
-      float* const values = &panel_[column * stride_];
-      prefetch_column(first + column + 4);
-      pack_row(simd_, columns_, first + column, values);
-      column_inverses_[column] = checked_inverse(simd_, values, dim_, columns_.name, first + column);
-      if (!screens_) continue;
-      panel_levels_.step =
-          std::max(panel_levels_.step, simd_.screen.finest_step(values, column_inverses_[column], dim_));
-    }
-    std::fill(&panel_[width * stride_], &panel_[round_up(width, kLanes) * stride_], 0.0f);
-    if (!screens_) return;
-    for (int column = 0; column < width_; ++column) {
-      prefetch_column(first + width + column);
-      const float residue = simd_.screen.quantise_column(&panel_[column * stride_], column_inverses_[column],
-                                                         panel_levels_.step, dim_, column, levels_.data());
-      panel_levels_.residue = std::max(panel_levels_.residue, residue);
-    }
-  }
-
   // False, with nothing done, if rescoring would cost more than multiplying.
   bool screen(int64_t top, int count) {
     int32_t floors[kStripRows];
-    for (int row = 0; row < kStripRows; ++row) {
-      floors[row] = row < count
-                        ? ScoreCeiling(row_levels_[top + row], panel_levels_).lowest_passing(cutoffs_[top + row])
-                        : INT32_MAX;
+    for (int row = 0; row < count; ++row) {
+      floors[row] = ScoreCeiling(row_levels_[top + row], panel_.quantisation()).lowest_passing(cutoffs_[top + row]);
     }
     Candidate candidates[kStripRows * kPanelColumns];
-    const int found = simd_.screen.screen_strip(&records_[top * record_words(dim_)], levels_.data(), width_, dim_,
-                                                floors, candidates);
-    if (found * kRescoreCost > kStripRows * width_) return false;
+    const int found = simd_.screen.screen_strip(&records_[top * record_words(dim_)], count, panel_.levels(),
+                                                panel_.width(), dim_, floors, upcoming(top), candidates);
+    if (found * kRescoreCost > kStripRows * panel_.width()) return false;
     const float* values[kStripRows] = {};
     for (const Candidate candidate : Span<Candidate>{candidates, found}) {
       const int64_t row = top + candidate.row;
-      if (!filter_.admits(first_row_ + row, first_column_ + candidate.column)) continue;
+      if (!filter_.admits(first_row_ + row, panel_.first() + candidate.column)) continue;
       if (!values[candidate.row]) {
         // Converted rows take turns in a ring that outlasts the queue.
         values[candidate.row] =
@@ -187,7 +119,7 @@ class TileWorker {
       }
       queue_[queued_] = {static_cast<int32_t>(row), candidate.column, 0};
       queued_rows_[queued_] = values[candidate.row];
-      queued_columns_[queued_] = &panel_[candidate.column * stride_];
+      queued_columns_[queued_] = panel_.column(candidate.column);
       if (++queued_ == kLanes) rescore();
     }
     return true;
@@ -205,29 +137,29 @@ class TileWorker {
     for (int row = 0; row < kStripRows; ++row) {
       pack_row(simd_, rows_, first_row_ + top + std::min(row, count - 1), &strip_[row * stride_]);
     }
-    simd_.strip_dots(strip_.data(), panel_.data(), width_, dim_, upcoming(top), dots);
+    simd_.strip_dots(strip_.data(), panel_.packed(), panel_.width(), dim_, upcoming(top), dots);
     for (int row = 0; row < count; ++row) {
       int places[kPanelColumns];
       const float* const row_dots = dots + row * kPanelColumns;
-      const int found =
-          simd_.select(row_dots, row_inverses_[top + row], column_inverses_, width_, cutoffs_[top + row], places);
+      const int found = simd_.select(row_dots, row_inverses_[top + row], panel_.inverses(), panel_.width(),
+                                     cutoffs_[top + row], places);
       for (const int column : Span<int>{places, found}) {
-        if (filter_.admits(first_row_ + top + row, first_column_ + column)) offer(top + row, column, row_dots[column]);
+        if (filter_.admits(first_row_ + top + row, panel_.first() + column)) offer(top + row, column, row_dots[column]);
       }
     }
   }
 
   void offer(int64_t row, int column, float dot) {
-    float score = cosine(dot, row_inverses_[row], column_inverses_[column]);
+    float score = cosine(dot, row_inverses_[row], panel_.inverses()[column]);
     if (score < cutoffs_[row]) return;
     if (euclidean_) {
-      const double length = 1.0 / column_inverses_[column];
+      const double length = 1.0 / panel_.inverses()[column];
       if (score < least_cosine(1.0 / row_inverses_[row], length, length, euclidean_cutoffs_[row])) return;
       const float* const values = float_row(simd_, rows_, first_row_ + row, measured_row_.data());
-      score = euclidean_score(simd_, values, &panel_[column * stride_], dim_);
+      score = euclidean_score(simd_, values, panel_.packed() + column * stride_, dim_);
       if (score < euclidean_cutoffs_[row]) return;
     }
-    hits_.push_back({static_cast<int32_t>(first_row_ + row), static_cast<int32_t>(first_column_ + column), score});
+    hits_.push_back({static_cast<int32_t>(first_row_ + row), static_cast<int32_t>(panel_.first() + column), score});
   }
 
   void pass_on() {
@@ -237,11 +169,13 @@ class TileWorker {
 
   static constexpr int kSpareRows = kLanes + 2 * kStripRows;
 
-  const Kernels& simd_ = kernels();
-  const Matrix &rows_, &columns_;
+  const ScoreMatrix& score_matrix_;
+  const Matrix& rows_;
   const PairFilter filter_;
   const bool euclidean_;
+  const PreparedPanels* const prepared_;
   Reducer& reducer_;
+  const Kernels& simd_ = prepared_ ? prepared_->simd : kernels();
   const int64_t dim_ = rows_.dim, stride_ = packed_stride(dim_);
   bool screens_ = false;
 
@@ -252,12 +186,7 @@ class TileWorker {
   Buffer<float> strip_{kStripRows * stride_}, spare_{kSpareRows * stride_}, measured_row_{stride_};
   int64_t next_spare_ = 0;
 
-  int64_t first_column_ = 0;
-  int width_ = 0;
-  Buffer<float> panel_{kPanelColumns * stride_};
-  float column_inverses_[kPanelColumns] = {};
-  Quantisation panel_levels_{};
-  Buffer<int32_t> levels_{kPanelColumns * stride_ / 4};
+  Panel panel_{simd_, score_matrix_.columns, prepared_};
 
   int queued_ = 0;
   Hit queue_[kLanes];

@@ -116,14 +116,7 @@ DeviceRanking<T>::DeviceRanking(int gpu, Span<const T> source, Span<const std::i
   state_ = std::move(state);
 }
 
-template <class T> DeviceRanking<T>::~DeviceRanking() {
-  try {
-    const GpuScope scope(gpu_);
-    state_.reset();
-  } catch (const DeviceError&) {
-    // CUDA has shut down, or this is a forked child: there is nothing left to free.
-  }
-}
+template <class T> DeviceRanking<T>::~DeviceRanking() { free_on(gpu_, state_); }
 
 template <class T> int64_t DeviceRanking<T>::size(bool genuine) const {
   return (genuine ? state_->sorted.genuine : state_->sorted.impostor).size;

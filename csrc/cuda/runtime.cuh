@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/backend.hpp"
 #include "core/errors.hpp"
-#include "core/run.hpp"
 #include "core/views.hpp"
 
 namespace ffe {
@@ -67,6 +67,16 @@ template <class T> class DeviceArray {
   T* data_ = nullptr;
   int64_t size_ = 0;
 };
+
+// For what outlasts a call, and so may end on any thread.
+template <class T> void free_on(int gpu, std::unique_ptr<T>& owner) noexcept {
+  try {
+    const GpuScope scope(gpu);
+    owner.reset();
+  } catch (const DeviceError&) {
+    // CUDA has shut down, or this is a forked child: there is nothing left to free.
+  }
+}
 
 // A caller's array as the device sees it: in place if it is there already, otherwise a copy.
 // Const elements are uploaded; others are outputs, which deliver() hands back.

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "cuda/products.cuh"
 #include "cuda/tiles.cuh"
 
@@ -112,20 +114,41 @@ int64_t slab_rows(const Matrix& matrix, int64_t bytes) {
   return std::clamp<int64_t>(bytes / Slab::row_cost(matrix) / kTile * kTile, kTile, kMostSlabRows);
 }
 
+// Slabs of kMostSlabRows.
+struct PreparedSlabs final : PreparedColumns {
+  int gpu = 0;
+  std::unique_ptr<std::vector<Slab>> slabs = std::make_unique<std::vector<Slab>>();
+
+  ~PreparedSlabs() override { free_on(gpu, slabs); }
+};
+
 }  // namespace
+
+std::unique_ptr<PreparedColumns> prepare_columns(Run& run, const Matrix& columns) {
+  auto prepared = std::make_unique<PreparedSlabs>();
+  prepared->gpu = run.gpu;
+  for (int64_t first = 0; first < columns.rows; first += kMostSlabRows) {
+    run.tick(static_cast<double>(first) / static_cast<double>(columns.rows));
+    const Matrix part = columns.slice(first, std::min(kMostSlabRows, columns.rows - first));
+    prepared->slabs->emplace_back(DeviceMatrix(run, part), first, Slab::Side::columns);
+  }
+  return prepared;
+}
 
 void drive_tiles(Run& run, const ScoreMatrix& score_matrix, int64_t first_row, int64_t last_row, Sink& sink) {
   const int64_t memory = working_memory(run), column_count = score_matrix.columns.rows;
   const int64_t row_step = slab_rows(score_matrix.rows, memory / 4);
   const int64_t column_bytes = score_matrix.columns.on_device ? memory / 4 : std::min(memory / 8, kMostUpload);
-  const int64_t column_step = slab_rows(score_matrix.columns, column_bytes);
+  const auto* const prepared = static_cast<const PreparedSlabs*>(score_matrix.prepared);
+  const int64_t column_step = prepared ? kMostSlabRows : slab_rows(score_matrix.columns, column_bytes);
   const int64_t capacity =
       std::min(std::clamp<int64_t>(memory / 256, kTile * kTile, kMostHits), (last_row - first_row) * column_count);
   const Staged row_labels(score_matrix.filter.row_labels), column_labels(score_matrix.filter.column_labels);
   const PairFilter filter{score_matrix.filter.upper_triangle, row_labels.span(), column_labels.span()};
   RegionWorker worker(run, sink, capacity, memory);
   const auto fetch_columns = [&](int64_t first) {
-    return DeviceMatrix(run, score_matrix.columns.slice(first, std::min(column_step, column_count - first)));
+    const int64_t count = prepared ? 0 : std::min(column_step, column_count - first);
+    return DeviceMatrix(run, score_matrix.columns.slice(first, count));
   };
 
   for (int64_t row = first_row; row < last_row; row += row_step) {
@@ -137,7 +160,9 @@ void drive_tiles(Run& run, const ScoreMatrix& score_matrix, int64_t first_row, i
     int64_t seen = 0;
     for (int64_t column = first_column; column < column_count; column += column_step) {
       const int64_t width = std::min(column_step, column_count - column);
-      const Slab columns(std::move(next), column, Slab::Side::columns);
+      std::optional<Slab> fresh;
+      if (!prepared) fresh.emplace(std::move(next), column, Slab::Side::columns);
+      const Slab& columns = prepared ? (*prepared->slabs)[column / column_step] : *fresh;
       next = fetch_columns(column + width);  // it goes up while this slab is searched
       worker.search = {rows.view(), columns.view(), filter, sink.cutoffs()};
       for (int64_t begin = 0, end; begin < width; seen += end - begin, begin = end) {

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from .io.results import load_results as load_results
     from .metrics.api import pair_scores as pair_scores
     from .metrics.api import pool_templates as pool_templates
-    from .metrics.api import range_search as range_search
     from .metrics.api import roc as roc
-    from .metrics.api import topk as topk
     from .metrics.boxes import best_boxes as best_boxes
     from .metrics.boxes import box_iou as box_iou
+    from .metrics.gallery import Gallery as Gallery
+    from .metrics.gallery import range_search as range_search
+    from .metrics.gallery import topk as topk
     from .metrics.rates import OperatingPoint as OperatingPoint
     from .metrics.roc import Roc as Roc
     from .models.cache import clear_cache as clear_cache
@@ -60,11 +61,12 @@ else:
         "load_results": "io.results",
         "pair_scores": "metrics.api",
         "pool_templates": "metrics.api",
-        "range_search": "metrics.api",
         "roc": "metrics.api",
-        "topk": "metrics.api",
         "best_boxes": "metrics.boxes",
         "box_iou": "metrics.boxes",
+        "Gallery": "metrics.gallery",
+        "range_search": "metrics.gallery",
+        "topk": "metrics.gallery",
         "OperatingPoint": "metrics.rates",
         "Roc": "metrics.roc",
         "clear_cache": "models.cache",

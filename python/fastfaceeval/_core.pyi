@@ -8,6 +8,7 @@ from .io.table import Table
 _backend: Backend
 pair_scores = _backend.pair_scores
 pool_templates = _backend.pool_templates
+prepare_columns = _backend.prepare_columns
 top_k = _backend.top_k
 pairs_in_range = _backend.pairs_in_range
 best_pairs = _backend.best_pairs

@@ -110,6 +110,16 @@ def contiguous(array: Array, dtype: str) -> Array:
         return array.astype(dtype, order="C", copy=False)
 
 
+def copied(array: Array) -> Array:
+    """Returns a contiguous copy of the same type, on the same device."""
+    if isinstance(array, np.ndarray):
+        return np.array(array, order="C")
+    if _is_torch(array):
+        return array.clone(memory_format=sys.modules["torch"].contiguous_format)
+    with array.device:
+        return array.copy()
+
+
 def empty(shape: tuple[int, ...], dtype: str, *like: Array) -> Array:
     """Returns a tensor beside the first GPU tensor in `like`, or else a NumPy array."""
     tensor = next((array for array in like if gpu_of(array) is not None), None)

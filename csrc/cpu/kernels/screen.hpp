@@ -79,39 +79,44 @@ inline float quantise_column(const float* values, float inverse, float step, int
   });
 }
 
-inline int screen_strip(const int32_t* records, const int32_t* panel, int width, int64_t dim, const int32_t* floors,
-                        Candidate* candidates) {
+template <int Rows, bool Fetches>
+int screen_rows(const int32_t* records, const int32_t* panel, int width, int64_t dim, const int32_t* floors,
+                Span<const char> ahead, Candidate* candidates) {
   const int64_t words = round_up(dim, kLanes) / 4, stride = record_words(dim);
+  constexpr int kLines = ceil_div(4 * kScreenColumns, 64);
+  const int64_t fetch_step = ceil_div(ahead.size, words * kLines * (kPanelColumns / kScreenColumns));
+  const char* fetched = ahead.data;
   int found = 0;
   for (int first = 0; first < width; first += kScreenColumns, panel += words * kScreenColumns) {
-    I32 totals[kStripRows][kScreenVectors];
+    I32 totals[Rows][kScreenVectors];
     for (int64_t start = 0; start < words; start += kScreenChunk / 4) {
-      I32 sums[kStripRows][kScreenVectors];
+      I32 sums[Rows][kScreenVectors];
       FFE_UNROLL
-      for (int i = 0; i < kStripRows * kScreenVectors; ++i) {
+      for (int i = 0; i < Rows * kScreenVectors; ++i) {
         sums[i / kScreenVectors][i % kScreenVectors] =
             I32{} + records[i / kScreenVectors * stride + words + start / (kScreenChunk / 4)];
       }
       for (int64_t at = start, end = lesser(start + kScreenChunk / 4, words); at < end; ++at) {
+        for (int line = 0; Fetches && line < kLines; ++line) __builtin_prefetch(fetched += fetch_step, 0, 2);
         I32 columns[kScreenVectors];
         FFE_UNROLL
         for (int i = 0; i < kScreenVectors; ++i)
           columns[i] = load_unaligned<I32>(panel + at * kScreenColumns + i * kWidth);
         FFE_UNROLL
-        for (int row = 0; row < kStripRows; ++row) {
+        for (int row = 0; row < Rows; ++row) {
           const I32 four = I32{} + records[row * stride + at];
           FFE_UNROLL
           for (int i = 0; i < kScreenVectors; ++i) sums[row][i] = dot_bytes(sums[row][i], columns[i], four);
         }
       }
       FFE_UNROLL
-      for (int i = 0; i < kStripRows * kScreenVectors; ++i) {
+      for (int i = 0; i < Rows * kScreenVectors; ++i) {
         I32& total = totals[i / kScreenVectors][i % kScreenVectors];
         total = widen(sums[i / kScreenVectors][i % kScreenVectors]) + (start > 0 ? total : I32{});
       }
     }
     const uint64_t real = ~uint64_t{0} >> (64 - lesser(+kScreenColumns, width - first));
-    for (int row = 0; row < kStripRows; ++row) {
+    for (int row = 0; row < Rows; ++row) {
       uint64_t passing = 0;
       FFE_UNROLL
       for (int i = 0; i < kScreenVectors; ++i)
@@ -122,6 +127,14 @@ inline int screen_strip(const int32_t* records, const int32_t* panel, int width,
     }
   }
   return found;
+}
+
+inline int screen_strip(const int32_t* records, int height, const int32_t* panel, int width, int64_t dim,
+                        const int32_t* floors, Span<const char> ahead, Candidate* candidates) {
+  return with_constant<kStripRows>(height, [&](auto rows) {
+    const auto screen = ahead.size ? screen_rows<rows(), true> : screen_rows<rows(), false>;
+    return screen(records, panel, width, dim, floors, ahead, candidates);
+  });
 }
 
 constexpr ScreenKernels kScreenKernels{finest_step, quantise_row, quantise_column, screen_strip};

@@ -43,6 +43,14 @@ FFE_SHARED F32 load(const float* from) { return load_unaligned<F32>(from); }
 FFE_SHARED void store(float* to, F32 values) { memcpy(to, &values, sizeof values); }
 FFE_SHARED F32 broadcast(float value) { return value - F32{}; }
 
+// Calls body(std::integral_constant<int, count>), so that loops over `count` keep their sums in registers.
+template <int Most, class Body> FFE_SHARED auto with_constant(int count, Body body) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, body);
+  }
+  return body(std::integral_constant<int, Most>{});
+}
+
 // Compare a register's worth of floats or doubles with one bound, giving a bit for each.
 template <class T> using Register = std::conditional_t<sizeof(T) == 4, F32, F64>;
 template <class T> constexpr int kWidthOf = sizeof(Register<T>) / sizeof(T);

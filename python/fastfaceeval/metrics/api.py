@@ -1,18 +1,13 @@
 """The public functions on vectors and scores. Each chooses a device, and hands its arrays to a kernel."""
 
-import math
-from numbers import Integral
-
 import numpy as np
 
-from ..arrays import Array, NumpyArray, as_vectors, empty, flat, joined, shape_of
-from ..context import Context, Progress
+from ..arrays import Array, NumpyArray, as_vectors, flat, joined
+from ..context import Progress
 from ..errors import InputError
 from .devices import choose
 from .pooling import Pooling, pool_variants
-from .rates import lowest_accepted
 from .roc import Roc, build_roc
-from .search import ScoreMatrix
 from .similarity import score_pairs
 
 
@@ -87,57 +82,3 @@ def roc(
     elif given != [True, True, False, False]:
         raise InputError("give either scores and labels, or genuine and impostor")
     return build_roc(context, scores, labels)
-
-
-def _prepare_search(
-    probes: Array, gallery: Array, device: str, threads: int | None, progress: Progress | None
-) -> tuple[Context, ScoreMatrix]:
-    probe_values = math.prod(shape_of(probes))
-    gallery_values = math.prod(shape_of(gallery))
-    products = probe_values * math.prod(shape_of(gallery)[:1])
-    context = choose(
-        device, threads, progress, (probes, gallery), products=products, values=probe_values + gallery_values
-    )
-    matrix = ScoreMatrix(as_vectors(probes, "probes", context), as_vectors(gallery, "gallery", context))
-    return context.during("Searching"), matrix
-
-
-def topk(
-    probes: Array,
-    gallery: Array,
-    k: int,
-    *,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> tuple[Array, Array]:
-    """Returns each probe's `k` highest cosines and their gallery rows, best first. Ties go to the lower row."""
-    context, matrix = _prepare_search(probes, gallery, device, threads, progress)
-    if not isinstance(k, Integral) or not 1 <= k <= matrix.columns.rows:
-        raise InputError(f"k must be a whole number from 1 to the gallery's {matrix.columns.rows} rows, not {k!r}")
-    shape = (matrix.rows.rows, int(k))
-    inputs = (matrix.rows.values, matrix.columns.values)
-    scores = empty(shape, "float32", *inputs)
-    indices = empty(shape, "int64", *inputs)
-    context.backend.top_k(context, matrix, int(k), scores, indices)
-    return scores, indices
-
-
-def range_search(
-    probes: Array,
-    gallery: Array,
-    threshold: float,
-    *,
-    max_results: int = 50_000_000,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
-    """Returns every pair whose cosine is at or above the threshold, as `(offsets, scores, indices)`.
-
-    Probe i's matches are `offsets[i]:offsets[i + 1]`, best first. More than `max_results` is an error.
-    """
-    context, matrix = _prepare_search(probes, gallery, device, threads, progress)
-    cutoff = float(lowest_accepted(threshold, np.dtype(np.float32)))
-    rows, indices, scores = context.backend.pairs_in_range(context, matrix, cutoff, int(min(max_results, 1 << 62)))
-    return np.searchsorted(rows, np.arange(matrix.rows.rows + 1)), scores, indices

@@ -20,6 +20,7 @@ class ScoreMatrix:
     row_labels: NumpyArray | None = None
     column_labels: NumpyArray | None = None
     euclidean: bool = False  # a score is then a negated distance, and not a cosine
+    prepared: object = None  # what the back end's `prepare_columns` made of the columns
 
     @property
     def score_range(self) -> tuple[float, float]:
