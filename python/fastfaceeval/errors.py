@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 # Not a context variable, since worker threads write messages too.
 _commands_running = 0
+_suite_files_checked = 0
 
 
 class InputError(ValueError):
@@ -43,6 +44,17 @@ def naming_flags() -> Iterator[None]:
         _commands_running -= 1
 
 
+@contextmanager
+def naming_keys() -> Iterator[None]:
+    """Inside the block, messages name options as a suite's TOML file spells them."""
+    global _suite_files_checked
+    _suite_files_checked += 1
+    try:
+        yield
+    finally:
+        _suite_files_checked -= 1
+
+
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -52,11 +64,13 @@ def spell(name: str, *values: object, of: str = "") -> str:
 
     Several values are alternatives, and `...` stands for any. `of` is the class that takes it in Python.
     """
-    if _commands_running:
+    if _commands_running and not _suite_files_checked:
         if values and isinstance(values[0], bool):
             return flag_of(name if values[0] else f"no_{name}")
         return f"{flag_of(name)} {' or '.join(str(value) for value in values if value is not ...)}".rstrip()
     literals = ["..." if value is ... else f'"{value}"' if isinstance(value, str) else str(value) for value in values]
+    if _suite_files_checked:
+        return f"{name} = {' or '.join(literals).replace('True', 'true').replace('False', 'false')}" if values else name
     argument = f"{name}={' or '.join(literals)}" if values else name
     return f"{of}({argument})" if of else argument
 

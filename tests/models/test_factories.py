@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import pickle
 import sys
 import types
 
@@ -163,3 +164,59 @@ def test_programs_are_not_taken_as_weights(torch, tmp_path, monkeypatch):
         ffe.Recogniser("networks:blank_module", weights=tmp_path / "script.pt")
     with pytest.raises(ffe.InputError, match="whole pickled model"):
         loaded_factor(torch, tmp_path, nw.torch_module())
+
+
+UNTRAINED = """
+import torch, networks
+def scattered():
+    module = networks.blank_module()
+    module[3].reset_parameters()
+    torch.nn.init.normal_(module[4].weight, 1, 0.02)
+    return module
+def wrapped():
+    module = scattered().eval()
+    return lambda batch: module(torch.from_numpy(batch)).detach()
+class Holder:
+    def __init__(self):
+        self.module = scattered().eval()
+    def __call__(self, batch):
+        return self.module(torch.from_numpy(batch)).detach()
+"""
+
+
+@pytest.mark.parametrize("factory", ["scattered", "wrapped", "Holder"])
+def test_an_untrained_network_is_found_in_any_wrapping(torch, tmp_path, factory):
+    write_files(tmp_path, {"net.py": UNTRAINED})
+    with pytest.raises(ffe.InputError, match="no weights are loaded"):
+        ffe.Recogniser(f"{tmp_path}/net.py:{factory}", size=16)
+
+
+@pytest.mark.parametrize("name", ["instance", "parallel"])
+def test_weights_in_a_tuple_for_a_module_as_it_is_found(torch, tmp_path, name):
+    code = "import torch, networks\ninstance = networks.blank_module()\n"
+    code += "def parallel():\n    return torch.nn.DataParallel(instance)\n"
+    write_files(tmp_path, {"net.py": code})
+    torch.save((nw.torch_module().state_dict(), {"step": 3}), tmp_path / "w.pt")
+    assert factor_of(f"{tmp_path}/net.py:{name}", weights=tmp_path / "w.pt") == 1
+
+
+def test_the_cache_sees_a_change_to_an_extra_output(torch, tmp_path):
+    code = "import torch\nclass Net(torch.nn.Module):\n"
+    code += "    def forward(self, x):\n        return x[:, 0, 0], FACTOR * x[:, 1, 0, :1]\n"
+    found = []
+    for factor in ("1", "-10"):
+        write_files(tmp_path, {"net.py": code.replace("FACTOR", factor)})
+        found.append(ffe.embed(CROPS, ffe.Recogniser(f"{tmp_path}/net.py:Net", size=16)).embeddings["extra_1"])
+    np.testing.assert_allclose(found[1], -10 * found[0], rtol=1e-6)
+
+
+def test_a_checkpoint_can_set_nothing_on_the_functions_that_it_names(torch, tmp_path):
+    """torch's loader writes a patch file for a "module" that has `dump_patches`."""
+    marker = str(tmp_path / "marker").encode()
+    function = b"ccollections\nOrderedDict\n(N(dVdump_patches\nI01\nsV__name__\nV" + marker + b"\nstb"
+    record = b"(Vmodule\n" + function + b"Vsource.py\nVother text\ntQ."
+    header = [0x1950A86A20F9469CFC6C, 1001, {}]
+    (tmp_path / "w.ckpt").write_bytes(b"".join(pickle.dumps(one, 2) for one in header) + record + pickle.dumps([], 2))
+    with pytest.raises(ffe.InputError):
+        ffe.Recogniser("networks:blank_module", weights=tmp_path / "w.ckpt", size=16)
+    assert [path.name for path in tmp_path.glob("*.patch")] == []

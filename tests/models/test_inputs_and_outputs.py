@@ -174,3 +174,52 @@ def test_misuse_of_such_a_model(tmp_path):
             ffe.embed(PHOTOS, ffe.Recogniser(model, takes_photos=True, **options))
     with pytest.raises(ffe.InputError, match="takes no landmarks"):
         ffe.embed(PHOTOS, ffe.Recogniser(vendor, takes_photos=True), landmarks=POINTS)
+
+
+def test_points_that_would_change_nothing_are_refused(tmp_path):
+    detector = nw.write_detector(tmp_path / "d.onnx", "scrfd")
+    with pytest.raises(ffe.InputError, match="takes no key points"):
+        ffe.Recogniser(nw.forward, size=16, template="none", detector=detector)
+    with pytest.raises(ffe.InputError, match="takes no key points"):
+        ffe.embed(PHOTOS, ffe.Recogniser(nw.forward, size=16, template="none"), landmarks=POINTS)
+
+
+@pytest.mark.parametrize(("points", "message"), [(POINTS[0] / (96, 64), "shares"), (POINTS[0].T, "as MTCNN does")])
+def test_the_points_of_the_users_detector_are_checked(points, message):
+    model = ffe.Recogniser(nw.forward, size=16, detector=lambda _: [[32, 16, 48, 32, 1, *points.ravel()]])
+    with pytest.raises(ffe.InputError, match=message):
+        ffe.embed(PHOTOS, model)
+
+
+def test_a_photo_model_may_give_a_tuple_and_is_told_where_it_failed():
+    model = ffe.Recogniser(lambda photo: tuple(photo[20, 36:40, 0].tolist()), takes_photos=True)
+    found = ffe.embed(PHOTOS, model, flip=False)
+    np.testing.assert_array_equal(found.embeddings["embs"], np.array(PHOTOS)[:, 20, 36:40, 0])
+    with pytest.raises(RuntimeError, match=r"on .*0.*: it has raised ZeroDivisionError"):
+        ffe.embed(PHOTOS, ffe.Recogniser(lambda photo: 1 / 0, takes_photos=True))
+
+
+def test_parts_of_different_adapters_do_not_mix(tmp_path):
+    code = "def build(k):\n    return lambda photo: photo[20, :, k].astype('f4')\n"
+    (tmp_path / "sdk.py").write_text(code)
+
+    def part(model, index):
+        ffe.embed(PHOTOS, ffe.Recogniser(model, takes_photos=True), shard=ffe.Shard(index, 2, tmp_path / "parts"))
+
+    for _ in range(2):
+        part(f"{tmp_path}/sdk.py:build(0)", 0)
+    with pytest.raises(ffe.InputError, match="another model"):
+        part(f"{tmp_path}/sdk.py:build(2)", 0)
+    (tmp_path / "sdk.py").write_text(code + "# edited\n")
+    part(f"{tmp_path}/sdk.py:build(0)", 1)
+    with pytest.raises(ffe.InputError, match="differ in"):
+        ffe.merge_parts(tmp_path / "parts")
+
+
+def test_parts_of_different_live_detectors_do_not_mix(tmp_path):
+    for index in range(2):
+        rows = [[32, 16, 48, 32, 1, *(POINTS[0] + index).ravel()]]
+        model = ffe.Recogniser(nw.forward, size=16, detector=lambda _, rows=rows: rows)
+        ffe.embed(PHOTOS, model, shard=ffe.Shard(index, 2, tmp_path))
+    with pytest.raises(ffe.InputError, match="the model's answers"):
+        ffe.merge_parts(tmp_path)

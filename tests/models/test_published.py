@@ -222,3 +222,25 @@ def test_a_model_of_the_real_hub():
     expected = transformers.AutoModel.from_pretrained("facebook/dinov2-small")(scaled.permute(0, 3, 1, 2))
     np.testing.assert_allclose(result.embeddings["embs"], expected.pooler_output.detach(), atol=2e-3)
     assert len(result.settings["model"]["revision"]) == 40
+
+
+def test_photos_of_the_crops_size_are_photos_among_others(pack):
+    found = ffe.embed([*PHOTOS[:-1], CROPS[-1]], pack).embeddings
+    assert np.isfinite(found["boxes"]).all()
+    assert "boxes" not in ffe.embed(CROPS, pack).embeddings
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("pack.tar.gz", "an archive"), ("det.py", "det.py:factory"), ("det.ckpt", "a detector's file must be ONNX")],
+)
+def test_what_is_no_detector_is_named(tmp_path, name, message):
+    (tmp_path / name).write_text("x")
+    with pytest.raises(ffe.InputError, match=message):
+        ffe.Detector(tmp_path / name)
+
+
+def test_bare_weights_on_the_hub_need_no_trust(repository):
+    (repository.folder / "model.safetensors").touch()
+    with pytest.raises(ffe.InputError, match="If it holds weights"):
+        ffe.Recogniser("hf:maker/faces/model.safetensors")

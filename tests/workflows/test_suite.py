@@ -300,6 +300,7 @@ def test_gates_set_the_status_after_all_is_written(mixed, capsys):
         ('"allpairs"', '"alpairs"', "alpairs"),
         ('"gt"', '"nowhere"', "nowhere: no such file"),
         ("flip = false", 'flip = "no"', "flip"),
+        ("flip = false", 'missing = "drop"', ": missing must be one of"),
     ],
 )
 def test_mistakes_stop_it_before_any_work(mixed, capsys, right, wrong, message):

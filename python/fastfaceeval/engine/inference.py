@@ -18,7 +18,7 @@ from ..models.decoding import decode
 from ..models.detector import FACE_COLUMNS, Detector
 from ..models.pipeline import embed_photos, photo_of
 from ..models.preprocessing import check_one_alignment
-from ..models.recogniser import Recogniser
+from ..models.recogniser import POINTS_UNUSED, Recogniser
 from ..models.streams import in_order
 from .model_record import FACE_FAULTS, InferenceRecord
 from .parts import Arrays, joined_views
@@ -50,6 +50,8 @@ class Inference:
         check_one_alignment(landmarks, self.model.chosen_detector, self.model.preprocessing.resize)
         if landmarks is not None and self.model.network.takes_photos:
             raise InputError("a model that takes photos finds the faces for itself, so it takes no landmarks")
+        if landmarks is not None and not self.model.uses_points:
+            raise InputError(POINTS_UNUSED)
         notes = list(self.model.notes)
         self.metrics_device = devices.beside_model(device, notes.append)
         devices.choose(self.metrics_device, threads, None)

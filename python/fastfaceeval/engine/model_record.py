@@ -79,4 +79,6 @@ def model_line(result: Result) -> str:
         line += f" the {detector['face']} face of {detector['name']}"
     elif model.get("resize"):
         line += f"; resized by {model['resize']}"
+    if isinstance(template := model.get("template"), str | list) and template != "insightface":
+        line += f"; template {template if isinstance(template, str) else 'of given points'}"
     return printable(line)

@@ -33,23 +33,37 @@ class _Unbuilt(dict[Any, Any]):
     add = append
 
 
+class _Sealed:
+    """A function on which a pickle can set nothing. torch's loader would act on attributes such as `dump_patches`."""
+
+    __slots__ = ("_function",)
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+
 def _tensor(storage: Any, offset: int, size: Any, stride: Any, *others: Any) -> Any:
     return sys.modules["torch"]._utils._rebuild_tensor(storage, offset, size, stride)
 
 
 class _Unpickler(GuardedUnpickler):
     def find_class(self, module: str, name: str) -> Callable[..., Any]:
-        """Gives a fresh object each time, since a pickle can set attributes on whatever it is given."""
         if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
-            return lambda *arguments: _tensor(*arguments)
+            return _Sealed(_tensor)
         if module == "torch._utils" and name == "_rebuild_parameter":
-            return lambda tensor, *others: tensor
+            return _Sealed(lambda tensor, *others: tensor)
         if (module, name) == ("collections", "OrderedDict"):
-            return lambda items=(): _filled(items)
+            return _Sealed(_filled)
         return type("Unbuilt", (_Unbuilt,), {})
 
 
-def _filled(items: Any) -> _Unbuilt:
+def _filled(items: Any = ()) -> _Unbuilt:
     found = _Unbuilt()
     found.update(items)
     return found

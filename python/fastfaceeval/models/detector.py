@@ -21,7 +21,7 @@ from .detectors.kinds import GraphDetector
 from .precision import check_dtype
 from .preprocessing import checked_size
 from .runtimes import factories, hub, packs
-from .runtimes.kinds import model_files
+from .runtimes.kinds import check_detector_file, model_files
 
 FACES = ("central", "largest", "highest")
 ALIGNMENT_SIDE = 640
@@ -70,6 +70,8 @@ class Detector:
         self._finder = factories.build(name) if is_path(model) else model
         if not callable(self._finder):
             raise InputError(f"{name}: a detector is a file or a callable, not {type(self._finder).__name__}")
+        if is_path(model):
+            self.settings["code_sha256"] = factories.code_digest(name)
         if size is not None:
             raise InputError("size is for detectors in ONNX files; a callable is given the whole photo")
 
@@ -79,6 +81,7 @@ class Detector:
             path, self.settings["revision"] = hub.download(name)
         if os.path.isdir(path):
             path = packs.detector_in(path)
+        check_detector_file(path)
         graph = GraphDetector(path, DeviceChoice.parse(device), dtype)
         if self._size and graph.network.size not in (None, self._size):
             raise InputError(f"{name}: it takes the size {graph.network.size}, not {self._size}")
@@ -87,6 +90,11 @@ class Detector:
             self.settings["precision"] = graph.network.precision
         self.notes = graph.network.notes
         return graph
+
+    @property
+    def is_callable(self) -> bool:
+        """Whether it is the user's own code, of which nothing is known."""
+        return not isinstance(self._finder, GraphDetector)
 
     @property
     def minds_shapes(self) -> bool:

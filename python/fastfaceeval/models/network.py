@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..arrays import NumpyArray, numeric
 from ..context import DeviceChoice
 from ..errors import DeviceError, DeviceMemoryError, InputError
@@ -61,6 +63,7 @@ class Network:
     revision: str | None = None  # its commit on a hub
     streams: bool = False  # each call takes one core, and calls may overlap
     digest: str | None = None  # None for a live object, which may change between calls
+    code_digest: str | None = None  # of the factory that made a live object
     parameters: int | None = None  # the number of its weights
     send: Sender | None = None  # such a network may be run from any thread, by one at a time
     in_float32: "Callable[[], Network] | None" = None  # if its precision has been lowered
@@ -101,7 +104,7 @@ def as_outputs(returned: Any, name: str) -> Outputs:
     """Turns whatever a model returns into arrays."""
     if hasattr(returned, "keys"):
         named = {str(key): returned[key] for key in returned.keys()}  # noqa: SIM118 (not every such object iterates)
-    elif isinstance(returned, tuple) or (
+    elif (isinstance(returned, tuple) and not all(map(np.isscalar, returned))) or (
         isinstance(returned, list) and getattr(returned and returned[0], "ndim", 0) > 1
     ):
         named = dict(zip(getattr(returned, "_fields", map(str, range(len(returned)))), returned, strict=True))

@@ -16,7 +16,8 @@ from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
 from .answers import Answer
 from .cache import Cache
-from .crops import FACE, NO_FACE, Photo
+from .crops import FACE, NO_FACE, Photo, prepare
+from .decoding import decode
 from .feeding import Input, embed_inputs
 from .precision_check import check_precision
 from .recogniser import Recogniser
@@ -27,6 +28,7 @@ from .whole_photos import embed_whole
 
 READ_TOGETHER = 32
 MOST_READERS = 4
+_ANSWERED_PHOTOS = 4
 
 
 class UnusableEmbedding(InputError):
@@ -61,6 +63,8 @@ def _keyed(photo: Photo) -> Photo:
 
 
 def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bool) -> Embedded:
+    sampled = (photo_of(images, row) for row in _spread(len(images), unaligned.SAMPLE).tolist())
+    model = model.for_sample(decode(one.content, one.name) for one in sampled if one.landmarks is None)
     identity = model.identity if model.cache else None
     order = images.reading_order()
     notes: list[str] = []
@@ -84,6 +88,20 @@ def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bo
     streams = min(context.threads, run.batches_run) if model.network.streams else 1
     inputs_run = (run.repeats.distinct - run.cached) * rows.views
     return Embedded(views, rows.faces, extras, counts, tuple(notes), inputs_run, run.network_seconds / max(streams, 1))
+
+
+def answer_on(model: Recogniser, images: ImageSet) -> NumpyArray:
+    """Returns what shows a change to a model. The user's own code for finding faces answers only to real photos."""
+    if not (model.network.takes_photos or (model.detector and model.detector.is_callable)):
+        return model.answer
+    photos = [photo_of(images, row) for row in _spread(len(images), _ANSWERED_PHOTOS).tolist()]
+    with model.network.in_use():
+        if model.network.takes_photos:
+            found = [answer.vectors for photo in photos if (answer := embed_whole(model, photo, 1))]
+        else:
+            batch = prepare(model, photos, 1)
+            found = [model.embed(batch.images, batch.points).vectors]
+    return np.concatenate(found).sum(axis=0) if found else np.empty(0)
 
 
 def _named_details(details: NumpyArray, extra_widths: dict[str, int], has_faces: bool) -> dict[str, NumpyArray]:
@@ -120,6 +138,8 @@ def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
     with_face = [row for row in distinct if run.rows.faces[row] != NO_FACE]
     mates = [[firsts[photos[row].key] for row in pair] for pair in pairs.tolist()]
     usable = [row for pair in mates if len(set(pair)) == 2 and NO_FACE not in run.rows.faces[pair] for row in pair]
+    if model.detector and model.detector.is_callable:
+        sample.check_landmarks([photos[row]._replace(landmarks=run.rows.points(row)) for row in with_face])
     sample.check_faces(model, len(with_face), len(distinct))
     if len(usable) >= 2 * better_form.FEWEST_PAIRS:
         paired = [photos[row] for row in usable]

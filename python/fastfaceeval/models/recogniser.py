@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -26,6 +27,10 @@ from .shared_crops import SharedCrops
 
 NO_FACE_CHOICES = ("reject", "centre")
 MOST_BATCH = 4096
+POINTS_UNUSED = (
+    "with the template 'none' the whole image is embedded, and this model takes no key points, "
+    "so a detector or landmarks would change nothing. Leave out one or the other"
+)
 _OWN_ALIGNMENT = (
     "a model that takes photos does its own detection, alignment and scaling, so it has no options for them"
 )
@@ -114,6 +119,7 @@ class Recogniser:
         self._packed_detector: list[Detector] = []  # once it is loaded; copies share it
         self.source_files: list[Any] = [*model_files(model), weights]
         self._align_with(detector, resize, face, no_face)
+        self.sees_photos = False
         self.output = output
         self.cache = bool(cache)
         self.sample_check = bool(sample_check)
@@ -129,10 +135,18 @@ class Recogniser:
         if detector is not None and not isinstance(detector, Detector):
             detector = self._load_detector(detector)
         self.chosen_detector: Detector | None = detector
-        self.detector: Detector | None = detector or (None if resize else self._detector_of_pack())
+        if detector and not self.uses_points:
+            raise InputError(POINTS_UNUSED)
+        needs_none = resize or not self.uses_points
+        self.detector: Detector | None = detector or (None if needs_none else self._detector_of_pack())
         self.source_files = [*self.source_files, *(self.detector.source_files if self.detector else ())]
         if self.network.takes_photos and self.no_face != "reject":
             raise InputError(_OWN_ALIGNMENT)
+
+    @property
+    def uses_points(self) -> bool:
+        """Whether a face's place in a photo changes what the model is given."""
+        return self.preprocessing.template != "none" or self.network.takes_points
 
     def _detector_of_pack(self) -> Detector | None:
         files = self.network.detectors
@@ -146,9 +160,17 @@ class Recogniser:
         return self._packed_detector[0] if files else None
 
     def detector_for(self, pixels: NumpyArray) -> Detector | None:
-        """A pack's detector is for photos. What has the model's size is an aligned crop."""
-        is_crop = pixels.shape[::-1] == self.preprocessing.size and not self.network.takes_points
+        """A pack's detector is for photos. What has the model's size is an aligned crop, unless it is among photos."""
+        is_crop = pixels.shape[::-1] == self.preprocessing.size and not (self.network.takes_points or self.sees_photos)
         return self.chosen_detector if is_crop else self.detector
+
+    def for_sample(self, pictures: Iterable[NumpyArray]) -> "Recogniser":
+        """Returns the model for a set that has these pictures. They are looked at only for a pack's detector."""
+        if self.detector is self.chosen_detector or not any(map(self.detector_for, pictures)):
+            return self
+        other = copy.copy(self)
+        other.sees_photos = True
+        return other
 
     def realigned(self, detector: Detector | None, resize: str | None, face: str, no_face: str) -> "Recogniser":
         """Returns the same loaded network, for images that need another alignment."""
@@ -254,6 +276,8 @@ class Recogniser:
         if options.get("template") == "scaled":
             del options["template"]
         options |= {"output": self.output, "batch_size": self.batch, "no_face": self.no_face}
+        if network.code_digest:
+            options["code_sha256"] = network.code_digest
         if network.revision:
             options["revision"] = network.revision
         if self.detector:
@@ -287,6 +311,6 @@ class Recogniser:
             return None
         parts = [self.settings, self.settings.get("detector", {})]
         facts = [{key: value for key, value in part.items() if key not in ("name", "detector")} for part in parts]
-        return digest_of(
-            repr([facts, self._probed.widths]).encode(), self._probed.vectors, preparation_digest().encode()
-        )
+        probed = self._probed
+        described = repr([facts, probed.widths, self.sees_photos]).encode()
+        return digest_of(described, probed.vectors, *probed.extras.values(), preparation_digest().encode())

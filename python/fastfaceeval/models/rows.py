@@ -99,6 +99,10 @@ class Rows:
         """Returns the plain view of some rows that have one."""
         return np.array([np.frombuffer(self._views[0].read(row), _FLOAT) for row in rows])
 
+    def points(self, row: int) -> NumpyArray:
+        """Returns a detector's five points, with which the details end."""
+        return np.frombuffer(self._details.read(row), _FLOAT)[-10:].reshape(5, 2)
+
     def matrices(self) -> list[StoredMatrix]:
         return [matrix.stored() for matrix in self._views]
 

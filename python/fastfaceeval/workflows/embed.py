@@ -55,6 +55,7 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
 
     def prepare(self, run: Run) -> Work:
         from ..engine.inference import Inference
+        from ..models.pipeline import answer_on
         from ..models.provenance import preparation_digest
 
         listed = load_images(run.input("images"))
@@ -83,7 +84,7 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
             compute,
             _contents(photos, inference.model.settings),
             stamps=lambda index, total: [preparation_digest(), *part_of(index, total).stamps()],
-            answer=inference.model.answer,
+            answer=answer_on(inference.model, photos),
             contents_are_whole=True,
         )
 

@@ -38,8 +38,9 @@ def _states(content: Any) -> Iterator[tuple[str, State]]:
         seen.add(id(value))
         if isinstance(value, Mapping) and any(map(is_tensor, value.values())):
             yield place, {key: one for key, one in value.items() if isinstance(key, str)}
-        items = value.items() if isinstance(value, Mapping) else enumerate(value) if isinstance(value, list) else ()
-        pending += [(f"{place}{key}."[-500:], one) for key, one in items if isinstance(one, Mapping | list)]
+        listed = enumerate(value) if isinstance(value, list | tuple) else ()
+        items = value.items() if isinstance(value, Mapping) else listed
+        pending += [(f"{place}{key}."[-500:], one) for key, one in items if isinstance(one, Mapping | list | tuple)]
 
 
 def _candidates(content: Any, own: State) -> dict[str, State]:

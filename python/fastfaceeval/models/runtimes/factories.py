@@ -4,12 +4,15 @@ import ast
 import importlib
 import os
 import re
+import sys
+from dataclasses import replace
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from ...errors import InputError, spell
-from ...io.python_files import import_file, importing_from
-from ..network import Network, Request, blaming
+from ...io.python_files import file_of, import_file, importing_from
+from ..network import Network, Request, blaming, digest_of
 from . import checkpoints, hub, live, torch_modules, untrained
 
 WEIGHTS_NEED_A_FACTORY = "weights go with a module:factory that builds a torch module"
@@ -52,12 +55,23 @@ def build(name: str) -> Any:
     is_file = module.endswith(".py")
     with importing_from(module if is_file else None), blaming(name, "build the model"):
         code = import_file(module) if is_file else importlib.import_module(module)
-        return attrgetter(factory)(code)(*by_position, **by_name)
+        found = attrgetter(factory)(code)
+        is_built = live.is_torch(found) or live.is_keras(found)
+        return found if is_built and not (by_position or by_name) else found(*by_position, **by_name)
+
+
+def code_digest(name: str) -> str:
+    """Tells factories apart by their call and their module's text, wherever that is. Call it after `build`."""
+    module, factory, text = _parts(name)
+    file = module if module.endswith(".py") else file_of(sys.modules.get(module))
+    return digest_of(f"{factory}{text}".encode(), Path(file).read_bytes() if os.path.isfile(file) else b"")
 
 
 def load(name: str, request: Request) -> Network:
     model = build(name)
     is_torch = live.is_torch(model) and not request.takes_photos
+    if is_torch and isinstance(model, sys.modules["torch"].nn.DataParallel):
+        model = model.module
     if request.weights is not None:
         if not is_torch:
             raise InputError(WEIGHTS_NEED_A_FACTORY)
@@ -68,4 +82,6 @@ def load(name: str, request: Request) -> Network:
             f"{spell('weights', ..., of='Recogniser')}; or, if this is intended, use "
             f"{spell('sample_check', False, of='Recogniser')}"
         )
-    return torch_modules.built_network(model, name, request) if is_torch else live.network_of(model, request, name)
+    if is_torch:
+        return torch_modules.built_network(model, name, request)
+    return replace(live.network_of(model, request, name), code_digest=code_digest(name))

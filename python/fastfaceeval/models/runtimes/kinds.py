@@ -15,8 +15,9 @@ KINDS = (
     ".onnx, .pt, .pth, .pt2, .h5 or .keras, MXNet's prefix,epoch, a model pack's folder, hf:owner/name, "
     "or module:factory"
 )
-_TORCH_ENDINGS = (".pt", ".pth", ".pt2", ".ts", ".torchscript", ".ckpt", ".safetensors", ".pth.tar", ".pt.tar")
+_TORCH_ENDINGS = (".pt", ".pth", ".pt2", ".ts", ".torchscript", ".ckpt", ".pth.tar", ".pt.tar")
 _KERAS_ENDINGS = (".h5", ".hdf5", ".keras")
+_PACKED_ENDINGS = (*ARCHIVE_ENDINGS, ".7z", ".rar")
 _TO_CONVERT = {
     ".pb": "TensorFlow",
     ".tflite": "TensorFlow Lite",
@@ -28,6 +29,7 @@ _TO_CONVERT = {
     ".param": "ncnn",
     ".dat": "dlib",
 }
+_OTHER_ENDINGS = (".params", ".safetensors", *_TORCH_ENDINGS, *_KERAS_ENDINGS, *_TO_CONVERT, *_PACKED_ENDINGS)
 
 
 class Kind(NamedTuple):
@@ -69,6 +71,7 @@ _KINDS = (
     Kind(_file_ending(".onnx"), onnx_files.load),
     Kind(_file_ending(*_KERAS_ENDINGS), keras_models.load),
     Kind(_file_ending(*_TORCH_ENDINGS), torch_files.load, runs_code=True),
+    Kind(_file_ending(".safetensors"), torch_files.refuse_bare_weights),
 )
 
 
@@ -91,23 +94,30 @@ def _kind_of(name: str) -> Kind:
     raise InputError(f"{name}: {_what_it_is(name)}")
 
 
-def _what_it_is(name: str) -> str:
+def check_detector_file(name: str) -> None:
+    """A file with an unknown ending may still be ONNX."""
+    if name.lower().endswith((*_OTHER_ENDINGS, ".py")) and os.path.isfile(name):
+        unknown = "a detector's file must be ONNX. Convert it, or run it in a file.py:factory of your own"
+        raise InputError(f"{name}: {_what_it_is(name, unknown)}")
+
+
+def _what_it_is(name: str, unknown: str = f"this kind of file is not known. A model is {KINDS}") -> str:
     """Says why a name is no model."""
     if os.path.isdir(name):
         return _what_it_holds(name)
     if not os.path.exists(name):
         return f"no such file. A model is {KINDS}"
-    if name.lower().endswith((*ARCHIVE_ENDINGS, ".7z", ".rar")):
+    if name.lower().endswith(_PACKED_ENDINGS):
         return "this is an archive. Unpack it, and name the model's file or folder"
     if name.endswith(".py"):
         return f"this is code. Name what builds the model, as in {name}:factory"
     if maker := _TO_CONVERT.get(os.path.splitext(name)[1].lower()):
         return f"{maker}'s files are not read. Convert it to ONNX, or run it in a file.py:factory of your own"
-    return f"this kind of file is not known. A model is {KINDS}"
+    return unknown
 
 
 def _what_it_holds(folder: str) -> str:
-    files = find_files(folder, (".params", *_TORCH_ENDINGS, *_KERAS_ENDINGS, *_TO_CONVERT, *ARCHIVE_ENDINGS))
+    files = find_files(folder, _OTHER_ENDINGS)
     if "saved_model.pb" in files:
         return "this folder is a TensorFlow SavedModel, which is not read. Convert it to ONNX, as tf2onnx does"
     if files:

@@ -17,7 +17,7 @@ from . import checkpoints, torch_modules
 from .hub import CONFIG
 
 _MOST_CONFIG_MEGABYTES = 16
-_WEIGHTS = "model.safetensors"
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 
 def is_pretrained(name: str) -> bool:
@@ -32,8 +32,10 @@ def _read_config(path: str) -> dict[str, Any]:
 
 def check_trust(config: str, name: str, request: Request) -> bool:
     """Returns whether the model has code of its own, and refuses that unless it is trusted."""
-    has_code = "AutoModel" in _read_config(config).get("auto_map", ())
-    if has_code and not request.trust_remote_code:
+    facts = _read_config(config)
+    has_code = "AutoModel" in facts.get("auto_map", ())
+    loads_kernels = "quantization_config" in facts
+    if (has_code or loads_kernels) and not request.trust_remote_code:
         trust = spell("trust_remote_code", True, of="Recogniser")
         raise InputError(f"{name}: it is built by its own code, which can do anything. If you trust it, use {trust}")
     return has_code
@@ -62,7 +64,9 @@ def _from_timm(folder: str) -> tuple[Any, Preset]:
 def _from_transformers(folder: str) -> tuple[Any, Preset | None]:
     transformers = optional("transformers", "pretrained")
     transformers.logging.set_verbosity_error()  # it would list the classifier's weights, which are rightly unused
-    model, report = transformers.AutoModel.from_pretrained(folder, trust_remote_code=False, output_loading_info=True)
+    # A config may otherwise name kernels on the hub, which are code.
+    plain = {"trust_remote_code": False, "attn_implementation": "eager"}
+    model, report = transformers.AutoModel.from_pretrained(folder, output_loading_info=True, **plain)
     # It fills in what is missing at random. A classifier's file has no pooler, and the class token then serves.
     missing = sorted(report["missing_keys"])
     if needed := [key for key in missing if not key.startswith("pooler.")]:
@@ -101,7 +105,8 @@ def _from_own_code(folder: str) -> tuple[Any, Preset | None]:
     with _working_in(folder), importing_from(None):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=True)
         module = transformers.AutoModel.from_config(config, trust_remote_code=True)
-    checkpoints.load_into(module, "its model", os.path.join(folder, _WEIGHTS), None)
+    files = [os.path.join(folder, name) for name in _WEIGHTS]
+    checkpoints.load_into(module, "its model", next(filter(os.path.isfile, files), files[0]), None)
     return module, _declared_preset(folder)
 
 

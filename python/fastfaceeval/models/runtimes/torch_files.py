@@ -4,7 +4,7 @@ import warnings
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ...context import DeviceChoice
 from ...errors import InputError, spell
@@ -21,11 +21,7 @@ def load(path: str, request: Request) -> Network:
             members = [name.rpartition("/")[2] for name in archive.namelist()]
     scripted = "constants.pkl" in members
     if not scripted and not {"archive_format", "serialized_exported_program.json"} & set(members):
-        raise InputError(
-            f"{path}: it is neither TorchScript nor from torch.export. If it holds weights, "
-            "give the code that builds the network as the model (module:factory) and this file as "
-            f"{spell('weights', ..., of='Recogniser')}"
-        )
+        refuse_bare_weights(path, request)
     verify_archive(path)
     place = place_for(path, request.choice)
     device = place.device
@@ -36,6 +32,14 @@ def load(path: str, request: Request) -> Network:
         else:
             network = _exported_network(torch.export.load(file), path, device, request.dtype)
     return stored_network(network, path, digest_of(Path(path).read_bytes()), request.threads, place)
+
+
+def refuse_bare_weights(path: str, request: Request) -> NoReturn:
+    raise InputError(
+        f"{path}: it is neither TorchScript nor from torch.export. If it holds weights, "
+        "give the code that builds the network as the model (module:factory) and this file as "
+        f"{spell('weights', ..., of='Recogniser')}"
+    )
 
 
 def _exported_network(program: Any, path: str, device: str, dtype: str | None) -> Network:

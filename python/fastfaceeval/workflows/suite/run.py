@@ -10,7 +10,7 @@ from ...context import DeviceChoice, Progress, cpu_context
 from ...engine.metric import Metric
 from ...engine.outputs import Outputs
 from ...engine.ranks import joined_ranks, under_torchrun
-from ...errors import InputError, RequirementFailed, spell
+from ...errors import InputError, RequirementFailed, naming_keys, spell
 from ...io.files import PathLike
 from ...opened import noting_inputs
 from ...report.leaderboard import MEAN, Column, Leaderboard
@@ -112,7 +112,8 @@ def run_suite(
         is_first = ranks is None or ranks.rank == 0
         if not is_first:
             announce = lambda text: None  # noqa: E731
-        cells = plan_cells(suite, announce)
+        with naming_keys() if suite.origin else nullcontext():
+            cells = plan_cells(suite, announce)
         records = Records(out, device)
         with ranks.together() if ranks else nullcontext():
             outputs = Outputs(dict.fromkeys(path for cell in cells for path in declared_files(cell)))
