@@ -90,6 +90,16 @@ def torch_module():
     return nn.Sequential(*layers, nn.BatchNorm1d(DIM, eps=1e-12), nn.Dropout(0.5))
 
 
+def torchscript_files(folder, module, *example):
+    """Returns the module's file, or none where torch has dropped TorchScript. It is traced if there is an example."""
+    import torch
+
+    if not hasattr(torch.jit, "save"):
+        return []
+    torch.jit.save(torch.jit.trace(module, example) if example else torch.jit.script(module), folder / "script.pt")
+    return [folder / "script.pt"]
+
+
 def blank_module():
     module = torch_module()
     module[0].reset_parameters()

@@ -25,6 +25,8 @@ def test_mypy(tmp_path):
     pytest.importorskip("mypy")
     (tmp_path / "use.py").write_text(CALLS + "".join(f"ffe.{entry.function}\n" for entry in registry.BUILT_IN))
     environment = os.environ | {"MYPYPATH": str(Path(__file__).parents[1] / "python")}
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "use.py"]
+    # As for an installed package, only the signatures are read.
+    (tmp_path / "mypy.ini").write_text("[mypy]\n[mypy-fastfaceeval.*]\nignore_errors = True\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "use.py"]
     printed = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment).stdout
     assert [line.split(":")[1] for line in printed.splitlines() if ": error:" in line] == ["5", "6", "7", "8"], printed

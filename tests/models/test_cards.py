@@ -303,10 +303,10 @@ def test_a_torch_for_the_cpu_says_so(stand_in, torch):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("dtype", [None, "float32", "float16"])
 def test_torch_on_a_gpu(gpu, torch, tmp_path, dtype):
-    torch.jit.save(torch.jit.script(nw.torch_module()), tmp_path / "script.pt")
+    scripts = nw.torchscript_files(tmp_path, nw.torch_module())
     torch.export.save(torch.export.export(nw.torch_module().eval(), (torch.zeros(4, 3, 16, 16),)), tmp_path / "m.pt2")
     live = nw.torch_module().cuda()
-    for model in (live, tmp_path / "script.pt", tmp_path / "m.pt2", "networks:torch_module"):
+    for model in (live, *scripts, tmp_path / "m.pt2", "networks:torch_module"):
         assert placed(agrees(model, TOLERANCES[dtype or "tf32"], size=16, dtype=dtype)) == ("cuda:0", dtype or "tf32")
     assert live.training
     assert live[0].weight.dtype == torch.float32

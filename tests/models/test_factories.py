@@ -158,10 +158,10 @@ def test_a_trainers_own_objects_are_not_built(torch, tmp_path, monkeypatch, zipp
 
 @pytest.mark.filterwarnings("ignore")
 def test_programs_are_not_taken_as_weights(torch, tmp_path, monkeypatch):
-    torch.jit.save(torch.jit.script(nw.torch_module()), tmp_path / "script.pt")
-    monkeypatch.setattr(torch.jit, "load", lambda *_, **__: pytest.fail("it was loaded"))
-    with pytest.raises(ffe.InputError, match="holds more than tensors"):
-        ffe.Recogniser("networks:blank_module", weights=tmp_path / "script.pt")
+    for path in nw.torchscript_files(tmp_path, nw.torch_module()):
+        monkeypatch.setattr(torch.jit, "load", lambda *_, **__: pytest.fail("it was loaded"))
+        with pytest.raises(ffe.InputError, match="holds more than tensors"):
+            ffe.Recogniser("networks:blank_module", weights=path)
     with pytest.raises(ffe.InputError, match="whole pickled model"):
         loaded_factor(torch, tmp_path, nw.torch_module())
 

@@ -121,9 +121,9 @@ def test_torch_modules_that_take_points(tmp_path):
             return images.flatten(1)[:, :8]
 
     example = torch.zeros(2, 3, 16, 16), torch.zeros(2, 5, 2)
-    torch.jit.save(torch.jit.trace(Inner(), example), tmp_path / "m.pt")
+    scripts = nw.torchscript_files(tmp_path, Inner(), *example)
     torch.export.save(torch.export.export(Inner(), example), tmp_path / "m.pt2")
-    for model in (Training(), Inner(), Wrapper(Inner()), tmp_path / "m.pt", tmp_path / "m.pt2"):
+    for model in (Training(), Inner(), Wrapper(Inner()), *scripts, tmp_path / "m.pt2"):
         loaded = ffe.Recogniser(model, size=16, sample_check=False, device="cpu")
         expected = CROPS[:, 0, :8, 0] / 127.5 - 1 + TEMPLATE.sum() / 112 * (not isinstance(model, Training))
         np.testing.assert_allclose(ffe.embed(PHOTOS, loaded, landmarks=POINTS).embeddings["embs"], expected, atol=1e-4)

@@ -58,7 +58,9 @@ def checked_landmarks(points: NumpyArray, names: Sequence[str], origin: str) -> 
     with np.errstate(invalid="ignore"):
         usable = (np.abs(points) < 1e6).all(axis=(1, 2)) & (np.ptp(points, axis=1).max(axis=1) > 0)
     if not usable.all():
-        raise InputError(f"{origin}: the landmarks of {names[usable.argmin()]!r} are NaN, huge, or all in one place")
+        raise InputError(
+            f"{origin}: the landmarks of {names[int(usable.argmin())]!r} are NaN, huge, or all in one place"
+        )
     return points
 
 

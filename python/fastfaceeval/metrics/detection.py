@@ -101,7 +101,8 @@ def exact_curves(matching: Matching, counted: Sequence[NumpyArray]) -> list[Curv
     hits = np.flatnonzero(matching.faces >= 0)
     for faces in counted:
         scores, counts = np.unique(face_scores[faces & (matching.finders >= 0)], return_counts=True)
-        on_faces = np.sort(matching.scores[hits[faces[matching.faces[hits]]]])
+        is_counted = faces[matching.faces[hits]]
+        on_faces = np.sort(matching.scores[hits][is_counted])
         accepted = sum(len(part) - np.searchsorted(part, scores) for part in (misses, on_faces))
         true = counts[::-1].cumsum()
         curves.append(Curve(scores[::-1], true / np.flip(accepted), true / np.count_nonzero(faces)))

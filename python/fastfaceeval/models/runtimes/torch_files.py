@@ -22,6 +22,11 @@ def load(path: str, request: Request) -> Network:
     scripted = "constants.pkl" in members
     if not scripted and not {"archive_format", "serialized_exported_program.json"} & set(members):
         refuse_bare_weights(path, request)
+    if scripted and not hasattr(torch.jit, "load"):
+        raise InputError(
+            f"{path}: it is TorchScript, which torch {torch.__version__} no longer reads. "
+            "Install an older torch, such as 2.13, or export the model with torch.export or to ONNX"
+        )
     verify_archive(path)
     place = place_for(path, request.choice)
     device = place.device
