@@ -7,29 +7,10 @@
 namespace ffe {
 namespace {
 
-// NumPy's pairwise summation.
-double sum_of_squares(const double* values, int64_t size) {
-  if (size > 128) {
-    const int64_t half = size / 2 - size / 2 % 8;
-    return sum_of_squares(values, half) + sum_of_squares(values + half, size - half);
-  }
-  double lanes[8] = {};
-  int64_t at = 0;
-  for (; at + 8 <= size; at += 8) {
-    for (int lane = 0; lane < 8; ++lane) lanes[lane] += values[at + lane] * values[at + lane];
-  }
-  double sum = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]));
-  for (; at < size; ++at) sum += values[at] * values[at];
-  return sum;
-}
-
-void divide(double* values, int64_t size, double divisor) {
-  for (int64_t at = 0; at < size; ++at) values[at] /= divisor;
-}
-
 class Fuser {
  public:
-  Fuser(const std::vector<Matrix>& views, Fusion fusion) : views_(views), fusion_(fusion), floats_(views[0].dim) {}
+  Fuser(const std::vector<Matrix>& views, Fusion fusion)
+      : views_(views), fusion_(fusion), floats_(packed_stride(views[0].dim)) {}
 
   int64_t room() const { return std::ssize(views_) * views_[0].dim; }
   int64_t width() const { return fusion_ == Fusion::sum ? views_[0].dim : room(); }
@@ -42,20 +23,20 @@ class Fuser {
       if (view.dtype == Dtype::float64) {
         memcpy(part, view.row(row), dim * sizeof(double));
       } else {
-        kernels().convert(view.row(row), view.dtype, dim, floats_.data());
-        std::copy(floats_.begin(), floats_.end(), part);
+        simd_.widen(float_row(simd_, view, row, floats_.data()), dim, part);
       }
-      const double squares = sum_of_squares(part, dim), length = usable_length(squares) ? sqrt(squares) : NAN;
-      if (fusion_ == Fusion::join_units || views_.size() == 1) divide(part, dim, length);
+      const double squares = simd_.pairwise_squares(part, dim), length = usable_length(squares) ? sqrt(squares) : NAN;
+      if (fusion_ == Fusion::join_units || views_.size() == 1) simd_.divide(part, dim, length);
       lengths += length, part += dim;
     }
     if (fusion_ == Fusion::join_units || views_.size() == 1) return lengths / std::ssize(views_);
     for (int64_t at = 0; fusion_ == Fusion::sum && at < dim; ++at) out[at] += out[dim + at];
-    divide(out, width(), sqrt(sum_of_squares(out, width())));
+    simd_.divide(out, width(), sqrt(simd_.pairwise_squares(out, width())));
     return lengths / 2;
   }
 
  private:
+  const Kernels& simd_ = kernels();
   const std::vector<Matrix>& views_;
   const Fusion fusion_;
   std::vector<float> floats_;
@@ -69,14 +50,15 @@ void fused_distances(Run& run, const std::vector<Matrix>& views, Fusion fusion, 
           "expected one view, or two of one shape");
   for (const int64_t row : rows) require(row >= 0 && row < views[0].rows, "row ", row, " is out of range");
   parallel_ranges(run, distances.size, 256, [&](int64_t first, int64_t last, int) {
+    const Kernels& simd = kernels();
     Fuser fuser(views, fusion);
-    std::vector<double> left(fuser.room()), right(fuser.room());
+    const Buffer<double> left(fuser.room()), right(fuser.room());
     const int64_t width = fuser.width();
     for (int64_t pair = first; pair < last; ++pair) {
       lengths[2 * pair] = fuser.fuse(rows[2 * pair], left.data());
       lengths[2 * pair + 1] = fuser.fuse(rows[2 * pair + 1], right.data());
-      for (int64_t at = 0; at < width; ++at) left[at] -= right[at];
-      distances[pair] = sum_of_squares(left.data(), width) + 0 * (lengths[2 * pair] + lengths[2 * pair + 1]);
+      simd.subtract(right.data(), width, left.data());
+      distances[pair] = simd.pairwise_squares(left.data(), width) + 0 * (lengths[2 * pair] + lengths[2 * pair + 1]);
     }
   });
 }

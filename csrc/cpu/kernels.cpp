@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/boxes.hpp"
 #include "cpu/kernels/checksum.hpp"
+#include "cpu/kernels/draws.hpp"
 #include "cpu/kernels/lists.hpp"
 #include "cpu/kernels/pixels.hpp"
 #include "cpu/kernels/products.hpp"
@@ -22,6 +23,10 @@ extern const Kernels kKernels{
     .add = add,
     .accumulate = accumulate,
     .squared_distance = squared_distance,
+    .widen = widen_floats,
+    .pairwise_squares = pairwise_squares,
+    .divide = divide,
+    .subtract = subtract,
     .crc_remainder = crc_remainder,
     .pair_dots = pair_dots,
     .strip_dots = strip_dots,
@@ -34,6 +39,7 @@ extern const Kernels kKernels{
     .parse_digits = parse_digits,
     .warp_row = warp_row,
     .scale_row = scale_row,
+    .sum_weights = sum_weights,
     .screen = kScreenKernels,
     .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>, best_of_rows<float>},
     .float64 = {split<double>, sift<double>, pick<double>, iou_row<double>, best_of_rows<double>},

@@ -112,6 +112,9 @@ struct InputFormat {
   float mean[3], deviation[3];
 };
 
+constexpr int kDrawsTogether = 64;
+constexpr int kMostSummedTrials = 512;  // each weighs at most 49, and their sum has 16 bits
+
 struct Kernels {
   const char* name;
 
@@ -123,6 +126,11 @@ struct Kernels {
   void (*accumulate)(const float* values, float weight, int64_t dim, double* sums);
   // `dim` is a whole number of lanes.
   double (*squared_distance)(const float* a, const float* b, int64_t dim);
+  // In float64, rounded as NumPy's own operations are.
+  void (*widen)(const float* values, int64_t dim, double* out);
+  double (*pairwise_squares)(const double* values, int64_t dim);
+  void (*divide)(double* values, int64_t dim, double divisor);
+  void (*subtract)(const double* values, int64_t dim, double* from);
   uint32_t (*crc_remainder)(const char* bytes, int64_t size);
 
   void (*pair_dots)(const float* const* a, const float* const* b, int count, int64_t dim, float* dots);
@@ -152,6 +160,10 @@ struct Kernels {
   void (*warp_row)(Picture picture, const int32_t* x_steps, const int32_t* y_steps, int32_t x_start, int32_t y_start,
                    int count, uint32_t* out);
   void (*scale_row)(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out);
+
+  // The trials' total weight in each of kDrawsTogether draws, as cpu/resampling.hpp defines it.
+  void (*sum_weights)(const int64_t* first, const int64_t* second, int count, bool interaction, int64_t first_draw,
+                      std::int16_t* sums);
 
   ScreenKernels screen;  // all null where bytes cannot be multiplied quickly
   FloatKernels<float> float32;

@@ -3,16 +3,15 @@
 #pragma once
 
 #include "core/run.hpp"
-#include "core/views.hpp"
+#include "cpu/kernels.hpp"
 
 namespace ffe {
 
-constexpr int kDrawsTogether = 16;
-
-// Trial i involves the units at places first[i] and second[i], and adds amounts[i] to the bin bins[i].
+// Trial i involves the units with the ids first[i] and second[i], and adds amounts[i] to the bin bins[i].
+// Neighbours with the same bin and amount are far quicker to add.
 struct Tally {
-  Span<const int64_t> units;
-  Span<const int32_t> first, second, bins;
+  Span<const int64_t> first, second;
+  Span<const int32_t> bins;
   Span<const float> amounts;
   int64_t bin_count;
 };

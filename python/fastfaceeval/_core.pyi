@@ -88,7 +88,6 @@ def resize_linear(pixels: NumpyArray, width: int, height: int, /) -> NumpyArray:
 def borrow_pixels(exported: object, height: int, width: int, /) -> NumpyArray: ...
 def resampled_sums(
     context: Context,
-    units: NumpyArray,
     first: NumpyArray,
     second: NumpyArray,
     bins: NumpyArray,

@@ -187,6 +187,12 @@ def shape_of(array: Array) -> tuple[int, ...]:
     return tuple(getattr(array, "shape", ()))
 
 
+def quotient(dividend: NumpyArray, divisor: NumpyArray, least: float = 1) -> NumpyArray:
+    """Divides by no less than `least`, so that a share of nothing is 0."""
+    safe = np.maximum(divisor, least)
+    return np.asarray(dividend / safe)
+
+
 def unusable_rows(values: Array) -> NumpyArray:
     """Returns the mask of the rows that are all zeros or not finite. It reads a few at a time."""
     unusable = np.empty(len(values), bool)

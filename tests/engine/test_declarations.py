@@ -300,5 +300,5 @@ def test_the_flags_cover_the_arguments_of_models():
     assert {name.removeprefix("detector_") for name in DetectorFlags.options} == {"detector", *arguments(ffe.Detector)}
     own = RecogniserFlags.options.keys() - DetectorFlags.options.keys()
     shared = {"detector", "dtype"}
-    switches = {"no_cache": "cache", "no_sample_check": "sample_check"}
+    switches = {"no_cache": "cache", "no_sample_check": "sample_check", "no_winograd": "winograd"}
     assert {switches.get(name, name) for name in own} | shared == arguments(ffe.Recogniser)

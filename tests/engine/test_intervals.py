@@ -19,13 +19,12 @@ from populations import coverage
 def weights(units, draws=1000):
     """Draws x units."""
     places, out = np.arange(len(units), dtype=np.int32), np.empty((draws, len(units)))
-    _core.resampled_sums(
-        Context(2), np.asarray(units, np.int64), places, places, places, np.ones(len(units), np.float32), False, 0, out
-    )
+    ids = np.asarray(units, np.int64)
+    _core.resampled_sums(Context(2), ids, ids, places, np.ones(len(units), np.float32), False, 0, out)
     return out
 
 
-def test_weights_are_independent_poisson_counts_and_never_change():
+def test_weights_are_independent_poisson_counts_and_never_change(instruction_set):
     drawn = weights(np.arange(400))
     assert np.bincount(drawn.astype(int).ravel())[:4] / drawn.size == pytest.approx(
         [0.368, 0.368, 0.184, 0.061], abs=0.003
@@ -37,6 +36,30 @@ def test_weights_are_independent_poisson_counts_and_never_change():
         [1, 1, 0, 0, 2, 0, 3, 1, 1, 0, 0, 2, 4, 1, 1, 2, 0, 0, 2, 0],
         [2, 0, 1, 0, 1, 1, 1, 1, 0, 0, 1, 1, 1, 1, 0, 3, 3, 0, 1, 0],
     ]
+
+
+@pytest.mark.parametrize("interaction", [False, True])
+def test_sums_of_long_runs_of_trials(instruction_set, interaction):
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(9, size=(2, 40_000))
+    bins, amounts = np.arange(40_000, dtype=np.int32) // 30_000, np.repeat(np.float32([1, 7, 0.5]), [35_000, 4999, 1])
+    found = np.empty((100, 2))
+    _core.resampled_sums(Context(2), first, second, bins, amounts, interaction, 128, found)
+    drawn = weights(np.arange(9))[128:228] - interaction
+    each = interaction + drawn[:, first] * np.where(first == second, 1 - interaction, drawn[:, second])
+    np.testing.assert_array_equal(found, (each * amounts) @ np.eye(2)[bins])
+
+
+def test_pairs_of_a_few_people_are_condensed_without_a_change(monkeypatch):
+    rng = np.random.default_rng(0)
+    genuine = Scored.each(rng.normal(2, 1, 5000).round(1), np.arange(5000) // 700 - 2)
+    impostor = Scored.each(rng.normal(0, 1, 2000).round(1), *rng.integers(8, size=(2, 2000)))
+    expected = trials.curve_draws(Context(1), genuine, impostor, {"tar": 0.02}, 1.0)
+    shares = genuine.shares_from(np.arange(4.0))
+    monkeypatch.setattr(trials, "PIECE", 1500)
+    assert len(genuine.condensed(np.arange(4.0)).scores) < 100
+    np.testing.assert_equal(trials.curve_draws(Context(1), genuine, impostor, {"tar": 0.02}, 1.0), expected)
+    np.testing.assert_equal(genuine.shares_from(np.arange(4.0)), shares)
 
 
 @pytest.mark.parametrize("digits", [0, 9])

@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import pytest
 
 import fastfaceeval as ffe
 import networks as nw
+from fastfaceeval.models.runtimes import onnx_prelu
 from fastfaceeval.models.runtimes.onnx_graphs import Graph
 
 CROPS = nw.crops()[:23]
@@ -58,9 +60,9 @@ def test_the_batch_size_changes_nothing(tmp_path, batch_size):
 
 def test_prelu_is_rewritten_and_a_wrong_rewrite_is_not_used(tmp_path, monkeypatch):
     path, other = nw.write_onnx(tmp_path / "m.onnx"), nw.write_onnx(tmp_path / "o.onnx", dense=1.01 * nw.DENSE)
-    rewritten = onnx.load_from_string(Graph(onnx.load(path)).with_prelu_as_convolutions())
+    rewritten = onnx.load_from_string(onnx_prelu.without_prelu(Graph(onnx.load(path))))
     assert [node.op_type for node in rewritten.graph.node][:5] == ["Conv", "Relu", "Conv", "Conv", "Add"]
-    monkeypatch.setattr(Graph, "with_prelu_as_convolutions", lambda _: other.read_bytes())
+    monkeypatch.setattr(onnx_prelu, "without_prelu", lambda _: other.read_bytes())
     agrees(path)
 
 
@@ -157,8 +159,8 @@ def test_a_live_module_keeps_its_modes(torch):
 
 @pytest.mark.filterwarnings("ignore")
 def test_torch_files(torch, tmp_path):
-    torch.jit.save(torch.jit.script(nw.torch_module()), tmp_path / "script.pt")
-    agrees(tmp_path / "script.pt", size=16)
+    for path in nw.torchscript_files(tmp_path, nw.torch_module()):
+        agrees(path, size=16)
     example = (torch.zeros(3, 3, 16, 16),)
     for dynamic in (None, [{0: torch.export.Dim("batch")}]):
         torch.export.save(
@@ -168,6 +170,14 @@ def test_torch_files(torch, tmp_path):
     torch.export.save(torch.export.export(nw.torch_module(), example), tmp_path / "training.pt2")
     with pytest.raises(ffe.InputError, match="training mode"):
         ffe.Recogniser(tmp_path / "training.pt2")
+
+
+def test_a_torch_without_torchscript_says_so(torch, tmp_path, monkeypatch):
+    monkeypatch.delattr(torch.jit, "load", raising=False)
+    with zipfile.ZipFile(tmp_path / "script.pt", "w") as archive:
+        archive.writestr("script/constants.pkl", b"")
+    with pytest.raises(ffe.InputError, match=r"TorchScript, which torch .* no longer reads"):
+        ffe.Recogniser(tmp_path / "script.pt")
 
 
 @pytest.mark.parametrize("prefix", ["", "module.", "model."])

@@ -88,7 +88,7 @@ int screen_rows(const int32_t* records, const int32_t* panel, int width, int64_t
   const char* fetched = ahead.data;
   int found = 0;
   for (int first = 0; first < width; first += kScreenColumns, panel += words * kScreenColumns) {
-    I32 totals[Rows][kScreenVectors];
+    I32 totals[Rows][kScreenVectors] = {};
     for (int64_t start = 0; start < words; start += kScreenChunk / 4) {
       I32 sums[Rows][kScreenVectors];
       FFE_UNROLL

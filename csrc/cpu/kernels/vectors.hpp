@@ -70,4 +70,38 @@ inline void accumulate(const float* __restrict values, float weight, int64_t dim
   for (int64_t at = 0; at < dim; ++at) sums[at] = add_product(sums[at], weight, values[at]);
 }
 
+inline void widen_floats(const float* __restrict values, int64_t dim, double* __restrict out) {
+  for (int64_t at = 0; at < dim; ++at) out[at] = values[at];
+}
+
+inline double pairwise_squares(const double* values, int64_t dim) {
+  if (dim > 128) {
+    const int64_t half = dim / 2 - dim / 2 % 8;
+    return pairwise_squares(values, half) + pairwise_squares(values + half, dim - half);
+  }
+  constexpr int kEach = kWidthOf<double>;
+  F64 sums[8 / kEach] = {};
+  int64_t at = 0;
+  for (; at + 8 <= dim; at += 8) {
+    FFE_UNROLL
+    for (int part = 0; part < 8 / kEach; ++part) {
+      const F64 some = load_unaligned<F64>(values + at + part * kEach);
+      sums[part] += some * some;
+    }
+  }
+  double lanes[8];
+  memcpy(lanes, sums, sizeof lanes);
+  double sum = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]));
+  for (; at < dim; ++at) sum += values[at] * values[at];
+  return sum;
+}
+
+inline void divide(double* values, int64_t dim, double divisor) {
+  for (int64_t at = 0; at < dim; ++at) values[at] /= divisor;
+}
+
+inline void subtract(const double* __restrict values, int64_t dim, double* __restrict from) {
+  for (int64_t at = 0; at < dim; ++at) from[at] -= values[at];
+}
+
 }  // namespace ffe::FFE_ISA

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import NumpyArray, to_numpy
+from ..arrays import NumpyArray, quotient, to_numpy
 from ..context import Context
 from ..metrics.genuine import GenuinePairs
 from .labelled import Faces
@@ -35,7 +35,7 @@ def usable_rows(faces: Faces) -> NumpyArray:
 def _unit_rows(faces: Faces, rows: NumpyArray, dimensions: int | None = None) -> NumpyArray:
     slots = faces.slots[rows].astype(np.int64)
     values = to_numpy(faces.vectors.values[:, :dimensions][slots], faces.vectors.name).astype(np.float64)
-    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-300))
+    return np.asarray(quotient(values, np.linalg.norm(values, axis=1, keepdims=True), 1e-300))
 
 
 def tolerance_for(faces: Faces, share: float) -> float:

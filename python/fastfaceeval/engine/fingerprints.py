@@ -25,7 +25,7 @@ def fingerprints(**parts: NumpyArray | Sequence[str] | Sequence[float] | None) -
         if isinstance(some, np.ndarray) and some.dtype.kind in "biuf":
             content = (np.packbits(np.asarray(part)) if some.dtype == bool else some.astype("<f8")).tobytes()
         else:
-            content = "\n".join(map(str, some)).encode("utf-8", "replace")
+            content = "\n".join(some if isinstance(some, list) else map(str, some)).encode("utf-8", "replace")
         found[name] = hashlib.sha256(b"%d %b" % (len(part), content)).hexdigest()[:16]
     return found
 

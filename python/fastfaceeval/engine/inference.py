@@ -111,6 +111,8 @@ class Inference:
         record["inputs_run"] += found.inputs_run
         record["network_seconds"] += found.network_seconds
         record["seconds"] += time.perf_counter() - start
+        if found.winograd_error is not None:
+            record["model"] = record["model"] | {"winograd_error": found.winograd_error}
         record["inputs"][role] = {"path": images.source or None}
         record["counts"] = {key: record["counts"].get(key, 0) + count for key, count in found.counts.items()}
         masks = {"no_face": found.faces == NO_FACE, "doubtful_face": found.faces == DOUBTFUL_FACE}

@@ -16,6 +16,7 @@ from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
 from ..io.identities import Identities, identities, number_people
+from ..io.labels import spellings_of
 from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
 from ..metrics.search import ScoreMatrix
@@ -165,7 +166,7 @@ class OpenSets:
                 names,
                 labels,
                 numbers,
-                self.groups.of(len(labels), names, labels.astype(str).tolist()).members if self.groups else None,
+                self.groups.of(len(labels), names, spellings_of(labels)).members if self.groups else None,
                 None if len(present) == len(labels) else present,
                 model=source.model,
             )
@@ -200,7 +201,7 @@ def open_sets(
     else:
         for found, one in zip(stored, known, strict=False) if groups else ():
             assert groups
-            groups.of(len(one.labels), found.names and found.names + one.absent, one.labels.astype(str).tolist())
+            groups.of(len(one.labels), found.names and found.names + one.absent, spellings_of(one.labels))
         for at, numbers in enumerate(people):
             photos[at] = photos[at].showing(numbers[: len(photos[at])])
         before_inference(*photos)

@@ -96,6 +96,9 @@ class RecogniserFlags(DetectorFlags):
     batch_size: int | None = option("The batch size; by default, one that suits the runtime and device.", default=None)
     no_cache: Literal[True] | None = option("Neither read nor keep embeddings in the user's cache.", default=None)
     no_sample_check: Literal[True] | None = option("Run even if a sample's result looks wrong.", default=None)
+    no_winograd: Literal[True] | None = option(
+        "Do not rewrite an ONNX graph's convolutions for a long run.", default=None
+    )
 
     @property
     def _detector_dtype(self) -> str | None:
@@ -117,13 +120,14 @@ class RecogniserFlags(DetectorFlags):
         from ..models.recogniser import Recogniser
 
         logging.getLogger("fastfaceeval").setLevel(logging.ERROR if quiet else logging.NOTSET)
-        switches = "no_cache", "no_sample_check"
+        switches = "no_cache", "no_sample_check", "no_winograd"
         plain = {name: getattr(self, name) for name in self._given if name not in (*DetectorFlags.options, *switches)}
         loaded = Recogniser(
             model,
             detector=self.load_detector(device),
             cache=not self.no_cache,
             sample_check=not self.no_sample_check,
+            winograd=not self.no_winograd,
             device=device,
             dtype=self.dtype,
             threads=threads,

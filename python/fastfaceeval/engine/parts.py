@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import NumpyArray, to_numpy
 from ..errors import InputError, first_few
 from ..io.files import PathLike
-from ..io.numpy_files import read_arrays
+from ..io.numpy_files import joined_on_disk, read_arrays
 from ..result import InputRecord, Settings
 from .model_record import InferenceRecord
 
@@ -88,14 +88,16 @@ def _same_answer(first: PartRecord, second: PartRecord) -> bool:
     return mine.shape == theirs.shape and not np.linalg.norm(mine - theirs) > tolerance * np.linalg.norm(mine)
 
 
+def check_same_run(first: Part, other: Part) -> None:
+    if differences := first.differences(other):
+        raise InputError(f"parts {first.index} and {other.index} are of runs that differ in {', '.join(differences)}")
+
+
 def check_complete(parts: Sequence[Part]) -> None:
     """Refuses parts that are of different runs, repeated or missing."""
     first = parts[0]
     for part in parts[1:]:
-        if differences := first.differences(part):
-            raise InputError(
-                f"parts {first.index} and {part.index} are of runs that differ in {', '.join(differences)}"
-            )
+        check_same_run(first, part)
     seen = np.bincount([part.index for part in parts], minlength=first.total)
     for fault, indices in (("given more than once", np.flatnonzero(seen > 1)), ("missing", np.flatnonzero(seen == 0))):
         if len(indices):
@@ -123,4 +125,4 @@ def joined_views(parts: Sequence[Arrays]) -> Arrays:
     if len(filled) == 1:
         return dict(filled[0])
     shared = [key for key in filled[0] if all(key in part for part in filled)]  # parts of 0.1.0 have no extras
-    return {key: np.concatenate([part[key] for part in filled]) for key in shared}
+    return {key: joined_on_disk([part[key] for part in filled]) for key in shared}

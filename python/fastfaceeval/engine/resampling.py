@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import DeclarationError
 from ..io.identities import Identities, number_people
+from ..io.labels import as_labels
 from ..metrics.bootstrap import Figures, Tally, mean_draws, resample
 from .fingerprints import UNITS
 from .intervals import BY_SUBJECT, add_intervals
@@ -58,7 +59,7 @@ def measure_weighted(run: Run, people: People, figures: Callable[[NumpyArray], M
 
 def _units(run: Run, people: People, figure: str) -> NumpyArray:
     """Numbers the people, and records them under one of their figures. A trial of nobody is drawn by itself."""
-    (numbers,) = number_people([Identities("the people", np.asarray(people))])
+    (numbers,) = number_people([Identities("the people", as_labels(people, "the people"))])
     units = np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers)
     run.fingerprint(**{f"{UNITS}of_{figure}": units})
     return units

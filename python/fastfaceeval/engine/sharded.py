@@ -16,7 +16,7 @@ from ..io.columns import Inputs
 from ..io.files import atomic_output, file_digest
 from ..result import InputRecord, as_json
 from .outputs import Outputs
-from .parts import Arrays, Job, Part, PartRecord, check_complete, read_part
+from .parts import Arrays, Job, Part, PartRecord, check_complete, check_same_run, read_part
 from .protocol import PROTOCOL_FILE, READING_OPTIONS
 from .run import Analysis, Run, machine_settings
 from .shards import Shard, WithShard
@@ -50,6 +50,10 @@ class Sharded(WithShard):
         """Gives the run its figures. It may happen on another machine, so it has no options but the run's settings."""
         raise NotImplementedError(f"{cls.__name__} must define finish(run, parts)")
 
+    @classmethod
+    def shrink(cls, job: Job, parts: list[Arrays]) -> None:
+        """May drop, or move to disk, what `finish` will not need in memory. It is called as each part is added."""
+
     def analysis_to_prepare(self, run: Run, trials: int) -> Analysis:
         """A part that is stored holds all that `merge` may be asked for."""
         return Analysis.WHOLE if self.shard and self.shard.folder else run.analysis(trials)
@@ -61,7 +65,7 @@ class Sharded(WithShard):
                 f"{type(self).__name__}: figures, curves and errors belong in finish, not in prepare"
             )
         run.inputs.check_columns_used()
-        parts = _compute_parts(run, work, self.shard)
+        parts = _compute_parts(type(self), run, work, self.shard)
         if parts is not None:
             yield self.merged_run(parts, self.analyse)
 
@@ -99,7 +103,15 @@ class Sharded(WithShard):
             run.found_inputs[name] = run.found_inputs[name] | digest
 
 
-def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | None:
+def add_part(protocol: type[Sharded], parts: list[Part], part: Part) -> None:
+    """Many parts together need not take much more memory than one."""
+    parts.append(part)
+    if len(parts) > 1:
+        check_same_run(parts[0], part)
+        protocol.shrink(part.job, [one.arrays for one in parts])
+
+
+def _compute_parts(protocol: type[Sharded], run: Run, work: Work, shard: Shard | None) -> list[Part] | None:
     """Returns every part, or None where this process made only its own."""
     job: Job = {
         "protocol": run.declaration.protocol_name,
@@ -113,15 +125,13 @@ def _compute_parts(run: Run, work: Work, shard: Shard | None) -> list[Part] | No
     job["data"] = _digest([*work.contents, *run.contents])
     shard.claim_folder(Outputs(one.get("path") for one in run.describe_inputs().values()))
     digests = {} if work.contents_are_whole else _file_digests(run)
-    parts = []
+    parts: list[Part] = []
     for index in range(shard.total) if shard.index is None else [shard.index]:
         part = _blank_part(run, work, job, int(index), int(shard.total))
         part.record["shared"] = _shared(run, work)
         part.record["digests"] = digests
-        if shard.folder is None:
-            parts.append(_computed(run, work, part))
-        else:
-            parts.append(_stored(run, work, part, shard.path_of(index)))
+        part = _computed(run, work, part) if shard.folder is None else _stored(run, work, part, shard.path_of(index))
+        add_part(protocol, parts, part)
     if shard.index is None:
         return parts
     return shard.gather(parts[0]) if shard.gather else None

@@ -68,7 +68,7 @@ def are_pair_labels(cells: Sequence[str]) -> bool:
 
 def are_reals(cells: Sequence[str]) -> bool:
     """Returns whether they are numbers, of which some are not whole."""
-    fractions = (is_number(cell) and not is_whole(cell) and not is_missing(cell) for cell in cells)
+    fractions = (is_number(cell) and not is_whole(cell) and not is_missing(cell) for cell in set(cells))
     return any(fractions) and are_numbers(cells)
 
 

@@ -14,6 +14,7 @@ from .cells import plain_title
 from .columns import Input
 from .containers import as_arrays, is_container, read_container
 from .fields import MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, plain_shape
+from .labels import text_column
 
 LAYOUTS = ("auto", "single", "side-by-side")
 KEYS = "keys"  # as the label's column: each key of a mapping is a person
@@ -118,7 +119,10 @@ def _is_by_person(arrays: Mapping[str, Array]) -> bool:
 
 def _with_keys_as_labels(arrays: Mapping[str, Array]) -> dict[str, Array]:
     rows = {key: np.atleast_2d(to_numpy(values, key)) for key, values in arrays.items()}
-    return {"embs": np.concatenate(list(rows.values())), "labels": np.repeat(list(rows), list(map(len, rows.values())))}
+    return {
+        "embs": np.concatenate(list(rows.values())),
+        "labels": np.repeat(text_column(rows), list(map(len, rows.values()))),
+    }
 
 
 def _is_by_name(arrays: Mapping[str, Array]) -> bool:

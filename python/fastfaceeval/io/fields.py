@@ -9,7 +9,7 @@ from ..arrays import Array, NumpyArray, to_numpy
 from ..errors import InputError, spell
 from .cells import is_image, is_image_or_path, mostly, pair_label
 from .columns import NO_COLUMN, Chooser, Input
-from .labels import are_the_same_people, as_text
+from .labels import are_the_same_people, as_text, text_column
 
 # All titles are plain, as cells.plain_title makes them.
 IMAGE_TITLES = tuple(
@@ -84,7 +84,7 @@ class Fields:
     def _entries(self, at: int) -> NumpyArray:
         values = self._values[at]
         if isinstance(values, list | tuple) and any(isinstance(item, str | bytes) for item in values[:_SAMPLED]):
-            return np.array(["" if item is None else as_text(item) for item in values], str)
+            return text_column("" if item is None else as_text(item) for item in values)
         values = to_numpy(values, str(self._source))
         return values.reshape(-1) if values.ndim == 2 and 1 in values.shape else values
 

@@ -13,7 +13,7 @@ from .columns import Input
 from .containers import is_container, read_container
 from .fields import GROUP_TITLES, IMAGE_TITLES, LABEL_TITLES
 from .label_lists import EITHER_TITLES, MOST_MEGABYTES, TITLES
-from .labels import as_labels, as_text, folded, tidy, unify
+from .labels import as_labels, as_text, distinct_spellings, folded, tidy, unify
 from .names import NameIndex
 from .sheets import read_sheet
 
@@ -118,9 +118,9 @@ def load_groups(given: Any) -> GroupList:
     elif isinstance(values, Mapping):
         keys = list(map(as_text, values))
         values = list(values.values())
-    spellings, places = np.unique(as_labels(values, source).astype(str), return_inverse=True)
-    names, place_of = name_groups(source, spellings.tolist())
-    members = np.array([place_of[spelling] for spelling in spellings.tolist()])[places]
+    spellings, places = distinct_spellings(as_labels(values, source))
+    names, place_of = name_groups(source, spellings)
+    members = np.array([place_of[spelling] for spelling in spellings])[places]
     if keys is None:
         return GroupList(str(source), None, Groups(names, members))
     first: dict[str, int] = {}

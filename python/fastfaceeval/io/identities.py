@@ -11,7 +11,7 @@ from ..errors import InputError, spell
 from .columns import Input
 from .embeddings import KEYS, Embeddings
 from .label_lists import LabelList, read_labels
-from .labels import as_labels, is_nobody, unify
+from .labels import as_labels, distinct_spellings, is_nobody, spellings_of, text_column, unify
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def _own_identities(embeddings: Embeddings) -> Identities:
         raise InputError(f"{source}: the images in {shallow[0]!r} are in no person's folder; give labels")
     person_of = {folder: "/".join(path[at] for at in levels) for folder, path in zip(distinct, paths, strict=True)}
     parent = paths[0][levels[0] - 1] if levels[0] and has_people and "folder" not in source.wanted else None
-    return Identities(str(source), np.array([person_of[folder] for folder in folders]), parent_folder=parent)
+    return Identities(str(source), text_column(map(person_of.__getitem__, folders)), parent_folder=parent)
 
 
 def _levels_of_people(source: Input, paths: list[list[str]]) -> list[int]:
@@ -108,9 +108,9 @@ def _levels_of_people(source: Input, paths: list[list[str]]) -> list[int]:
 def _refuse_folders_of_one_person(sets: Sequence[Identities]) -> None:
     """In a set of one person's videos, the only level of folders that varies is not the person."""
     for one, other in itertools.permutations(sets, 2):
-        if one.parent_folder is None or one.parent_folder not in (theirs := other.labels.astype(str)):
+        if one.parent_folder is None or one.parent_folder not in (theirs := set(spellings_of(other.labels))):
             continue
-        if len(np.intersect1d(one.labels, theirs)) < len(np.unique(theirs)) / 2:
+        if len(theirs.intersection(one.labels)) < len(theirs) / 2:
             raise InputError(
                 f"{one.source}: all its folders are inside {one.parent_folder!r}, which is a person in "
                 f"{other.source}, so they may not be people. Give labels, or if they are people, "
@@ -123,14 +123,13 @@ def number_people(sets: Sequence[Identities]) -> list[NumpyArray]:
     _refuse_folders_of_one_person(sets)
     if all(_are_small_integers(one.labels) for one in sets):
         return [one.labels.astype(np.int32) for one in sets]
-    distinct = [np.unique(one.labels.astype(str), return_inverse=True) for one in sets]
-    spellings = [texts.tolist() for texts, _ in distinct]
-    known = [[label for label in labels if not is_nobody(label)] for labels in spellings]
+    distinct = [distinct_spellings(one.labels) for one in sets]
+    known = [[label for label in labels if not is_nobody(label)] for labels, _ in distinct]
     unified = unify([(one.source, labels) for one, labels in zip(sets, known, strict=True)])
     number_of = {label: number for number, label in enumerate(sorted(set(unified.values())))}
     return [
         np.array([number_of[unified[label]] if label in unified else -1 for label in labels], np.int32)[places]
-        for labels, (_, places) in zip(spellings, distinct, strict=True)
+        for labels, places in distinct
     ]
 
 

@@ -12,7 +12,7 @@ from .cells import count_up, is_image, is_image_or_path, is_whole, mostly, plain
 from .columns import NO_COLUMN, Chooser, Input
 from .containers import is_container, read_container
 from .fields import CLASS_TITLES, IMAGE_TITLES, LABEL_TITLES, PERSON_TITLES, Fields
-from .labels import are_the_same_people, as_labels, tidy
+from .labels import are_the_same_people, as_labels, text_column, tidy
 from .names import NameIndex
 from .sheets import Sheet, read_sheet
 
@@ -69,7 +69,7 @@ def read_labels(source: Input, images: Sequence[str] | None) -> LabelList:
         cells = [f"{start}, {end}" for start, end in zip(cells, sheet.cells(more), strict=True)]
     plain = {label: tidy(label) for label in set(cells)}
     keys = None if names is None else sheet.filled_cells(names, "a name")
-    listed = LabelList(source, keys, np.array([plain[cell] for cell in cells]), sheet.lines)
+    listed = LabelList(source, keys, text_column(map(plain.__getitem__, cells)), sheet.lines)
     if images and not columns.is_named("name"):
         _check_row_numbers(sheet, listed, images)
     return listed

@@ -47,15 +47,33 @@ def are_the_same_people(first: Sequence[Any], second: Sequence[Any]) -> bool:
 
 def as_labels(values: Any, source: object) -> NumpyArray:
     """Returns a vector of integers or of text. What marks a missing value stays such a marker."""
+    if isinstance(values, list | tuple) and values and all(isinstance(one, str) for one in values):
+        return text_column(map(str, values))
     labels = to_numpy(values, str(source))
     labels = labels.reshape(-1) if labels.ndim == 2 and 1 in labels.shape else labels
     if labels.ndim != 1:
         raise InputError(f"{source}: expected one label for each row, not the shape {labels.shape}")
     if labels.dtype.kind == "f" and (labels == np.floor(labels)).all() and np.abs(labels).max(initial=0) < 2**53:
         return labels.astype(np.int64)
-    if labels.dtype.kind in "SO":
-        return np.array(list(map(as_text, labels.tolist())), str)
-    return labels if labels.dtype.kind in "iu" else labels.astype(str)
+    if labels.dtype.kind in "iu":
+        return labels
+    return text_column(map(as_text, (labels if labels.dtype.kind in "SOU" else labels.astype(str)).tolist()))
+
+
+def text_column(texts: Iterable[str]) -> NumpyArray:
+    """Returns an array of Python's text. NumPy's own would give every entry the room of the longest."""
+    return np.fromiter(texts, object)
+
+
+def spellings_of(labels: NumpyArray) -> list[str]:
+    return list(map(str, labels.tolist()))
+
+
+def distinct_spellings(labels: NumpyArray) -> tuple[list[str], NumpyArray]:
+    """Returns the labels as text, sorted and each once, and every label's place among those."""
+    spellings = spellings_of(labels)
+    places = {spelling: place for place, spelling in enumerate(sorted(set(spellings)))}
+    return list(places), np.fromiter(map(places.__getitem__, spellings), np.intp, len(spellings))
 
 
 def as_text(value: Any) -> str:

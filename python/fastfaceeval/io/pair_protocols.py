@@ -99,6 +99,8 @@ def _read_numpy(source: Input) -> PairList:
 
 def _from_array(source: Input, values: Any) -> PairList:
     """Labels alone are for embeddings in which rows 2k and 2k + 1 are pair k."""
+    if isinstance(values, np.ndarray) and values.dtype == bool and values.ndim == 1:
+        return PairList(str(source), "array", np.array(flat(values, str(source))), None)
     rows = np.asarray(values).tolist() if getattr(values, "shape", ())[1:] == (3,) else values
     images = None
     if isinstance(rows, list | tuple) and rows and all(isinstance(row, list | tuple) and len(row) == 3 for row in rows):

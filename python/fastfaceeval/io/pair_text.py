@@ -1,6 +1,7 @@
 """Pair protocols in text files: a table with a pair in each row, or the layout of a known benchmark."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -153,8 +154,7 @@ def label_candidates(sheet: Sheet, columns: Chooser) -> list[int]:
 
 def titled_label(sheet: Sheet, columns: Chooser) -> int | None:
     """Beside a column that is titled as the truth and disagrees, `label` may be a model's decision."""
-    images = sheet.where(lambda cells: mostly(is_image_or_path, cells))
-    titled = [at for at in columns.with_title(PAIR_LABEL_TITLES) if at not in images]
+    titled = [at for at in columns.with_title(PAIR_LABEL_TITLES) if not mostly(is_image_or_path, sheet.samples[at])]
     plain = columns.with_title(["label"])
 
     def labels(at: int) -> list[bool | None]:
@@ -187,7 +187,7 @@ def _from_table(sheet: Sheet) -> PairList:
         str(sheet.input),
         f"one line, {form}",
         _same_people(sheet, people) if label is None else _labels(sheet, label),
-        [name for pair in names for name in pair],
+        list(itertools.chain.from_iterable(names)),
         sheet.lines,
         None if fold is None else _folds(sheet, fold),
         videos="split number" in " ".join(sheet.titles or ()).lower() and not is_image(sheet.rows[0][first]),
@@ -196,13 +196,13 @@ def _from_table(sheet: Sheet) -> PairList:
 
 def _image_columns(sheet: Sheet, columns: Chooser, titled: list[int | None]) -> list[int]:
     sides = [at for at in titled if at is not None]
-    tiers = (
-        sheet.where(lambda cells: mostly(is_image_or_path, cells)),
-        sheet.where(lambda cells: any(cells) and not mostly(is_whole, cells) and not are_reals(cells)),
-        sheet.where(lambda cells: any(cells) and not are_reals(cells)),
+    tests: tuple[Callable[[list[str]], bool], ...] = (
+        lambda cells: mostly(is_image_or_path, cells),
+        lambda cells: any(cells) and not mostly(is_whole, cells) and not are_reals(cells),
+        lambda cells: any(cells) and not are_reals(cells),
     )
-    for tier in tiers:
-        free = [at for at in tier if at in columns.free]
+    for test in tests:
+        free = [at for at in columns.free if test(sheet.samples[at])]
         if len(sides) + len(free) == 2 and free:
             columns.record("images", free)
             return sorted(sides + free)
@@ -214,7 +214,8 @@ def _image_columns(sheet: Sheet, columns: Chooser, titled: list[int | None]) -> 
 
 
 def _labels(sheet: Sheet, column: int) -> NumpyArray:
-    genuine = list(map(pair_label, sheet.cells(column)))
+    cells = sheet.cells(column)
+    genuine = list(map({cell: pair_label(cell) for cell in set(cells)}.__getitem__, cells))
     if None in genuine:
         raise sheet.bad_row(genuine.index(None), f"'a.jpg b.jpg 1', with 1 or 0 in column {column + 1}")
     return np.array(genuine)

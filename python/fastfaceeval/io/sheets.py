@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -89,7 +90,10 @@ class Sheet:
             raise self.bad_row(int(odd.argmax()), f"{form}{', ' if form else ''}{usual} fields as on the other lines")
 
     def cells(self, column: int) -> list[str]:
-        return [row[column] if column < len(row) else "" for row in self.rows]
+        try:
+            return list(map(itemgetter(column), self.rows))
+        except IndexError:
+            return [row[column] if column < len(row) else "" for row in self.rows]
 
     def filled_cells(self, column: int, what: str) -> list[str]:
         cells = self.cells(column)
@@ -163,7 +167,7 @@ def split_lines(source: object, lines: Sequence[Line], separator: str) -> tuple[
     """Returns the number of each row's line, and its cells without the blanks around them."""
     texts = [line for _, line in lines]
     numbers = [at for at, _ in lines]
-    if not any('"' in text for text in texts):
+    if '"' not in "".join(texts):
         if separator == BLANKS:
             return numbers, list(map(str.split, texts))
         rows: Iterable[Row] = (text.split(separator) for text in texts)

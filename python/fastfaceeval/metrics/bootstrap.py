@@ -35,10 +35,11 @@ class Tally:
 
 def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Figures]) -> Draws:
     """`figures` takes the sums of the bins, a row for each draw."""
-    units, places = np.unique(np.concatenate([tally.first, tally.second]).astype(np.int64), return_inverse=True)
-    first, second = places.astype(np.int32).reshape(2, -1)
-    bins = tally.bins.astype(np.int32)
-    amounts = np.ones(len(bins), np.float32) if tally.amounts is None else tally.amounts.astype(np.float32)
+    order = np.argsort(tally.bins.astype(np.min_scalar_type(tally.bin_count)), kind="stable")
+    first = tally.first[order].astype(np.int64, copy=False)
+    second = tally.second[order].astype(np.int64, copy=False)
+    bins = tally.bins[order].astype(np.int32)
+    amounts = np.ones(len(bins), np.float32) if tally.amounts is None else tally.amounts[order].astype(np.float32)
     context = Context(context.threads)
     rows = []
     with np.errstate(divide="ignore", invalid="ignore"):  # a draw may leave a class empty
@@ -47,7 +48,7 @@ def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Fig
             found = []
             for draw in range(0, DRAWS, _DRAWS_AT_ONCE):
                 sums = np.empty((min(_DRAWS_AT_ONCE, DRAWS - draw), tally.bin_count))
-                _core.resampled_sums(context, units, first, second, bins, amounts, interaction, draw, sums)
+                _core.resampled_sums(context, first, second, bins, amounts, interaction, draw, sums)
                 found.append(figures(sums))
             rows.append(
                 {name: np.concatenate([one[name] for one in found]) - value for name, value in observed.items()}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _core
-from ..arrays import NumpyArray, Vectors
+from ..arrays import NumpyArray, Vectors, quotient
 from ..context import Context
 from ..errors import InputError
 from .folds import Distances
@@ -110,7 +110,7 @@ def pair_distances(
             sample = np.asarray(sample - mean, np.float64)
             axes = np.linalg.eigh(sample.T @ sample)[1][:, -pca:]
             sides = [side @ axes for side in sides]
-            sides = [side / np.maximum(np.linalg.norm(side, axis=1, keepdims=True), 1e-300) for side in sides]
+            sides = [quotient(side, np.linalg.norm(side, axis=1, keepdims=True), 1e-300) for side in sides]
         distances = measure(*sides)
         if len(fitted) < 100:
             fitted[key] = distances

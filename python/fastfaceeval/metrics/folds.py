@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import NumpyArray
+from ..arrays import NumpyArray, quotient
 from ..errors import InputError
 
 # As j * 0.01 in InsightFace and facenet, which is not j / 100 for 51 of the values.
@@ -121,9 +121,9 @@ def grid_rule(
     for fold in each_fold(distances, genuine, folds, grid):
         threshold = grid[np.argmax(fold.training_correct())]
         outcomes.append((fold.correct(threshold), threshold))
-        rates += fold.test[:, :-1] / np.maximum(fold.test[:, -1:], 1)
+        rates += quotient(fold.test[:, :-1], fold.test[:, -1:])
         present += fold.test[:, -1:] > 0
-    return _collect(outcomes), rates / np.maximum(present, 1)
+    return _collect(outcomes), quotient(rates, present)
 
 
 def exact_rule(distances: NumpyArray, genuine: NumpyArray, folds: Folds, *, ceiling: float = np.inf) -> Accuracies:
@@ -164,7 +164,7 @@ def facexzoo_rule(
 
     outcomes = []
     for fold in each_fold(distances, genuine, folds, grid):
-        far, tar = fold.train[:, :-1] / np.maximum(fold.train[:, -1:], 1)
+        far, tar = quotient(fold.train[:, :-1], fold.train[:, -1:])
         threshold = fold.grid[::-1][np.argmax((tar - far)[::-1])]
         correct = np.where(fold.genuine, fold.distances < threshold, fold.distances > threshold)
         outcomes.append((correct, threshold))
@@ -183,9 +183,10 @@ def validation_rate(
         beyond = int(np.searchsorted(fars, far, "right"))
         span = slice(max(beyond - 1, 0), beyond + 1)
         threshold = np.interp(far, fars[span], grid[span]) if fars[-1] >= far else 0.0
+        accepted = fold.distances < threshold
         for found, members in zip(rates, (fold.genuine, ~fold.genuine), strict=True):
-            if members.any():
-                found.append(float(np.mean(fold.distances[members] < threshold)))
+            if count := np.count_nonzero(members):
+                found.append(np.count_nonzero(accepted & members) / count)
     if not all(rates):
         raise InputError("VAL needs both genuine and impostor pairs")
     return float(np.mean(rates[0])), float(np.std(rates[0])), float(np.mean(rates[1]))

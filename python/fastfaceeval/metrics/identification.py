@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import NumpyArray, Vectors
+from ..arrays import NumpyArray, Vectors, quotient
 from ..context import Context
 from .rates import allowed_errors, just_above
 from .search import ScoreMatrix
@@ -85,9 +85,9 @@ def average_precisions(offsets: NumpyArray, ahead: NumpyArray) -> tuple[NumpyArr
     found = np.arange(len(ahead)) - offsets[owner] + 1
     rank = found + ahead
     at_mate = found / rank
-    before = np.where(rank > 1, (found - 1) / np.maximum(rank - 1, 1), 1)
+    before = np.where(rank > 1, quotient(found - 1, rank - 1), 1)
     plain, trapezoid = (
-        np.bincount(owner, terms, len(counts)) / np.maximum(counts, 1) for terms in (at_mate, (at_mate + before) / 2)
+        quotient(np.bincount(owner, terms, len(counts)), counts) for terms in (at_mate, (at_mate + before) / 2)
     )
     return plain, trapezoid
 

@@ -1,6 +1,6 @@
 """Scored pairs in the form that the bootstrap and the plots need: all that matter, and a sample of the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..context import Context
 from .bootstrap import Draws, Figures, Tally, resample
 from .rates import allowed_errors
 
+PIECE = 1 << 20  # pairs that are worked on at once
 STRATUM = 50_000
 STRIDES = tuple(7**power for power in range(7))
 FEW_ERRORS = 9.5
@@ -28,7 +29,7 @@ class Scored:
 
     @classmethod
     def each(cls, scores: NumpyArray, first: NumpyArray, second: NumpyArray | None = None) -> "Scored":
-        return cls(scores, first, first if second is None else second, np.ones(len(scores), np.float32))
+        return cls(scores, first, first if second is None else second, np.broadcast_to(np.float32(1), len(scores)))
 
     @classmethod
     def joined(cls, *parts: "Scored") -> "Scored":
@@ -36,10 +37,28 @@ class Scored:
             *map(np.concatenate, zip(*((one.scores, one.first, one.second, one.amounts) for one in parts), strict=True))
         )
 
+    def pieces(self) -> Iterator["Scored"]:
+        for first in range(0, max(len(self.scores), 1), PIECE):
+            yield Scored(*(one[first : first + PIECE] for one in (self.scores, self.first, self.second, self.amounts)))
+
     def shares_from(self, thresholds: NumpyArray) -> NumpyArray:
         """Returns the share at or above each of the ascending thresholds."""
-        counts = np.bincount(np.searchsorted(thresholds, self.scores, "right"), self.amounts, len(thresholds) + 1)
+        counts = np.zeros(len(thresholds) + 1)
+        for piece in self.pieces():
+            counts += np.bincount(np.searchsorted(thresholds, piece.scores, "right"), piece.amounts, len(counts))
         return np.asarray(counts[::-1].cumsum()[::-1][1:] / counts.sum())
+
+    def condensed(self, cuts: NumpyArray) -> "Scored":
+        """Joins those pairs of one unit that no cut tells apart. A few people can have millions."""
+        if len(self.scores) <= PIECE or self.second is not self.first:
+            return self
+        parts = []
+        for piece in self.pieces():
+            keys = piece.first.astype(np.int64) * (len(cuts) + 1) + np.searchsorted(cuts, piece.scores, "right")
+            _, kept, places = np.unique(keys, return_index=True, return_inverse=True)
+            amounts = np.bincount(places, piece.amounts).astype(np.float32)
+            parts.append(Scored(piece.scores[kept], piece.first[kept], piece.first[kept], amounts))
+        return Scored.joined(*parts)
 
 
 def _one_in(stride: int, size: int) -> NumpyArray:
@@ -85,6 +104,7 @@ def curve_draws(
     ties = np.isin(np.nextafter(cuts, np.inf), cuts)[::-1]
     halves = np.append(ties, 0) / 2
     size = len(cuts) + 1
+    genuine = genuine.condensed(cuts)
     both = Scored.joined(genuine, impostor)
     # Bin j holds the scores that the j-th highest cut is the first to accept.
     bins = len(cuts) - np.searchsorted(cuts, both.scores, "right")
@@ -129,7 +149,9 @@ def _cuts(genuine: NumpyArray, impostor: NumpyArray) -> NumpyArray:
 
     A score that both classes have gets a cut on either side.
     """
-    distinct = np.unique(genuine[genuine > -np.inf]).astype(np.float64)
+    distinct = np.sort(genuine)
+    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])[: len(distinct)] & (distinct > -np.inf)]
+    distinct = distinct.astype(np.float64)
     ascending = np.sort(impostor)
     below = np.searchsorted(ascending, distinct)
     tied = distinct[ascending[np.minimum(below, len(ascending) - 1)] == distinct]

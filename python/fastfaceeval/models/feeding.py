@@ -12,6 +12,7 @@ import numpy as np
 from ..io.stores.store import bytes_in
 from .answers import Answer
 from .crops import Batch, Face, Photo, prepare, prepare_crops
+from .long_runs import LongRun
 from .recogniser import Recogniser
 from .streams import batches, in_order
 
@@ -38,23 +39,26 @@ class _Prepared(NamedTuple):
 
 
 def embed_inputs(
-    model: Recogniser, inputs: Iterable[Input], views: int, threads: int
+    model: Recogniser, inputs: Iterable[Input], views: int, threads: int, long_run: LongRun | None = None
 ) -> Generator[Finished, None, None]:
     """Close it to stop the threads."""
-    is_sent = model.network.send is not None and model.batch % views == 0
-    return (_on_card if is_sent else _from_host)(model, inputs, views, threads)
+    if model.network.send is not None and model.batch % views == 0:
+        return _on_card(model, inputs, views, threads)
+    return _from_host(model, long_run or model, inputs, views, threads)
 
 
-def _from_host(model: Recogniser, inputs: Iterable[Input], views: int, threads: int) -> Generator[Finished, None, None]:
+def _from_host(
+    model: Recogniser, runner: Recogniser | LongRun, inputs: Iterable[Input], views: int, threads: int
+) -> Generator[Finished, None, None]:
     def made_ready(some: list[Input]) -> _Prepared:
         return _Prepared(some, prepare(model, [one.photo for one in some], views))
 
     def finished(ready: _Prepared) -> Finished:
         start = time.perf_counter()
-        answer = model.embed(ready.batch.images, ready.batch.points)
+        answer = runner.embed(ready.batch.images, ready.batch.points)
         return Finished(ready.inputs, ready.batch.faces, answer, time.perf_counter() - start)
 
-    whole_batches = model.batch * math.ceil(_TOGETHER / model.batch)
+    whole_batches = runner.batch * math.ceil(_TOGETHER / runner.batch)
     groups = batches(inputs, math.ceil(whole_batches / views))
     weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
     if model.network.streams:

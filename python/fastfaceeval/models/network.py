@@ -28,6 +28,9 @@ _POINT_NAMES = ("keypoints", "key_points", "kpts", "kps", "landmarks", "ldmks", 
 Sender: TypeAlias = Callable[[NumpyArray, Scaling, int], Any]
 """Takes N x H x W packed pixels and the number of views, and returns the network's input on its GPU."""
 
+Rewriter: TypeAlias = Callable[[tuple[int, ...], int], Callable[..., Outputs] | None]
+"""Takes a batch's shape and a number of threads, and returns a faster `run` for that shape, if there is one."""
+
 
 class Request(NamedTuple):
     """How a model is to be loaded."""
@@ -66,6 +69,7 @@ class Network:
     code_digest: str | None = None  # of the factory that made a live object
     parameters: int | None = None  # the number of its weights
     send: Sender | None = None  # such a network may be run from any thread, by one at a time
+    rewritten: Rewriter | None = None  # slow to set up, and exact only to about 1e-5
     in_float32: "Callable[[], Network] | None" = None  # if its precision has been lowered
     notes: tuple[str, ...] = ()
     in_use: Callable[[], AbstractContextManager[Any]] = nullcontext

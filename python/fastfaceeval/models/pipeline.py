@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -19,10 +19,11 @@ from .cache import Cache
 from .crops import FACE, NO_FACE, Photo, prepare
 from .decoding import decode
 from .feeding import Input, embed_inputs
+from .long_runs import LongRun, is_long
 from .precision_check import check_precision
 from .recogniser import Recogniser
 from .repeats import KEY_BYTES, Repeats
-from .rows import Record, Rows
+from .rows import Record, Records, Rows
 from .streams import batches, in_order
 from .whole_photos import embed_whole
 
@@ -46,6 +47,7 @@ class Embedded:
     notes: tuple[str, ...]
     inputs_run: int  # through the network, where a mirrored view is an input of its own
     network_seconds: float
+    winograd_error: float | None  # if the graph was rewritten
 
 
 def photo_of(images: ImageSet, row: int) -> Photo:
@@ -68,10 +70,12 @@ def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bo
     identity = model.identity if model.cache else None
     order = images.reading_order()
     notes: list[str] = []
+    long_run = LongRun(model, context.threads) if is_long(model, len(images) * (1 + flip), context.threads) else None
+    variant = f"{int(flip)}{'w' if long_run else ''}"
     with ExitStack() as stack:
-        cache = None if identity is None else stack.enter_context(closing(Cache(f"{int(flip)}{identity}")))
+        cache = None if identity is None else stack.enter_context(closing(Cache(f"{variant}{identity}")))
         rows = Rows(stack, len(images), 1 + flip)
-        run = _Run(context.during("Embedding"), model, images, cache, rows)
+        run = _Run(context.during("Embedding"), model, images, cache, rows, long_run)
         stack.enter_context(model.network.in_use())
         if model.sample_check:
             order, notes = _try_sample(run, order)
@@ -87,7 +91,10 @@ def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bo
         notes.append(cache.problem)
     streams = min(context.threads, run.batches_run) if model.network.streams else 1
     inputs_run = (run.repeats.distinct - run.cached) * rows.views
-    return Embedded(views, rows.faces, extras, counts, tuple(notes), inputs_run, run.network_seconds / max(streams, 1))
+    seconds = run.network_seconds / max(streams, 1)
+    notes += long_run.notes if long_run else []
+    error = long_run.error if long_run else None
+    return Embedded(views, rows.faces, extras, counts, tuple(notes), inputs_run, seconds, error)
 
 
 def answer_on(model: Recogniser, images: ImageSet) -> NumpyArray:
@@ -164,8 +171,17 @@ def _check_once(run: "_Run", name: str, photos: list[Photo], check: Callable[[],
 
 
 class _Run:
-    def __init__(self, context: Context, model: Recogniser, images: ImageSet, cache: Cache | None, rows: Rows) -> None:
+    def __init__(
+        self,
+        context: Context,
+        model: Recogniser,
+        images: ImageSet,
+        cache: Cache | None,
+        rows: Rows,
+        long_run: LongRun | None,
+    ) -> None:
         self._context = context
+        self._long_run = long_run
         self._entered = 0
         self.model = model
         self.images = images
@@ -186,14 +202,8 @@ class _Run:
         # Several readers hide the wait for each file. Packed images are read in order, by one.
         readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)
         embed = self._embed_whole if self.model.network.takes_photos else self._embed_crops
-        with (
-            closing(in_order(read_some, batches(map(int, rows), READ_TOGETHER), readers)) as read,
-            closing(embed(self._unknown(read))) as records,
-        ):
-            for one, record in records:
-                self.rows.write(one.row, record)
-                if self.cache:
-                    self.cache.keep(one.photo.key, record.packed())
+        with closing(in_order(read_some, batches(map(int, rows), READ_TOGETHER), readers)) as read:
+            embed(self._unknown(read))
 
     def _unknown(self, read: Iterator[list[Input]]) -> Iterator[Input]:
         """Returns the inputs that are neither repeats nor in the cache."""
@@ -209,41 +219,52 @@ class _Run:
             self._entered += len(inputs)
             self._context.tick(self._entered / self.rows.count)
 
-    def _embed_crops(self, inputs: Iterator[Input]) -> Generator[tuple[Input, Record], None, None]:
-        with closing(embed_inputs(self.model, inputs, self.rows.views, self._context.threads)) as finished:
+    def _embed_crops(self, inputs: Iterator[Input]) -> None:
+        finished = embed_inputs(self.model, inputs, self.rows.views, self._context.threads, self._long_run)
+        with closing(finished):
             for some, faces, answer, seconds in finished:
                 self.batches_run += 1
                 self.network_seconds += seconds
                 found = np.array([face.row for face in faces]) if self.model.detector else None
-                yield from self._records(some, answer, [face.kind for face in faces], found)
+                self._keep(some, answer, [face.kind for face in faces], found)
 
-    def _embed_whole(self, inputs: Iterator[Input]) -> Generator[tuple[Input, Record], None, None]:
+    def _embed_whole(self, inputs: Iterator[Input]) -> None:
         """One photo at a time, on the caller's thread, since few such libraries allow more."""
+        no_face = Record(b"", b"", NO_FACE)
         for one in inputs:
             start = time.perf_counter()
             answer = embed_whole(self.model, one.photo, self.rows.views)
             self.network_seconds += time.perf_counter() - start
-            yield from self._records([one], answer, [FACE], None) if answer else [(one, Record(b"", b"", NO_FACE))]
+            if answer:
+                self._keep([one], answer, [FACE], None)
+                continue
+            self.rows.write(one.row, no_face)
+            if self.cache:
+                self.cache.keep(one.photo.key, no_face.packed())
 
-    def _records(
-        self, inputs: list[Input], answer: Answer, kinds: list[int], faces: NumpyArray | None
-    ) -> Iterator[tuple[Input, Record]]:
+    def _keep(self, inputs: list[Input], answer: Answer, kinds: list[int], faces: NumpyArray | None) -> None:
         """The extras that are kept are those of the plain view."""
         model = self.model
         embeddings = answer.vectors.reshape(len(inputs), self.rows.views, -1)
-        usable = np.asarray(np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1))
+        usable = np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1)
         self.extra_widths = answer.widths
         columns = [
             *(values[:: self.rows.views] for values in answer.extras.values()),
             *([] if faces is None else [faces]),
         ]
         details = np.concatenate([np.empty((len(inputs), 0)), *columns], axis=1, dtype=np.float32)
-        for one, vectors, values, kind, is_usable in zip(inputs, embeddings, details, kinds, usable, strict=True):
-            if kind == NO_FACE and model.no_face == "reject":
-                vectors[:] = 0
-                values[:] = np.nan
-            elif not is_usable:
-                raise UnusableEmbedding(
-                    f"{model.network.name} gives NaN, infinity or all zeros for {one.photo.name}, with {model.given}"
-                )
-            yield one, Record(vectors.tobytes(), values.tobytes(), kind)
+        if model.no_face == "reject" and NO_FACE in kinds:
+            rejected = np.equal(kinds, NO_FACE)
+            embeddings[rejected] = 0
+            details[rejected] = np.nan
+            usable |= rejected
+        if not usable.all():
+            name = inputs[usable.argmin()].photo.name
+            raise UnusableEmbedding(
+                f"{model.network.name} gives NaN, infinity or all zeros for {name}, with {model.given}"
+            )
+        records = Records([one.row for one in inputs], embeddings, details, kinds)
+        self.rows.write_all(records)
+        if self.cache:
+            for at, one in enumerate(inputs):
+                self.cache.keep(one.photo.key, records.record(at).packed())

@@ -83,6 +83,7 @@ class Recogniser:
         batch_size: int | None = None,
         cache: bool = True,
         sample_check: bool = True,
+        winograd: bool = True,
         device: str = "auto",
         dtype: str | None = None,
         threads: int | None = None,
@@ -123,6 +124,8 @@ class Recogniser:
         self.output = output
         self.cache = bool(cache)
         self.sample_check = bool(sample_check)
+        self.winograd = bool(winograd)
+        self.chosen_batch = None if batch_size is None else int(batch_size)
         self.shared_crops: SharedCrops | None = None
         self.batch = network.shape[0] or (1 if network.mixes_batch else int(batch_size or _usual_batch(network)))
         self.takes_any_batch = not network.shape[0]

@@ -4,6 +4,7 @@ import os
 import struct
 import tempfile
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,18 @@ class Record(NamedTuple):
         return cls(content[: end - length], content[end - length : end], face)
 
 
+class Records(NamedTuple):
+    """The records of several rows, as float32: `vectors` is rows x views x dimensions."""
+
+    rows: list[int]
+    vectors: NumpyArray
+    details: NumpyArray
+    faces: list[int]
+
+    def record(self, at: int) -> Record:
+        return Record(self.vectors[at].tobytes(), self.details[at].tobytes(), self.faces[at])
+
+
 class _Matrix:
     """Its width is that of the first row written."""
 
@@ -43,14 +56,16 @@ class _Matrix:
         self._count = count
         self.row_bytes = 0
 
-    def write(self, row: int, content: bytes) -> None:
-        if self.row_bytes not in (0, len(content)):
+    def write(self, row: int, content: bytes, count: int = 1) -> None:
+        """Writes `count` rows from this one on."""
+        row_bytes = len(content) // count
+        if self.row_bytes not in (0, row_bytes):
             raise InputError(
-                f"the model gave outputs of {self.row_bytes // 4} dimensions, and then of {len(content) // 4}"
+                f"the model gave outputs of {self.row_bytes // 4} dimensions, and then of {row_bytes // 4}"
             )
-        self.row_bytes = len(content)
+        self.row_bytes = row_bytes
         try:
-            if content and os.pwrite(self._descriptor, content, row * len(content)) < len(content):
+            if content and os.pwrite(self._descriptor, content, row * row_bytes) < len(content):
                 raise OSError("the disk is full")
         except OSError as error:
             raise OSError(f"cannot keep the embeddings in {tempfile.gettempdir()} ({error}); set TMPDIR") from None
@@ -82,6 +97,16 @@ class Rows:
         for view, matrix in enumerate(self._views):
             matrix.write(row, record.vectors[view * width : (view + 1) * width])
         self._details.write(row, record.details)
+
+    def write_all(self, records: Records) -> None:
+        """Rows that adjoin take one call of the system."""
+        rows = records.rows
+        self.faces[rows] = records.faces
+        starts = [at for at, row in enumerate(rows) if at == 0 or row != rows[at - 1] + 1]
+        columns = [*records.vectors.swapaxes(0, 1), records.details]
+        for first, last in pairwise([*starts, len(rows)]):
+            for matrix, values in zip((*self._views, self._details), columns, strict=True):
+                matrix.write(rows[first], values[first:last].tobytes(), last - first)
 
     def fill_empty(self) -> bool:
         """Returns False if every record was empty, so that not even the number of dimensions is known."""

@@ -45,7 +45,7 @@ def check_landmarks(photos: Sequence[Photo]) -> None:
             "lie outside the images; are they for photos of another size?",
         ),
         (
-            likeness(points.reshape(-1, 2, 5).transpose(0, 2, 1)) > np.maximum(likeness(points), 0.6),
+            likeness(points.reshape(-1, 2, 5).transpose(0, 2, 1)) > likeness(points).clip(0.6),
             "seem to list all five x and then all five y, as MTCNN does; give x and y of each point in turn",
         ),
         (

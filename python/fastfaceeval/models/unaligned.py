@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import NumpyArray
+from ..arrays import NumpyArray, quotient
 from ..errors import spell
 from .alignment import WITHOUT_WARP, target_points
 from .crops import Photo, fitted
@@ -42,7 +42,7 @@ def eye_contrast(crops: Sequence[NumpyArray], eyes: NumpyArray) -> float:
     """Returns how much darker the eyes are than the forehead and the cheeks, in each crop's standard deviations."""
     greys = np.array([crop.mean(axis=2) for crop in crops])
     deviations = greys.std(axis=(1, 2), keepdims=True)
-    average = (greys / np.maximum(deviations, 1)).mean(axis=0)
+    average = quotient(greys, deviations).mean(axis=0)
     apart = eyes[1, 0] - eyes[0, 0]
 
     def brightness(x: float, y: float) -> float:

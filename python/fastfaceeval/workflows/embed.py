@@ -12,7 +12,7 @@ from ..arrays import Array, to_numpy
 from ..engine.embeddings import MODEL_HELP, Model, WithFlip, WithLandmarks
 from ..engine.functions import function_of
 from ..engine.options import Data, option
-from ..engine.parts import Arrays, joined_views
+from ..engine.parts import Arrays, Job, joined_views
 from ..engine.protocol import CommandValues, Protocol
 from ..engine.run import Run
 from ..engine.sharded import Sharded, Work
@@ -22,7 +22,7 @@ from ..engine.tables import Block
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..io.image_sets import ImageSet, load_images
-from ..io.numpy_files import write_arrays
+from ..io.numpy_files import joined_on_disk, write_arrays
 from ..io.stores.packed_names import text_array
 from ..result import Result, Settings, as_json
 
@@ -75,7 +75,7 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
             if photos.named and mine.names:
                 arrays["names"] = text_array(mine.names)
             if mine.names and (labels := mine.labels()) is not None:
-                arrays["labels"] = labels
+                arrays["labels"] = text_array(labels.tolist()) if labels.dtype == object else labels
             return arrays
 
         if self.shard is None:
@@ -87,6 +87,11 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
             answer=answer_on(inference.model, photos),
             contents_are_whole=True,
         )
+
+    @classmethod
+    def shrink(cls, job: Job, parts: list[Arrays]) -> None:
+        for part in parts[-2:]:
+            part |= {key: joined_on_disk([values]) for key, values in part.items() if values.flags.writeable}
 
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..engine.declaration import declaration_named
 from ..engine.parts import read_part
-from ..engine.sharded import Sharded
+from ..engine.sharded import Sharded, add_part
 from ..errors import InputError
 from ..io.files import PathLike
 from ..result import Result
@@ -18,8 +18,10 @@ def merge_parts(sources: PathLike | Iterable[PathLike], *, analyse: bool | None 
     paths = [path for one in given for path in (sorted(one.glob("part-*-of-*.npz")) if one.is_dir() else [one])]
     if not paths:
         raise InputError(f"there are no parts in {', '.join(map(str, given))}")
-    parts = list(map(read_part, paths))
+    parts = [read_part(paths[0])]
     protocol = declaration_named(parts[0].job.get("protocol"))
     if not issubclass(protocol, Sharded):
         raise InputError(f"{paths[0]}: this version cannot merge parts of {protocol.protocol_name!r}")
+    for path in paths[1:]:
+        add_part(protocol, parts, read_part(path))
     return protocol.result_of(protocol.merged_run(parts, analyse))

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -35,13 +36,17 @@ class GraphDetector:
     def __init__(self, path: str, choice: DeviceChoice, dtype: str | None) -> None:
         model = read_onnx(path)
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
-        self._load = partial(onnx_network, name=path, choice=choice, dtype=dtype)
+        self._open = partial(onnx_network, name=path, choice=choice, dtype=dtype)
         self._turn = threading.Lock()
         self.network = self._load(model)
         self.digest = self.network.digest
         self.family, self.decoder = self._recognise()
         if self.family.ignores_declared_size and self.network.size:
             self._free_size(read_onnx(path))
+
+    def _load(self, model: Any) -> Network:
+        """A detector's input changes its size, so it is never rewritten, and need not keep its graph."""
+        return replace(self._open(lambda: model), rewritten=None)
 
     def _blank_outputs(self, network: Network) -> Outputs:
         size = network.size or _TRIAL_SIZE

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...errors import InputError, first_few, spell
@@ -59,7 +60,7 @@ def _from_mxnet(name: str, request: Request) -> Network:
     for path in files:
         if not os.path.isfile(path):
             raise InputError(f"{path}: no such file. A model is {KINDS}")
-    return onnx_files.onnx_network(mxnet.convert(*files), name, request.choice, request.dtype)
+    return onnx_files.onnx_network(partial(mxnet.convert, *files), name, request.choice, request.dtype)
 
 
 _KINDS = (

@@ -14,7 +14,7 @@ from ...context import DeviceChoice
 from ...errors import DeviceError, InputError
 from ...io.files import open_input
 from ...metrics.devices import cpu_note, has_card
-from ..network import Network, Outputs, Request, blaming, digest_of, is_channels_last, optional
+from ..network import Network, Outputs, Request, Rewriter, blaming, digest_of, is_channels_last, optional
 from ..precision import precision_for
 from .onnx_sessions import CPU, CUDA, new_session
 
@@ -42,14 +42,15 @@ def _load_external(onnx: Any, model: Any, folder: str) -> None:
 
 
 def load(path: str, request: Request) -> Network:
-    return onnx_network(read_onnx(path), path, request.choice, request.dtype)
+    return onnx_network(functools.partial(read_onnx, path), path, request.choice, request.dtype)
 
 
-def onnx_network(model: Any, name: str, choice: DeviceChoice, dtype: str | None) -> Network:
+def onnx_network(read: Callable[[], Any], name: str, choice: DeviceChoice, dtype: str | None) -> Network:
+    """`read` gives the model. A long run calls it again, so that no other has to keep a copy of the weights."""
     # Its wheels otherwise store a device id and report each session to their maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = optional("onnxruntime", "onnx-gpu" if choice.kind == "cuda" else "onnx")
-    file = _File(runtime, model, name)
+    file = _File(runtime, read, name)
     notes: tuple[str, ...] = ()
     if choice.kind == "cuda" or (choice.kind == "auto" and (has_card() or CUDA in runtime.get_available_providers())):
         try:
@@ -65,11 +66,13 @@ def onnx_network(model: Any, name: str, choice: DeviceChoice, dtype: str | None)
 class _File:
     """A graph whose inputs are understood, ready to be put on a device."""
 
-    def __init__(self, runtime: Any, model: Any, name: str) -> None:
+    def __init__(self, runtime: Any, read: Callable[[], Any], name: str) -> None:
         from .onnx_graphs import Graph, declared_shape
 
         self._runtime = runtime
+        self._read = read
         self._name = name
+        model = read()
         with blaming(name, "read it as ONNX"):
             graph = self._graph = Graph(model)
             self._original = model.SerializeToString()
@@ -99,12 +102,23 @@ class _File:
         )
 
     def on_cpu(self, dtype: str | None) -> Network:
+        from .onnx_prelu import without_prelu
+        from .onnx_winograd import would_gain
+
         precision = precision_for(self._name, dtype, self.stored, "cpu")
         with blaming(self._name, "load it"):
-            rewritten = self._graph.with_prelu_as_convolutions()
+            # Such a graph is large, so a short run would not repay even the lesser rewrite.
+            is_left_for_long_runs = would_gain(self._graph)
+            rewritten = None if is_left_for_long_runs else without_prelu(self._graph)
             session = rewritten and self._if_equivalent(rewritten)
             session = session or new_session(self._runtime, self._original, [CPU])
-        return replace(self._facts, run=_runner(self._name, session, self._feeder()), precision=precision, streams=True)
+        return replace(
+            self._facts,
+            run=_runner(self._name, session, self._feeder()),
+            precision=precision,
+            streams=True,
+            rewritten=_rewriter(self._runtime, self._name, self._read) if is_left_for_long_runs else None,
+        )
 
     def on_card(self, gpu: int, dtype: str | None) -> Network:
         from . import onnx_card
@@ -158,6 +172,20 @@ class _File:
             return session if all(np.abs(a - b).max() <= 1e-4 * np.abs(b).max() for a, b in pairs) else None
         except Exception:
             return None  # the original graph is used, and reports its own faults
+
+
+def _rewriter(runtime: Any, name: str, read: Callable[[], Any]) -> Rewriter:
+    """The last rewrite is kept, for the next set that the model meets."""
+
+    @functools.lru_cache(maxsize=1)
+    def rewritten(shape: tuple[int, ...], threads: int) -> Callable[..., Outputs] | None:
+        from .onnx_long_runs import rewritten_runner
+
+        with blaming(name, "rewrite it"):
+            run = rewritten_runner(runtime, read, shape, threads)
+        return run and blaming(name, f"run it on input of the shape {shape}")(run)
+
+    return rewritten
 
 
 def _runner(name: str, session: Any, feed_of: _Feeder) -> Callable[..., Outputs]:

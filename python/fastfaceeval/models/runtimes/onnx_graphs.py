@@ -1,6 +1,8 @@
-"""Reading and rewriting ONNX graphs."""
+"""What an ONNX graph shows of itself."""
 
+import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,17 @@ from onnx import helper, numpy_helper
 from ...arrays import NumpyArray
 from ..network import range_that_suits
 
+_MOST_SHAPE_VALUES = 64
 _KEEPS_VALUES = ("Identity", "Cast", "Transpose", "Reshape", "Gather", "Slice")
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 
 
 def declared_shape(value: Any) -> list[int | None]:
     return [side.dim_value if side.dim_value > 0 else None for side in value.type.tensor_type.shape.dim]
+
+
+def attributes_of(node: Any) -> dict[str, Any]:
+    return {one.name: helper.get_attribute_value(one) for one in node.attribute}
 
 
 class Graph:
@@ -26,16 +33,69 @@ class Graph:
         inputs = (value for value in graph.input if value.name not in self._tensors)
         self.inputs = sorted(inputs, key=lambda value: len(declared_shape(value)) != 4)  # the images first
         self._readers = defaultdict(list)
+        self._makers = {name: node for node in graph.node for name in node.output}
+        self._exact = set(self._tensors)  # the constants whose shape and type are those of their stored tensor
         for node in graph.node:
             if node.op_type == "Constant" and node.attribute[0].name == "value":
                 self._tensors[node.output[0]] = node.attribute[0].t
+                self._exact.add(node.output[0])
             elif node.op_type in ("Identity", "Cast", "Unsqueeze") and node.input[0] in self._tensors:
                 self._tensors[node.output[0]] = self._tensors[node.input[0]]
+                if node.op_type == "Identity" and node.input[0] in self._exact:
+                    self._exact.add(node.output[0])
             for name in node.input:
                 self._readers[name].append(node)
 
+    def __contains__(self, name: str) -> bool:
+        """Returns whether a value is a constant."""
+        return name in self._tensors
+
+    @property
+    def opset(self) -> int:
+        return max((one.version for one in self.model.opset_import if one.domain in ("", "ai.onnx")), default=0)
+
+    def values_of(self, name: str) -> NumpyArray:
+        return np.asarray(numpy_helper.to_array(self._tensors[name]))
+
+    def dims_of(self, name: str) -> list[int]:
+        return list(self._tensors[name].dims)
+
+    def is_float_constant(self, name: str) -> bool:
+        return name in self._exact and self._tensors[name].data_type == onnx.TensorProto.FLOAT
+
+    def only_reader(self, name: str) -> Any:
+        """Returns None if there are several, or if the value is one of the graph's outputs."""
+        is_output = any(one.name == name for one in self.model.graph.output)
+        return self._readers[name][0] if len(self._readers[name]) == 1 and not is_output else None
+
+    def maker_of(self, name: str) -> Any:
+        return self._makers.get(name)
+
+    def slopes_of(self, node: Any, channels: int) -> NumpyArray | None:
+        """Returns a PRelu's slope for each channel."""
+        slopes = self._constant(node.input[1]) if node.op_type == "PRelu" else None
+        if slopes is None or slopes.dtype != np.float32 or slopes.size not in (1, channels):
+            return None
+        return np.broadcast_to(slopes.ravel(), channels)
+
+    def shapes_for(self, shape: Sequence[int]) -> dict[str, Sequence[int]]:
+        """Returns the shapes that follow from one of the images. Inference copies a graph, so it gets no weights."""
+        graph = self.model.graph
+        large = [one for one in graph.initializer if math.prod(one.dims) > _MOST_SHAPE_VALUES]
+        inputs = [helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in large]
+        inputs.append(
+            helper.make_tensor_value_info(self.inputs[0].name, self.inputs[0].type.tensor_type.elem_type, shape)
+        )
+        small = [one for one in graph.initializer if math.prod(one.dims) <= _MOST_SHAPE_VALUES]
+        bare = helper.make_model(
+            helper.make_graph(graph.node, "bare", inputs, [], small), opset_imports=self.model.opset_import
+        )
+        found = onnx.shape_inference.infer_shapes(bare, data_prop=True).graph
+        shapes = ((one.name, declared_shape(one)) for one in (*found.input, *found.value_info))
+        return {name: [side or 0 for side in sides] for name, sides in shapes if all(sides)}
+
     def _constant(self, name: str) -> NumpyArray | None:
-        return numpy_helper.to_array(self._tensors[name]) if name in self._tensors else None
+        return self.values_of(name) if name in self else None
 
     def input_range(self) -> int | None:
         """Follows the values 0, 1 and 255 through the arithmetic at the graph's start."""
@@ -75,46 +135,3 @@ class Graph:
         return sorted(
             {int(shape.flat[0]) for shape in shapes if shape is not None and shape.size and 1 < shape.flat[0] <= 1024}
         )
-
-    def with_prelu_as_convolutions(self) -> bytes | None:
-        """PRelu takes onnxruntime's CPU kernels out of their blocked layout. a x + (1 - a) relu(x) does not.
-
-        The graph is changed in place. None if there is nothing to rewrite.
-        """
-        graph = self.model.graph
-        nodes = []
-        slopes = 0
-        channels: dict[str, int] = {}
-        for node in graph.node:
-            source = node.input[0] if node.input else ""
-            result = node.output[0]
-            weights = self._tensors.get(node.input[1]) if len(node.input) > 1 else None
-            if node.op_type == "Conv" and weights is not None and len(weights.dims) == 4:
-                channels[result] = weights.dims[0]
-            elif node.op_type in ("BatchNormalization", "Add", "Relu", "PRelu", "MaxPool") and source in channels:
-                channels[result] = channels[source]
-            slope = self._constant(node.input[1]) if node.op_type == "PRelu" and source in channels else None
-            if slope is None or slope.dtype != np.float32 or slope.size not in (1, channels[source]):
-                nodes.append(node)
-                continue
-            slope = np.broadcast_to(slope.ravel(), channels[source]).reshape(-1, 1, 1, 1)
-            slopes = slopes + 1
-            nodes.append(helper.make_node("Relu", [source], [f"{result}/relu"]))
-            for term, factor, value in (("linear", slope, source), ("rectified", 1 - slope, f"{result}/relu")):
-                graph.initializer.append(numpy_helper.from_array(np.array(factor), f"{result}/{term}/factor"))
-                inputs = [value, f"{result}/{term}/factor"]
-                nodes.append(
-                    helper.make_node("Conv", inputs, [f"{result}/{term}"], group=len(slope), kernel_shape=[1, 1])
-                )
-            nodes.append(helper.make_node("Add", [f"{result}/linear", f"{result}/rectified"], [result]))
-        if not slopes:
-            return None
-        rewritten = onnx.GraphProto(node=nodes)
-        del graph.node[:]
-        graph.node.extend(rewritten.node)
-        # Old exporters list the weights as inputs, which stops onnxruntime from folding them.
-        inputs = onnx.GraphProto(input=self.inputs)
-        del graph.input[:]
-        graph.input.extend(inputs.input)
-        self.model.ir_version = max(self.model.ir_version, 4)
-        return bytes(self.model.SerializeToString())

@@ -17,4 +17,5 @@ def new_session(runtime: Any, model: bytes, providers: list[Any], optimise: bool
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = runtime.InferenceSession(model, options, providers=providers, enable_fallback=False)
     session.disable_fallback()
+    session._model_bytes = None  # a copy of the weights, kept only for a fallback
     return session

@@ -9,7 +9,7 @@ from ...engine.copies import note_copies
 from ...engine.distances import restore_distances
 from ...engine.families import verification
 from ...engine.families.groups import GroupCounts, add_groups
-from ...engine.parts import Arrays
+from ...engine.parts import Arrays, Job
 from ...engine.run import Run
 from ...engine.source import count_failures
 from ...metrics.api import roc
@@ -22,6 +22,21 @@ from ...metrics.roc import Roc
 from ...metrics.similarity import FAILED_COSINE
 from ...result import ListedError
 from .search import CHANCE_SAMPLE, impostor_ranks, threshold_as_score
+
+
+def shrink(job: Job, parts: list[Arrays]) -> None:
+    """Each part has as long a tail of impostor scores as the whole run needs. Only the highest of them all matter."""
+    settings = job["settings"]
+    ranks = impostor_ranks(settings["far"], job["counts"]["impostor"])
+    depth = max(int(ranks.max()) + 1, *(int(part.get("tail_depth", 0)) for part in parts))
+    if sum(len(part["highest"]) for part in parts) < 1.5 * depth:
+        return
+    floor = np.partition(np.concatenate([part["highest"] for part in parts]), -depth)[-depth]
+    if "groups" in settings and settings["threshold"] is not None:  # the groups' false accepts are counted in the tails
+        floor = min(floor, lowest_accepted(threshold_as_score(settings), floor.dtype))
+    for part in parts:
+        kept = part["highest"] >= floor
+        part |= {key: part[key][..., kept] for key in ("highest", "tail_people", "tail_groups") if key in part}
 
 
 def finish(run: Run, parts: list[Arrays]) -> None:

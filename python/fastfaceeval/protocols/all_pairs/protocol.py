@@ -14,7 +14,7 @@ from ...engine.families.groups import WithGroups
 from ...engine.functions import function_of
 from ...engine.labelled import Faces, OpenSets, open_sets
 from ...engine.options import Data, Options, Rates, option
-from ...engine.parts import Arrays
+from ...engine.parts import Arrays, Job
 from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
 from ...engine.sharded import Sharded, Work
@@ -24,7 +24,7 @@ from ...metrics.genuine import GenuinePairs
 from ...metrics.rates import checked_rates
 from ...metrics.similarity import failed_score
 from .figures import AllPairsFigures
-from .merging import finish
+from .merging import finish, shrink
 from .search import Search, impostor_ranks
 from .sets import LabelledSets
 
@@ -153,6 +153,10 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithEmbeddings, Sharded,
             worst=int(self.worst),
             curve=pairs <= SMALL_SET if self.curve is None else self.curve,
         )
+
+    @classmethod
+    def shrink(cls, job: Job, parts: list[Arrays]) -> None:
+        shrink(job, parts)
 
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:

@@ -114,7 +114,8 @@ class Search:
         elif not self.settings["curve"]:
             arrays |= labelled.sampled_impostors(self.context, CHANCE_SAMPLE)
         if self.analysis is Analysis.WHOLE:
-            angles = identity_angles(self.context, first.usable.vectors, first.usable.people)
+            pairs = self.counts["genuine"] + self.counts["impostor"]
+            angles = identity_angles(self.context, first.usable.vectors, first.usable.people, pairs)
             arrays["within_class"], arrays["between_class"] = angles
         return arrays
 

@@ -1,10 +1,11 @@
 """One shard's search for its share of the probes."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from ...arrays import NumpyArray
+from ...arrays import NumpyArray, quotient
 from ...context import Context
 from ...engine.equal_rows import LEAST_COSINE_OF_COPIES
 from ...engine.families.ranks import CMC_RANKS
@@ -17,6 +18,7 @@ from ...metrics.identification import Mates, average_precisions
 from ...metrics.search import nearest
 from ...result import WORST_LISTED
 
+MATES_AT_ONCE = 1 << 20
 _TOP_BATCH = 1 << 22
 _COLLAPSED_COSINE = 0.99
 
@@ -31,8 +33,15 @@ class Search:
     guards_copies: bool
 
     def compute(self, index: int, total: int) -> Arrays:
-        """Searches for a share of the probes. A probe or a mate that failed is never found."""
+        """Searches for a share of the probes, so many at a time that their mates take little memory."""
         first, last = share(self.sets[0].rows, index, total)
+        offsets = GenuinePairs.between(self.sets[0].people[first:last], self.sets[1].people).offsets
+        starts = [first, *(first + 1 + np.flatnonzero(np.diff(offsets[:-1] // MATES_AT_ONCE))).tolist()]
+        found = [self._search_rows(start, end) for start, end in pairwise([*starts, last])]
+        return {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+
+    def _search_rows(self, first: int, last: int) -> Arrays:
+        """A probe or a mate that failed is never found."""
         asked = self.sets[0].take(np.arange(first, last))
         gallery = self.sets[1]
         mine = (self.own_images[0] >= first) & (self.own_images[0] < last)
@@ -52,7 +61,7 @@ class Search:
             columns[name] = np.full(asked.rows, lost[name], values.dtype)
             columns[name][asked.slots >= 0] = values
         for name in ("ap", "trapezoid_ap"):
-            columns[name][asked.slots >= 0] *= found / np.maximum(pairs.counts[asked.slots >= 0], 1)
+            columns[name][asked.slots >= 0] *= quotient(found, pairs.counts[asked.slots >= 0])
         return columns | worst
 
     def _search(self, probes: Faces, mates: Mates) -> Arrays:

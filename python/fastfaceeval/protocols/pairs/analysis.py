@@ -50,4 +50,4 @@ def _measure_angles(run: Run, fused: FusedPairs, people: NumpyArray) -> None:
     """`people` are those of the last usable pairs, which are the tested ones."""
     rows, first_uses = np.unique(fused.rows[len(fused.rows) - len(people) // 2 :], return_index=True)
     vectors = Vectors(fused.vectors(rows), "the embeddings")
-    add_identity_angles(run, *identity_angles(run.context, vectors, people[first_uses]))
+    add_identity_angles(run, *identity_angles(run.context, vectors, people[first_uses], len(fused.rows)))

@@ -89,7 +89,7 @@ def thresholds_in_each_unit(thresholds: NumpyArray, rule: Rule, paired: PairedVe
         return {"threshold_cosine": thresholds, "threshold_squared_distance": 2 - 2 * thresholds}
     squared_length = paired.fused.squared_length if paired.fused else 1
     if rule.distance_metric:
-        cosines = np.cos(np.pi * np.minimum(thresholds, 1))
+        cosines = np.cos(np.pi * thresholds.clip(max=1))
         return {
             "threshold_cosine": cosines,
             "threshold_squared_distance": 2 * squared_length * (1 - cosines),

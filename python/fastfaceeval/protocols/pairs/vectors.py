@@ -1,6 +1,7 @@
 """From a pair list and its embeddings to what is compared."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -81,17 +82,19 @@ def _check_order(source: Source, pairs: PairList, failed: NumpyArray) -> None:
     """Rows without names must follow the list, so an image that it repeats must have similar embeddings."""
     if pairs.images is None:
         return
-    last_rows = {name: row for row, name in enumerate(pairs.images)}
-    repeats = np.array([(row, last_rows[name]) for row, name in enumerate(pairs.images) if last_rows[name] != row], int)
-    if len(repeats):
+    if len(set(pairs.images)) < len(pairs.images):
+        last_rows = dict(zip(pairs.images, range(len(pairs.images)), strict=True))
+        lasts = np.fromiter(map(last_rows.__getitem__, pairs.images), int)
+        earlier = np.flatnonzero(lasts != np.arange(len(lasts)))
+        repeats = np.stack([earlier, lasts[earlier]], axis=1)
         some = repeats[~failed[repeats].any(axis=1)][:_SAMPLED_REPEATS]
         first, second = (to_numpy(indexable(source.plain)[side], "embeddings").astype(np.float64) for side in some.T)
         repeated, unrelated = (np.linalg.norm(first - other, axis=1) for other in (second, second[::-1]))
-        is_wrong = len(some) >= _FEWEST_REPEATS and np.mean(repeated) > _FARTHEST_REPEAT * np.mean(unrelated)
-    else:  # a list of the rows' own numbers
-        numbers = [int(name) for name in pairs.images if name.isdecimal() and len(name) < 10]
-        in_order = [list(range(start, start + source.rows)) for start in (0, 1)]
-        is_wrong = sorted(numbers) in in_order and numbers not in in_order
+        is_wrong = len(some) >= _FEWEST_REPEATS and bool(repeated.mean() > _FARTHEST_REPEAT * unrelated.mean())
+    else:  # it may be a list of the rows' own numbers
+        numbers = [int(name) for name in takewhile(str.isdecimal, pairs.images) if len(name) < 10]
+        in_order = [list(range(start, start + len(numbers))) for start in (0, 1)]
+        is_wrong = len(numbers) == source.rows and sorted(numbers) in in_order and numbers not in in_order
     if is_wrong:
         raise InputError(
             f"{source.plain.name}: it has no names, and its rows do not seem to be the two images of each pair of "

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import NumpyArray
+from ...arrays import NumpyArray, quotient
 from ...engine.intervals import BY_IMAGE, add_intervals
 from ...engine.run import Run
 from ...io.faces import GroundTruth
@@ -43,7 +43,7 @@ def _tally(images: NumpyArray, scores: NumpyArray, outcomes: NumpyArray, faces: 
 def _ap(sums: NumpyArray) -> Figures:
     """Each row has the false and then the true positives at each falling cut, and last the faces."""
     false, true = np.hsplit(sums[:, :-1], 2)
-    precision = true.cumsum(axis=1) / np.maximum((true + false).cumsum(axis=1), 1)
+    precision = quotient(true.cumsum(axis=1), (true + false).cumsum(axis=1))
     return {"ap": (true * np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]).sum(axis=1) / sums[:, -1]}
 
 
