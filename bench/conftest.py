@@ -20,7 +20,6 @@ def pytest_addoption(parser):
     parser.addoption("--releases", type=Path, help="a folder with IJBB, IJBC and their *_embeddings.npz")
     parser.addoption("--mobilefacenet", type=Path, help="a trained ONNX file that scales its input, for random weights")
     parser.addoption("--photos", type=int, default=40_000, help="how many photos stand for IJB's on a GPU")
-    parser.addoption("--yardstick", type=Path, help="a script to race as `script ROOT EMBEDDINGS`")
 
 
 @pytest.fixture(scope="session")

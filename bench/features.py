@@ -275,9 +275,71 @@ class Report(Scores):
     command, api, compat, rival = "scores s.csv --out report", None, None, None
 
 
-FEATURES = {
-    kind.__name__.lower(): kind() for kind in (Ijb, Pairs, Scores, AllPairs, Identify, MegaFace, Wider, Model, Report)
-}
+class Compare:
+    """Three saved results on 200,000 scores, with their paired intervals. It has no rival."""
+
+    command, metric, rival = "compare 0/result.json 1/result.json 2/result.json", None, None
+
+    def write(self, scale):
+        from fastfaceeval.report.files import to_json
+
+        rng = np.random.default_rng(0)
+        labels = rng.random(int(2e5 * scale)) < 0.1
+        for at in range(3):
+            result = library().evaluate_scores(rng.normal(0.3 * labels, 0.1), labels, analyse=True)
+            Path(str(at)).mkdir()
+            Path(f"{at}/result.json").write_text(to_json([result]))
+
+    def load(self):
+        return ([f"{at}/result.json" for at in range(3)],)
+
+    def api(self, paths):
+        library().compare(paths)
+
+
+class Check(Model):
+    """Eight preprocessings on a .bin of 60 pairs, or of 600 at ten times that, through MobileFaceNet. No rival."""
+
+    command, rival = "check set.bin --model m.onnx --no-cache --sheet sheet.png", None
+
+    def write(self, scale):
+        super().write(max(scale / 5, 0.07))
+
+    def api(self):
+        library().check_preprocessing("set.bin", library().Recogniser("m.onnx", cache=False))
+
+
+class Validator(Model):
+    """One call in a training loop, on the same 600 crops, with a model that costs little. Rival: arrays kept decoded."""
+
+    command = None
+
+    def write(self, scale):
+        super().write(max(scale, 0.07))
+
+    def load(self):
+        import pickle
+
+        import cv2
+
+        images, same = pickle.loads(Path("set.bin").read_bytes())
+        crops = np.array([cv2.imdecode(np.frombuffer(one, np.uint8), cv2.IMREAD_COLOR) for one in images])
+        return library().Validator({"set": "set.bin"}), crops[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32), same
+
+    def network(self, batch):
+        return batch[:, :, 4::8, 4::8].reshape(len(batch), -1)
+
+    def api(self, validator, *_):
+        validator(self.network)
+
+    def rival(self, _, crops, same):
+        batches = [(part / 255 - 0.5) / 0.5 for part in np.array_split(crops, len(crops) // 16)]
+        vectors = np.concatenate([self.network(batch) + self.network(batch[..., ::-1]) for batch in batches])
+        rivals.fold_accuracies(unit(vectors[: len(same) // 10 * 20]), np.array(same[: len(same) // 10 * 10], bool))
+
+
+KINDS = Ijb, Pairs, Scores, AllPairs, Identify, MegaFace, Wider, Model, Report, Compare, Check, Validator
+FEATURES = {kind.__name__.lower(): kind() for kind in KINDS}
 
 
 def measure(feature, way):
@@ -285,7 +347,8 @@ def measure(feature, way):
     if way == "command":
         from fastfaceeval.cli import main
 
-        assert main([*feature.command.split(), "--device", "cpu"]) == 0
+        device = [] if isinstance(feature, Compare) else ["--device", "cpu"]
+        assert main([*feature.command.split(), *device]) == 0
         return None, None
     data, work, times = feature.load(), getattr(feature, "rival" if way == "script" else way), []
     if way == "script":

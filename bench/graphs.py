@@ -64,13 +64,21 @@ def mobilefacenet(path):
     return net.save(path, value, 512, 128)
 
 
-def resnet50(path):
+def resnet(path, depths):
     net, channels = Builder(), 64
     value = net.start(1)
-    for width, blocks in ((64, 3), (128, 4), (256, 14), (512, 3)):
+    for width, blocks in zip((64, 128, 256, 512), depths, strict=True):
         for block in range(blocks):
             branch = net.conv(net.norm(value, channels), channels, width, 3)
             branch = net.conv(branch, width, width, 3, 1 if block else 2, active=False)
             shortcut = value if block else net.conv(value, channels, width, 1, 2, active=False)
             value, channels = net.node("Add", shortcut, branch), width
     return net.save(path, net.norm(value, 512), 512 * 49, 512)
+
+
+def resnet50(path):
+    return resnet(path, (3, 4, 14, 3))
+
+
+def resnet100(path):
+    return resnet(path, (3, 13, 30, 3))

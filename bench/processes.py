@@ -12,5 +12,6 @@ def peak_megabytes(*arguments):
     script = (
         "import sys, fastfaceeval.cli as c; assert not c.main(sys.argv[1:]); print(open('/proc/self/status').read())"
     )
-    status = output("-c", script, *arguments, "--device", "cpu", "--quiet")
+    device = [] if arguments[0] == "merge" else ["--device", "cpu"]
+    status = output("-c", script, *arguments, *device, "--quiet")
     return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6)

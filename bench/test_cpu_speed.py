@@ -5,7 +5,6 @@ import json
 import re
 import sys
 import timeit
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,11 +40,10 @@ def loaded(release):
 
 
 @pytest.mark.parametrize(("name", "target"), [("IJBC", 3), ("IJBB", None)])
-def test_whole_command(race, release, request, name, target):
+def test_whole_command(race, release, name, target):
     root, archive = release(name)
     command = "-m", "fastfaceeval", "ijb", root, "--embeddings", archive, "--device", "cpu", "--json", "-"
-    yardstick = request.config.getoption("--yardstick") or Path(rivals.__file__)
-    ours, rival = race(lambda: output(*command), lambda: output(yardstick, root, archive), target, rounds=15)
+    ours, rival = race(lambda: output(*command), lambda: output(rivals.__file__, root, archive), target, rounds=15)
     metrics = json.loads(ours)["metrics"]
     figures = [metrics[f"tar_at_far_1e-{power}"] for power in range(6, 0, -1)] + [metrics["auc"]]
     assert figures == pytest.approx([float(text) for text in re.findall(r"\d\.\d{6}", rival)], abs=2e-4)
@@ -101,6 +99,41 @@ def test_sparse_pairs(race, rows, dim, pairs, target):
     left, right = rng.integers(rows, size=(2, pairs))
     ours = functools.partial(ffe.pair_scores, unit, left, right, device="cpu")
     np.testing.assert_allclose(*race(ours, lambda: rivals.gathered_scores(unit, left, right), target), atol=2e-6)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.2, 0.35, 0.5])
+def test_partly_filled_block(race, share):
+    rng = np.random.default_rng(0)
+    unit = rng.standard_normal((17_000, 512), dtype=np.float32)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    left, right = np.array(np.nonzero(rng.random((3000, 14_000), np.float32) < share), np.int32)
+    right += 3000
+    ours = functools.partial(ffe.pair_scores, unit, left, right, device="cpu")
+    np.testing.assert_allclose(
+        *race(ours, lambda: rivals.block_scores(unit, left, right), 2, rest=BLAS_REST), atol=2e-6
+    )
+
+
+@pytest.mark.parametrize("protocol", ["labels", "list"])
+@pytest.mark.parametrize(("count", "dim"), [(6000, 512), (6000, 128), (70_000, 384)])
+def test_evaluate_pairs(race, tmp_path, protocol, count, dim):
+    """The pairs are given as their labels, or as a list that both sides read."""
+    rng, same = np.random.default_rng(0), np.arange(count) % 2 == 0
+    vectors = rng.standard_normal((count, 2, dim), np.float32)
+    vectors[same, 1] += 0.25 * vectors[same, 0]
+    vectors = vectors.reshape(-1, dim)
+    (path := tmp_path / "pairs.txt").write_text("".join(f"a{at}.jpg b{at}.jpg {1 - at % 2}\n" for at in range(count)))
+
+    def rival():
+        labels = same if protocol == "labels" else np.loadtxt(path, usecols=2) == 1
+        return rivals.fold_accuracies(
+            vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None], labels
+        ).mean()
+
+    ours, theirs = race(
+        lambda: ffe.evaluate_pairs(same if protocol == "labels" else path, vectors), rival, 1.5, rounds=21
+    )
+    assert ours.metrics["accuracy"] == pytest.approx(theirs, abs=1e-3)
 
 
 def curve_figures(scores, labels):

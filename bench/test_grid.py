@@ -28,7 +28,7 @@ def test_grid(tmp_path, monkeypatch, record_property, name, scale):
     feature, cells = features.FEATURES[name], []
     feature.write(scale)
     os.sync()
-    for ways in (["command", "script"], ["api", "compat", "rival"]):
+    for ways in (["command", "script"] * bool(feature.command), ["api", "compat", "rival"]):
         ways = [way for way in ways if getattr(feature, "rival" if way == "script" else way, None)]
         rounds, start = [], time.perf_counter()
         while len(rounds) < (9 if "command" in ways else 3) and time.perf_counter() - start < 4:

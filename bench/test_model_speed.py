@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cv2
@@ -25,9 +26,13 @@ def photo(rng, side):
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
 
 
-def write_bin(path, share):
-    """Writes a share of LFW, with as many repeats as it has. Returns the number of distinct crops."""
-    rng, slots, distinct = np.random.default_rng(0), int(LFW_SLOTS * share), int(LFW_DISTINCT * share)
+def write_bin(path, share, repeats=True):
+    """Writes a share of LFW, with as many repeats as it has or none. Returns the number of distinct crops."""
+    rng, slots, distinct = (
+        np.random.default_rng(0),
+        int(LFW_SLOTS * share),
+        int((LFW_DISTINCT if repeats else LFW_SLOTS) * share),
+    )
     crops = [photo(rng, 112) for _ in range(distinct)]
     order = rng.permutation(np.arange(slots) % distinct)
     path.write_bytes(pickle.dumps(([bytes(bytearray(crops[at])) for at in order], [True, False] * (slots // 4))))
@@ -39,11 +44,14 @@ def write_bin(path, share):
     [
         ("mobilefacenet", 1, "onnxruntime", 3),
         ("mobilefacenet", 1, "opencv", 1.5),
-        ("resnet50", 0.1, "onnxruntime", 1.5),
+        ("mobilefacenet", 0.05, "onnxruntime", 2.5),
+        ("resnet50", 0.05, "onnxruntime", 1.8),
+        ("resnet100", 0.05, "onnxruntime", 2),
     ],
 )
 def test_bin_command(race, request, tmp_path, network, share, runtime, target):
-    distinct = write_bin(path := tmp_path / "set.bin", share)
+    """Only the whole of LFW has its repeats."""
+    distinct = write_bin(path := tmp_path / "set.bin", share, repeats=share == 1)
     model = network == "mobilefacenet" and request.config.getoption("--mobilefacenet")
     model = model or getattr(graphs, network)(tmp_path / "model.onnx")
     command = [
@@ -65,7 +73,7 @@ def test_bin_command(race, request, tmp_path, network, share, runtime, target):
             [sys.executable, Path(__file__).with_name("usual_loop.py"), path, model, runtime]
         ),
         target,
-        rounds=0,
+        rounds=3 if (network, share) == ("mobilefacenet", 0.05) else 0,
     )
     assert json.loads(ours)["counts"]["distinct_images"] == distinct
     # The mean cosine of the pairs, from the curve of the genuine half.
@@ -98,3 +106,22 @@ def test_decode_align_and_scale(race, tmp_path, side, count):
     model = ffe.Recogniser(sample, sample_check=False)
     ours, theirs = race(lambda: ffe.embed(paths, model, landmarks=points), rival, 3 if side == 250 else None)
     assert np.mean(ours.embeddings["embs"] == theirs) > 0.99
+
+
+@pytest.mark.parametrize("landmarks", [False, True])
+def test_feeding_a_model_that_costs_nothing(tmp_path, record_property, landmarks):
+    rng, count, side = np.random.default_rng(0), 6000, 120 if landmarks else 112
+    paths = [tmp_path / f"{at}.jpg" for at in range(count)]
+    for path in paths:
+        path.write_bytes(photo(rng, side))
+    points = TEMPLATE + rng.normal(4, 2, (count, 5, 2)) if landmarks else None
+    answer = rng.standard_normal((16, 512), np.float32)
+    model = ffe.Recogniser(lambda batch: answer[: len(batch)], sample_check=False)
+    times = []
+    for _ in range(5):
+        start = np.array([time.process_time(), time.thread_time()])
+        assert len(ffe.embed(paths, model, landmarks=points).embeddings["embs"]) == count
+        times.append(1e6 * ([time.process_time(), time.thread_time()] - start) / count)
+    whole, own = np.median(times, axis=0)
+    title = "a photo with landmarks" if landmarks else "an aligned crop"
+    record_property(f"CPU time for {title}", f"{whole:.0f} µs, of which {own:.0f} on the model's thread")

@@ -77,6 +77,28 @@ def test_topk(race, rival, probes, gallery, dim, k, kind, target):
     assert kind == "collapsed" or np.mean(ours[1] == theirs[1]) > 0.99
 
 
+@pytest.fixture(scope="module")
+def million():
+    return faces(1_000_000, 512)
+
+
+def numpy_topk(probes, gallery, k):
+    scores = (gallery @ probes.T).T
+    top = scores.argpartition(-k, axis=1)[:, -k:]
+    top = np.take_along_axis(top, (-np.take_along_axis(scores, top, 1)).argsort(axis=1), 1)
+    return np.take_along_axis(scores, top, 1), top
+
+
+@pytest.mark.parametrize("count", [1, 8, 32])
+@pytest.mark.parametrize(("way", "target"), [("gallery", 3), ("topk", 1)])
+@pytest.mark.parametrize("rival", [numpy_topk, faiss_topk])
+def test_few_probes_in_a_million(race, million, count, way, target, rival):
+    probes = faces(count + 70, 512)[:count]
+    search = ffe.Gallery(million, copy=False).topk if way == "gallery" else lambda *_: ffe.topk(probes, million, 10)
+    ours, theirs = race(lambda: search(probes, 10), lambda: rival(probes, million, 10), target, 7, BLAS_REST)
+    np.testing.assert_allclose(ours[0], theirs[0], rtol=0, atol=3e-6)
+
+
 def triangle_product(vectors, tile=2048):
     out = np.empty((tile, tile), np.float32)
     for top in range(0, len(vectors), tile):
@@ -90,7 +112,7 @@ def test_all_pairs(race):
     result, _ = race(
         lambda: ffe.evaluate_all_pairs(vectors, labels, [1e-5, 1e-6, 1e-7], device="cpu"),
         lambda: triangle_product(vectors),
-        2,
+        3,
         3,
         BLAS_REST,
     )
