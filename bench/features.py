@@ -310,7 +310,7 @@ class Check(Model):
 
 
 class Validator(Model):
-    """One call in a training loop, on the same 600 crops, with a model that costs little. Rival: arrays kept decoded."""
+    """One call in a training loop, on those crops, with a model that costs little. Rival: arrays kept decoded."""
 
     command = None
 

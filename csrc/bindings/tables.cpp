@@ -71,10 +71,15 @@ void bind_tables(py::module_& module) {
     }
     return py::make_tuple(columns, spellings);
   });
-  module.def("line_of_row", [](py::handle context, py::handle object, int file, int64_t bytes, int64_t row) {
+  module.def("find_rows", [](py::handle context, py::handle object, int file, int64_t bytes, py::handle listed) {
     Call call(context);
     const OpenTable open(call, object, file, bytes);
-    return call.compute([&] { return line_of_row(open.table, row); });
+    const auto rows = call.host_span<const int64_t>(listed);
+    py::list found;
+    for (const FoundRow& row : call.compute([&] { return find_rows(call.run, open.table, rows); })) {
+      found.append(py::make_tuple(row.line, py::bytes(row.text)));
+    }
+    return found;
   });
   module.def("hash_names", [](const std::vector<std::string>& names) {
     py::array_t<int64_t> hashes(std::ssize(names));

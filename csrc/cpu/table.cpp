@@ -2,6 +2,8 @@
 // column at a time; any other goes line by line, which also words every message.
 #include "cpu/table.hpp"
 
+#include <numeric>
+
 #include "core/buffer.hpp"
 #include "core/file.hpp"
 #include "cpu/fields.hpp"
@@ -63,24 +65,18 @@ class Parser {
     return rows >= 0 ? rows : parse_lines(space);
   }
 
-  int64_t offset_of_row(int64_t row) const {
-    Workspace space;
+  // A row of a piece, and how many lines come before it there.
+  FoundRow row_in(int64_t piece, int64_t row, Workspace& space) const {
+    read_piece(piece, space);
     std::vector<std::string_view> fields;
-    for (int64_t piece = 0; piece < pieces(); ++piece) {
-      const int64_t rows = parse_piece(piece, space);
-      if (row >= rows) {
-        row -= rows;
-        continue;
-      }
-      int64_t offset = 0;
-      for_each_line(space.lines, [&](std::string_view line) {
-        offset = space.offset + (line.data() - space.lines.data());
-        split_fields(line, separator_, fields);
-        return fields.empty() || row-- > 0;
-      });
-      return offset;
-    }
-    return table_.bytes;
+    FoundRow found;
+    for_each_line(space.lines, [&](std::string_view line) {
+      split_fields(line, separator_, fields);
+      if (fields.empty() || row-- > 0) return true;
+      found = {std::count(space.lines.data(), line.data(), '\n'), std::string(line)};
+      return false;
+    });
+    return found;
   }
 
   int64_t line_at(int64_t offset) const {
@@ -279,12 +275,28 @@ int64_t parse_table(Run& run, Table& table) {
   return counter.total();
 }
 
-int64_t line_of_row(const Table& table, int64_t row) {
+std::vector<FoundRow> find_rows(Run& run, const Table& table, Span<const int64_t> rows) {
   const Parser parser(table);
+  std::vector<Parser::Workspace> spaces(run.threads);
+  std::vector<int64_t> first_rows(parser.pieces() + 1), first_lines(parser.pieces() + 1, parser.line_at(table.start));
   try {
-    return parser.line_at(parser.offset_of_row(row));
-  } catch (const BadLine& bad) {
-    return parser.line_at(bad.offset);
+    parallel_for(run, parser.pieces(), [&](int64_t piece, int worker) {
+      first_rows[piece + 1] = parser.parse_piece(piece, spaces[worker]);
+      const std::string_view lines = spaces[worker].lines;
+      first_lines[piece + 1] = kernels().count_bytes(lines.data(), std::ssize(lines), '\n');
+    });
+    std::partial_sum(first_rows.begin(), first_rows.end(), first_rows.begin());
+    std::partial_sum(first_lines.begin(), first_lines.end(), first_lines.begin());
+    std::vector<FoundRow> found;
+    for (const int64_t row : rows) {
+      if (row < 0 || row >= first_rows.back()) throw BadLine{};
+      const int64_t piece = std::upper_bound(first_rows.begin(), first_rows.end(), row) - first_rows.begin() - 1;
+      found.push_back(parser.row_in(piece, row - first_rows[piece], spaces[0]));
+      found.back().line += first_lines[piece];
+    }
+    return found;
+  } catch (const BadLine&) {
+    refuse(table.name, ": it changed while it was being read");
   }
 }
 

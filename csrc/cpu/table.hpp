@@ -51,7 +51,12 @@ struct Table {
 // Fills the columns, and returns the number of rows.
 int64_t parse_table(Run& run, Table& table);
 
-// The line, counted from 1, that holds a row.
-int64_t line_of_row(const Table& table, int64_t row);
+struct FoundRow {
+  int64_t line = 0;  // counted from 1
+  std::string text;
+};
+
+// Takes one pass, over a table that has been parsed.
+std::vector<FoundRow> find_rows(Run& run, const Table& table, Span<const int64_t> rows);
 
 }  // namespace ffe

@@ -36,7 +36,7 @@ def add_intervals(run: Run, method: str, draws: Draws, units: NumpyArray, trials
             run.draws[name] = one
     run.interval_method = method
     run.fingerprint(**{f"{UNITS}of_{'pairs' if 'auc' in draws else 'searches'}": units})
-    if (count := len(np.unique(units))) < FEW_UNITS:
+    if (count := np.count_nonzero(np.diff(np.sort(units))) + bool(len(units))) < FEW_UNITS:
         run.note(f"The intervals rest on only {count} {_UNIT_NAMES.get(method, 'units')}, and may be too narrow.")
 
 

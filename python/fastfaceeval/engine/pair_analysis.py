@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..metrics.angles import degrees
 from ..metrics.bootstrap import mean_draws
-from ..metrics.trials import Scored, histogram, rates_by_threshold, thinned
+from ..metrics.trials import Scored, histogram, lowest_places, rates_by_threshold, thinned
 from ..result import WORST_LISTED, ListedError
 from .intervals import BY_PAIR, BY_SUBJECT, add_intervals, verification_draws
 from .run import Analysis, Run
@@ -48,7 +48,7 @@ def analyse_listed_pairs(run: Run, pairs: ListedPairs, analysis: Analysis, metho
     add_intervals(run, method or pairs.method, draws, genuine.first)
     if analysis is Analysis.WHOLE:
         highest = others[np.lexsort((others, -impostor.scores))[:WORST_LISTED]]
-        lowest = mates[np.argsort(genuine.scores, kind="stable")[:WORST_LISTED]]
+        lowest = mates[lowest_places(genuine.scores, WORST_LISTED)]
         _list_worst(run, pairs, highest, lowest)
         add_distributions(run, genuine, impostor, pairs.cosines)
 

@@ -40,13 +40,13 @@ class ScoreSet:
         known = np.unique(hashes)
         return [self.spellings[key] for key in known.tolist()], np.searchsorted(known, hashes)
 
-    def describe(self, places: NumpyArray) -> list[ListedError]:
+    def describe(self, context: Context, places: NumpyArray) -> list[ListedError]:
         """Names each pair by the columns that name its two sides, if there are any, and by its line."""
         if self.table is None:
             return [{"first": f"pair {at}", "second": ""} for at in places.tolist()]
         roles = [role for role, _ in self.table.columns]
         pairs: list[ListedError] = []
-        for line, cells in self.table.rows(places if self.rows is None else self.rows[places]):
+        for line, cells in self.table.rows(context, places if self.rows is None else self.rows[places]):
             known = dict(zip(roles, cells, strict=False))
             names = [cell for role, cell in zip(roles, cells, strict=False) if role == "other"]
             if "subject_a" in known:

@@ -1,8 +1,5 @@
 """Text tables with millions of rows. `sheets.py` reads their layout from a sample, and the native parser the rest."""
 
-import functools
-import io
-import itertools
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -85,35 +82,18 @@ class Table:
 
     def place(self, row: int) -> str:
         """Returns the file and line of a row, for a message."""
-        return f"{self.path}, line {self.rows([row])[0][0]}"
+        return f"{self.path}, line {self.rows(Context(1), [row])[0][0]}"
 
-    def rows(self, rows: Iterable[int]) -> list[tuple[int, list[str]]]:
+    def rows(self, context: Context, rows: Iterable[int]) -> list[tuple[int, list[str]]]:
         """Returns the number of each row's line, and its cells."""
-        rows = list(map(int, rows))
-        wanted = sorted(set(rows))
-        found = {}
         with open_as_utf8(self.path) as file:
             size = os.fstat(file.fileno()).st_size
+            found = _core.find_rows(Context(context.threads), self, file.fileno(), size, np.fromiter(rows, np.int64))
+        return [(number, self._cells(number, line.decode("utf-8", "replace").strip("\r"))) for number, line in found]
 
-            @functools.cache
-            def offset(at: int) -> int:
-                return _core.line_of_row(Context(1), self, file.fileno(), size, wanted[at]) - wanted[at]
-
-            def offsets(low: int, high: int) -> list[int]:
-                """Finding a line takes a pass over the file, but rows between two of equal offset share it."""
-                if offset(low) == offset(high):
-                    return [offset(low)] * (high - low + 1)
-                return offsets(low, (low + high) // 2) + offsets((low + high) // 2 + 1, high)
-
-            numbers = np.add(wanted, offsets(0, len(wanted) - 1)).tolist() if wanted else []
-            file.seek(0)
-            with open(file.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as text:
-                text.seek(0, io.SEEK_SET)
-                for row, number, passed in zip(wanted, numbers, [0, *numbers], strict=False):
-                    line = next(itertools.islice(text, number - 1 - passed, None), "").strip("\n")
-                    balanced = line if line.count('"') % 2 == 0 else line.replace('"', "'")
-                    found[row] = number, next(iter(split_lines(self.path, [(number, balanced)], self.separator)[1]), [])
-        return [found[row] for row in rows]
+    def _cells(self, number: int, line: str) -> list[str]:
+        balanced = line if line.count('"') % 2 == 0 else line.replace('"', "'")
+        return next(iter(split_lines(self.path, [(number, balanced)], self.separator)[1]), [])
 
 
 def _unquoted(cell: bytes) -> str:

@@ -11,7 +11,7 @@ from ..context import Context
 from ..errors import InputError
 from .similarity import euclidean_scores, score_pairs
 
-BATCH = 1 << 23
+BATCH = 1 << 22
 BATCH_ROWS = 1 << 15
 MOST_PAIRS = 2**31 - 1
 
@@ -88,8 +88,18 @@ class GenuinePairs:
         for left, right in self._batches(len(self.left) if columns is None else BATCH_ROWS):
             vectors = rows
             if columns is not None:  # the kernel takes one matrix, so the rows in use are brought together
-                (mine, left), (theirs, right) = (np.unique(side, return_inverse=True) for side in (left, right))
+                (mine, left), (theirs, right) = _renumbered(left, rows.rows), _renumbered(right, columns.rows)
                 vectors = Vectors(joined(rows.values[mine], columns.values[theirs]), rows.name)
                 right = right + len(mine)
             found.append(to_numpy(score(context, vectors, left, right), "scores"))
         return np.concatenate(found)
+
+
+def _renumbered(listed: NumpyArray, rows: int) -> tuple[NumpyArray, NumpyArray]:
+    """Returns the rows that are listed, ascending, and each entry's place among them."""
+    if rows > 16 * len(listed):
+        return np.unique(listed, return_inverse=True)
+    is_listed = np.zeros(rows, bool)
+    is_listed[listed] = True
+    places = np.cumsum(is_listed, dtype=np.int32) - 1
+    return np.flatnonzero(is_listed), places[listed]

@@ -64,6 +64,13 @@ class Mates:
         return running[1:] - np.repeat(running[self.offsets[:-1]], np.diff(self.offsets)), best
 
 
+def best_first(owners: NumpyArray, scores: NumpyArray) -> NumpyArray:
+    """Returns the order of float32 scores by their owners, and then from the highest. Ties keep their order."""
+    bits = (-scores + np.float32(0)).view(np.int32).astype(np.int64)
+    ordered = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    return np.argsort((owners.astype(np.int64) << 32) + ordered, kind="stable")
+
+
 def search_gallery(
     context: Context, probes: Vectors, gallery: Vectors, mates: NumpyArray, mate_scores: NumpyArray
 ) -> Searches:

@@ -52,6 +52,8 @@ class Scored:
         """Joins those pairs of one unit that no cut tells apart. A few people can have millions."""
         if len(self.scores) <= PIECE or self.second is not self.first:
             return self
+        if 8 * np.count_nonzero(self.first[1:] != self.first[:-1]) > len(self.first):  # few would join
+            return self
         parts = []
         for piece in self.pieces():
             keys = piece.first.astype(np.int64) * (len(cuts) + 1) + np.searchsorted(cuts, piece.scores, "right")
@@ -67,6 +69,15 @@ def _one_in(stride: int, size: int) -> NumpyArray:
     spread = runs * np.uint64(0x9E3779B97F4A7C15)
     mixed = (spread ^ spread >> 31) * np.uint64(0xBF58476D1CE4E5B9) >> 32
     return np.asarray(runs * stride + (mixed * stride >> 32)).astype(np.int64)
+
+
+def lowest_places(scores: NumpyArray, count: int) -> NumpyArray:
+    """Returns the places of the lowest scores in their order, with ties to the earlier."""
+    if not (count := min(count, len(scores))):
+        return np.zeros(0, np.int64)
+    low = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
+    order = np.argsort(scores[low], kind="stable")
+    return np.asarray(low[order[:count]])
 
 
 def thinned(scores: NumpyArray, wanted: NumpyArray) -> tuple[NumpyArray, NumpyArray]:

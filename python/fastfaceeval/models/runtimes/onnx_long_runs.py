@@ -31,8 +31,8 @@ def rewritten_runner(
     with ThreadPoolExecutor(threads) as pool:
         names = list(makers)
         kernels = dict(zip(names, pool.map(lambda name: makers.pop(name)(), names), strict=True))
-    runs = [partial(_run, part, kernels) for part in parts]
-    return runs[0] if len(runs) == 1 else partial(_run_in_parts, *runs)
+    *stem, rest = (partial(_run, part, kernels) for part in parts)
+    return partial(_run_in_parts, stem[0], rest) if stem else rest
 
 
 class _Part(NamedTuple):

@@ -19,6 +19,7 @@ from ...metrics.impostors import MOST_KEPT, best_impostors, count_impostors, imp
 from ...metrics.ranking import CountedRanking
 from ...metrics.rates import allowed_errors, just_above, lowest_accepted
 from ...metrics.search import ScoreMatrix
+from ...metrics.trials import lowest_places
 from .sets import LabelledSets, groups_of, tail_depth
 
 CHANCE_SAMPLE = 4000  # impostor pairs; enough to tell a model from chance where the curve is not counted
@@ -93,8 +94,7 @@ class Search:
         return Band(replace(matrix, upper_triangle=len(sets) == 1), first, column)
 
     def _genuine_pairs(self, scores: NumpyArray) -> Arrays:
-        lowest = _highest(-scores, self.settings["worst"])
-        lowest = lowest[np.argsort(scores[lowest], kind="stable")[: self.settings["worst"]]]
+        lowest = lowest_places(scores, self.settings["worst"])
         worst = _named("genuine", self.labelled.faces, *self.mated.rows_of(lowest), scores[lowest])
         return {"genuine": scores, "failed_score": np.array(self.labelled.failed_score)} | worst
 

@@ -14,12 +14,12 @@ from ...engine.parts import Arrays
 from ...engine.shards import share
 from ...errors import InputError, spell
 from ...metrics.genuine import GenuinePairs
-from ...metrics.identification import Mates, average_precisions
+from ...metrics.identification import Mates, average_precisions, best_first
 from ...metrics.search import nearest
 from ...result import WORST_LISTED
 
 MATES_AT_ONCE = 1 << 20
-_TOP_BATCH = 1 << 22
+_TOP_BATCH = 1 << 20
 _COLLAPSED_COSINE = 0.99
 
 
@@ -49,7 +49,7 @@ class Search:
         pairs = pairs.without(self.own_images[0][mine] - first, self.own_images[1][mine])
         scores = score_listed(self.context, pairs, [asked, gallery], -np.inf)
         owners, rows = pairs.all_rows()
-        order = np.lexsort((rows, -scores, owners))
+        order = best_first(owners, scores)
         order = order[scores[order] > -np.inf]
         found = np.bincount(asked.slots[owners[order]], minlength=asked.vectors.rows)
         mates = Mates(np.concatenate([[0], np.cumsum(found)]), scores[order], gallery.slots[rows[order]])

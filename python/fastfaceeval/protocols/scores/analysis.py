@@ -1,5 +1,7 @@
 """Intervals and worst pairs for ready-made scores."""
 
+from functools import partial
+
 import numpy as np
 
 from ...arrays import NumpyArray
@@ -21,7 +23,7 @@ def analyse_scores(run: Run, data: ScoreSet, correct: NumpyArray | None, analysi
         data.scores,
         same,
         (lambda at: (sides[0][at], sides[1][at])) if sides else None,
-        data.describe,
+        partial(data.describe, run.context),
         bool(look_like_cosines and not run.settings["distance"]),
         correct,
     )
