@@ -13,7 +13,7 @@ from ...arrays import NumpyArray
 from ..network import Outputs
 from .onnx_graphs import Graph
 from .onnx_sessions import CPU, new_session
-from .onnx_winograd import Rewrite, is_candidate
+from .onnx_winograd import RUNTIME_DOMAIN, Rewrite, is_candidate
 
 _STEM_BATCH = 1  # the first layers have large maps, of which the cache holds only one image
 _WIDE_CHANNELS = 128
@@ -81,6 +81,8 @@ def _serialised(
     graph: Graph, nodes: list[Any], inputs: dict[str, int], outputs: list[str], weights: list[Any]
 ) -> bytes:
     model = onnx.ModelProto(ir_version=max(graph.model.ir_version, 4), opset_import=graph.model.opset_import)
+    if all(one.domain != RUNTIME_DOMAIN for one in model.opset_import):
+        model.opset_import.add(domain=RUNTIME_DOMAIN, version=1)
     model.graph.name = "part"
     model.graph.node.extend(nodes)
     model.graph.input.extend(helper.make_tensor_value_info(name, kind, None) for name, kind in inputs.items())

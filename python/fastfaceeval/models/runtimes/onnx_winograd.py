@@ -17,6 +17,7 @@ from . import winograd
 from .onnx_graphs import Graph, attributes_of
 from .onnx_prelu import prelu_as_convolutions
 
+RUNTIME_DOMAIN = "com.microsoft"
 # With fewer channels, moving the tiles through memory costs more than the products save.
 _FEWEST_CHANNELS = 64
 _FEWEST_PIXELS = 8 * 8  # smaller maps have few tiles to repay reading their larger kernels
@@ -155,13 +156,19 @@ class Rewrite:
         matrices = winograd.transforms(side)
         windows = winograd.windows(source.places, source.zero, side)
         points, tiles = windows.shape
-        gathered = self._reshaped(self._node("Gather", source.name, windows.ravel()), points, -1)
-        evaluated = self._reshaped(self._node("MatMul", matrices.inputs, gathered), points, -1, source.channels)
-        products = self._reshaped(self._node("MatMul", evaluated, kernel), points, -1)
+        span = side + 2
+        gathered = self._node("Gather", source.name, windows.ravel())
+        down = self._node("MatMul", matrices.inputs, self._reshaped(gathered, span, -1))
+        across = self._node("MatMul", matrices.inputs, self._reshaped(down, span, span, -1))
+        # onnxruntime's own operator reads a transposed kernel in longer runs, which is a sixth faster.
+        evaluated = self._reshaped(across, points, -1, source.channels)
+        products = self._node("FusedMatMul", evaluated, kernel, transB=1, domain=RUNTIME_DOMAIN)
+        back_across = self._node("MatMul", matrices.outputs, self._reshaped(products, span, span, -1))
         # A last row of zeros gives the places that hold zeros.
-        outputs = self._node("MatMul", np.pad(matrices.outputs, ((0, 1), (0, 0))), products)
+        with_zeros = np.pad(matrices.outputs, ((0, 1), (0, 0)))
+        outputs = self._node("MatMul", with_zeros, self._reshaped(back_across, span, -1))
         places = winograd.tiled_places(source.places.shape, side)
-        count = (side * side + 1) * tiles
+        count = (side + 1) * side * tiles
         channels = bias.shape[-1]
         placed_bias = np.zeros((count, 1, channels))
         placed_bias[places, 0] = bias

@@ -17,7 +17,7 @@ _POINTS = {4: (0, 1, -1, 0.5, -2), 5: (0, 1, -1, 0.5, -2, -0.5)}
 
 
 class Transforms(NamedTuple):
-    """Each is a matrix that takes a flattened square."""
+    """Each is a matrix for one axis of a square."""
 
     inputs: NumpyArray
     kernel: NumpyArray
@@ -34,15 +34,14 @@ def transforms(side: int) -> Transforms:
     def evaluation(terms: int) -> NumpyArray:
         return np.vstack([np.vander(np.array(_POINTS[side], float), terms, increasing=True), np.eye(terms)[-1]])
 
-    on_one_axis = np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T
-    return Transforms(*(np.kron(one, one).astype(np.float32) for one in on_one_axis))
+    return Transforms(np.linalg.inv(evaluation(side + 2)).T, evaluation(3), evaluation(side).T)
 
 
 def transformed_kernel(kernel: NumpyArray, side: int) -> NumpyArray:
-    """Turns outputs x inputs x 3 x 3 into points x inputs x outputs."""
-    outputs, inputs = kernel.shape[:2]
-    taps = kernel.reshape(outputs, inputs, 9).transpose(2, 1, 0).reshape(9, -1)
-    return np.asarray(transforms(side).kernel @ taps).reshape(-1, inputs, outputs)
+    """Turns outputs x inputs x 3 x 3 into points x outputs x inputs."""
+    on_one_axis = transforms(side).kernel
+    on_both = np.kron(on_one_axis, on_one_axis).astype(np.float32)
+    return np.asarray(on_both @ kernel.reshape(-1, 9).T).reshape(-1, *kernel.shape[:2])
 
 
 def tiled_places(shape: tuple[int, ...], side: int) -> NumpyArray:
