@@ -102,6 +102,7 @@ def test_faults_are_named(device):
         (lambda: gallery.topk(probes, 401), "k must be a whole number from 1 to the gallery's 400 rows"),
         (lambda: gallery.topk(np.zeros(8), 1), "probes.* 0"),
         (lambda: gallery.range_search(probes, -1, max_results=10), "10"),
+        (lambda: ffe.topk(probes, gallery, 1), "by its own methods"),
         (lambda: ffe.Gallery(vectors[0], device=device), "one row for each vector"),
     ):
         with pytest.raises(ffe.InputError, match=message):

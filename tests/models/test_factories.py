@@ -167,7 +167,7 @@ def test_programs_are_not_taken_as_weights(torch, tmp_path, monkeypatch):
 
 
 UNTRAINED = """
-import torch, networks
+import functools, torch, networks
 def scattered():
     module = networks.blank_module()
     module[3].reset_parameters()
@@ -176,6 +176,8 @@ def scattered():
 def wrapped():
     module = scattered().eval()
     return lambda batch: module(torch.from_numpy(batch)).detach()
+def bound():
+    return functools.partial(lambda module, batch: module(torch.from_numpy(batch)).detach(), scattered().eval())
 class Holder:
     def __init__(self):
         self.module = scattered().eval()
@@ -184,7 +186,7 @@ class Holder:
 """
 
 
-@pytest.mark.parametrize("factory", ["scattered", "wrapped", "Holder"])
+@pytest.mark.parametrize("factory", ["scattered", "wrapped", "bound", "Holder"])
 def test_an_untrained_network_is_found_in_any_wrapping(torch, tmp_path, factory):
     write_files(tmp_path, {"net.py": UNTRAINED})
     with pytest.raises(ffe.InputError, match="no weights are loaded"):

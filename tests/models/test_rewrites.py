@@ -130,6 +130,7 @@ def test_a_long_run_is_rewritten_and_says_so(tmp_path, batch):
     assert 0 < fast.settings["model"]["winograd_error"] < 1e-4
     assert not is_rewritten(plain)
     assert plain.counts["cached_images"] == 0
+    assert [one.settings["model"]["winograd"] for one in (fast, plain)] == [True, False]
     for key in ("embs", "embs_f"):
         expected = plain.embeddings[key]
         np.testing.assert_allclose(fast.embeddings[key], expected, rtol=0, atol=1e-4 * np.abs(expected).max())
@@ -147,7 +148,10 @@ def test_short_and_cached_runs_set_nothing_up(tmp_path, monkeypatch):
     first = embed(path)
     monkeypatch.setattr(winograd, "transformed_kernel", lambda *_: pytest.fail("it was set up"))
     np.testing.assert_array_equal(embed(path).embeddings["embs"], first.embeddings["embs"])
-    assert not is_rewritten(embed(path, PICTURES[:60]))
+    assert ffe.embed(PICTURES, ffe.Recogniser(path, device="cpu", sample_check=False), threads=2).counts[
+        "cached_images"
+    ] == len(PICTURES)
+    assert not is_rewritten(embed(path, PICTURES[:60], cache=False))
     assert not is_rewritten(embed(path, batch_size=2))
 
 
@@ -179,3 +183,29 @@ def test_bottlenecks_are_left_as_they_are(tmp_path):
     maps = net.conv(net.conv(net.conv(net.conv("x", 3, 256, 1), 256, 64, 1), 64, 64), 64, 256, 1)
     path = net.save(tmp_path / "m.onnx", [net.node("GlobalAveragePool", maps)], ["N", 3, 16, 16])
     assert not is_rewritten(embed(path))
+
+
+def test_a_graph_that_quantises_by_its_batch_keeps_single_images(tmp_path):
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(write_resnet(tmp_path / "m.onnx"), path := tmp_path / "q.onnx", op_types_to_quantize=["MatMul"])
+    result = embed(path)
+    assert not is_rewritten(result)
+    assert not result.notes
+    np.testing.assert_array_equal(
+        result.embeddings["embs"][5:9], embed(path, PICTURES[5:9], cache=False).embeddings["embs"]
+    )
+
+
+def test_an_output_of_zeros_passes_the_check(tmp_path):
+    net = Net()
+    flat = net.node("Flatten", net.resnet())
+    outputs = [net.node("MatMul", flat, values) for values in (net.rng.normal(0, 1, (8192, 9)), np.zeros((8192, 1)))]
+    assert is_rewritten(embed(net.save(tmp_path / "m.onnx", outputs, ["N", 3, 16, 16])))
+
+
+def test_a_part_is_not_reused_once_the_rewrite_is_turned_off(tmp_path):
+    path, shard = write_resnet(tmp_path / "m.onnx"), ffe.Shard(0, 1, tmp_path / "parts")
+    ffe.embed(PICTURES, ffe.Recogniser(path, sample_check=False), threads=1, shard=shard)
+    with pytest.raises(ffe.InputError, match="other data or options"):
+        ffe.embed(PICTURES, ffe.Recogniser(path, sample_check=False, winograd=False), threads=1, shard=shard)

@@ -1,5 +1,7 @@
 """Work that is done in pieces, to bound its memory, gives what it would give whole."""
 
+import os
+import resource
 import tracemalloc
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 import fastfaceeval as ffe
 from fastfaceeval.arrays import Vectors
 from fastfaceeval.context import Context
-from fastfaceeval.io import numpy_files
+from fastfaceeval.io import spools
 from fastfaceeval.metrics import angles
 from fastfaceeval.protocols.all_pairs import protocol, sets
 from fastfaceeval.protocols.identify import search
@@ -57,15 +59,21 @@ def test_shards_keep_only_the_tail_of_the_whole_run(tmp_path, monkeypatch, thres
     assert threshold or max(kept) < 2 * sets.tail_depth(179)
 
 
-def test_parts_of_embeddings_are_joined_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(numpy_files, "LEAST_BYTES_ON_DISK", 64)
+@pytest.mark.parametrize("shards", [5, 90])
+def test_parts_of_embeddings_are_joined_on_disk(tmp_path, monkeypatch, shards):
+    monkeypatch.setattr(spools, "LEAST_MAPPED_BYTES", 64)
     pictures = {
         f"{'p' * at}/{at}.png": one for at, one in enumerate(np.arange(23 * 48, dtype="u1").reshape(-1, 4, 4, 3), 1)
     }
     model = ffe.Recogniser(lambda batch: batch.reshape(-1, 48), size=4, sample_check=False)
     expected = ffe.embed(pictures, model).embeddings
-    ffe.embed(pictures, model, shard=ffe.Shard(None, 5, tmp_path))
-    found = ffe.merge_parts(tmp_path).embeddings
+    ffe.embed(pictures, model, shard=ffe.Shard(None, shards, tmp_path))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(map(int, os.listdir("/dev/fd"))) + 16, limits[1]))
+    try:
+        found = ffe.merge_parts(tmp_path).embeddings
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     np.testing.assert_equal(found, expected)
     assert isinstance(found["embs"].base, np.memmap)
 
@@ -93,3 +101,8 @@ def test_one_long_label_takes_no_room_from_the_others(tmp_path, form):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 1e6
+
+
+def test_padding_is_no_part_of_a_label():
+    vectors, _ = people(2, 2)
+    assert ffe.evaluate_all_pairs(vectors, ["a", "a\0", "b", "b"]).counts["genuine"] == 2

@@ -70,7 +70,7 @@ def model_line(result: Result) -> str:
     if not (model := result.settings.get("model")):
         return ""
     runtime = f"{model['runtime']}, {model['device']}, {model['precision']}"
-    runtime += ", with Winograd's convolutions" if "winograd_error" in model else ""
+    runtime += ", with Winograd's convolutions in long runs" if model.get("winograd") else ""
     revision = f" at {model['revision'][:12]}" if "revision" in model else ""
     line = f"Model {model['name']}{revision} ({runtime}): {model['preprocessing']}"
     if model.get("alignment") == "landmarks":

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import NumpyArray, to_numpy
 from ..errors import InputError, first_few
 from ..io.files import PathLike
-from ..io.numpy_files import joined_on_disk, read_arrays
+from ..io.numpy_files import read_arrays
 from ..result import InputRecord, Settings
 from .model_record import InferenceRecord
 
@@ -121,8 +121,10 @@ def read_part(path: PathLike) -> Part:
 
 def joined_views(parts: Sequence[Arrays]) -> Arrays:
     """Joins the arrays that shards have embedded. A shard may have had no images."""
+    from ..io.spools import joined_on_disk
+
     filled = [part for part in parts if "embs" in part]
-    if len(filled) == 1:
+    if len(filled) == 1 and isinstance(filled[0]["embs"], np.ndarray):
         return dict(filled[0])
     shared = [key for key in filled[0] if all(key in part for part in filled)]  # parts of 0.1.0 have no extras
     return {key: joined_on_disk([part[key] for part in filled]) for key in shared}

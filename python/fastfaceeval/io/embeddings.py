@@ -204,6 +204,10 @@ def _model_of(arrays: Mapping[str, Array]) -> str | None:
     """Returns what `embed` recorded of the model, if that tells it from any other."""
     try:
         model = json.loads(str(arrays["settings"]))["model"]
-        return repr(sorted((key, str(value)) for key, value in model.items())) if model["sha256"] else None
+        return (
+            repr(sorted((key, str(value)) for key, value in model.items() if not key.startswith("winograd")))
+            if model["sha256"]
+            else None
+        )
     except (LookupError, ValueError, TypeError, AttributeError):
         return None

@@ -62,7 +62,7 @@ def as_labels(values: Any, source: object) -> NumpyArray:
 
 def text_column(texts: Iterable[str]) -> NumpyArray:
     """Returns an array of Python's text. NumPy's own would give every entry the room of the longest."""
-    return np.fromiter(texts, object)
+    return np.fromiter((text.rstrip("\0") for text in texts), object)  # fixed-width fields are padded with those
 
 
 def spellings_of(labels: NumpyArray) -> list[str]:

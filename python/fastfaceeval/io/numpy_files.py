@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import zipfile
 
 MOST_UNPACKED_BYTES = 64 << 30
-LEAST_BYTES_ON_DISK = 1 << 20
 
 
 def is_numpy_file(path: PathLike) -> bool:
@@ -135,24 +134,6 @@ def write_arrays(file: BinaryIO, arrays: Mapping[str, NumpyArray]) -> None:
         for key, values in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(_Releasing(member, values), values, allow_pickle=False)
-
-
-def joined_on_disk(arrays: Sequence[NumpyArray]) -> NumpyArray:
-    """Joins arrays along their first axis. A large result is mapped from a nameless file, and cannot be changed."""
-    import tempfile
-
-    dtype = np.result_type(*{one.dtype for one in arrays})
-    shape = (sum(map(len, arrays)), *arrays[0].shape[1:])
-    if math.prod(shape) * dtype.itemsize < LEAST_BYTES_ON_DISK or len({one.shape[1:] for one in arrays}) > 1:
-        return np.concatenate(arrays)
-    step = LEAST_BYTES_ON_DISK // (math.prod(shape[1:]) * dtype.itemsize) + 1
-    with tempfile.TemporaryFile() as file:
-        for values in arrays:
-            stream = _Releasing(file, values)
-            for first in range(0, len(values), step):
-                stream.write(values[first : first + step].astype(dtype, copy=False).tobytes())
-        file.flush()
-        return np.asarray(np.memmap(file, dtype, "r", shape=shape))
 
 
 class _Releasing:

@@ -48,6 +48,8 @@ class _Search(NamedTuple):
 
 
 def _search_once(probes: Array, gallery: Array, device: str, threads: int | None, progress: Progress | None) -> _Search:
+    if isinstance(gallery, Gallery):
+        raise InputError("a Gallery is searched by its own methods, as in gallery.topk(probes, k)")
     probe_values = math.prod(shape_of(probes))
     gallery_values = math.prod(shape_of(gallery))
     products = probe_values * math.prod(shape_of(gallery)[:1])

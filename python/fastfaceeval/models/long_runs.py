@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import NumpyArray
+from ..arrays import NumpyArray, quotient
 from ..errors import InputError
 from .answers import Answer
 from .recogniser import Recogniser
@@ -53,8 +53,9 @@ class LongRun:
             faster.network = replace(usual.network, run=run)
             faster.batch = self.batch
             answer = faster.embed(images)
-        except InputError:
-            return None  # as when a batch size is built into the graph, which then runs as it is
+        except InputError as fault:
+            self.notes.append(f"{usual.network.name} ran without Winograd's faster convolutions: {fault}")
+            return None
         error = _difference(answer.take(slice(_CHECKED_INPUTS)), usual.embed(images[:_CHECKED_INPUTS]))
         if not error <= TOLERANCE:
             self.notes.append(
@@ -73,4 +74,8 @@ def _difference(found: Answer, expected: Answer) -> float:
         return np.inf
     pairs = zip((found.vectors, *found.extras.values()), (expected.vectors, *expected.extras.values()), strict=True)
     with np.errstate(all="ignore"):
-        return float(np.max([np.abs(one - other).max(axis=1) / np.abs(other).max(axis=1) for one, other in pairs]))
+        return float(
+            np.max(
+                [quotient(np.abs(one - other).max(axis=1), np.abs(other).max(axis=1), 1e-30) for one, other in pairs]
+            )
+        )

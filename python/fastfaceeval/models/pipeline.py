@@ -71,9 +71,8 @@ def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bo
     order = images.reading_order()
     notes: list[str] = []
     long_run = LongRun(model, context.threads) if is_long(model, len(images) * (1 + flip), context.threads) else None
-    variant = f"{int(flip)}{'w' if long_run else ''}"
     with ExitStack() as stack:
-        cache = None if identity is None else stack.enter_context(closing(Cache(f"{variant}{identity}")))
+        cache = None if identity is None else stack.enter_context(closing(Cache(f"{int(flip)}{identity}")))
         rows = Rows(stack, len(images), 1 + flip)
         run = _Run(context.during("Embedding"), model, images, cache, rows, long_run)
         stack.enter_context(model.network.in_use())

@@ -279,6 +279,8 @@ class Recogniser:
         if options.get("template") == "scaled":
             del options["template"]
         options |= {"output": self.output, "batch_size": self.batch, "no_face": self.no_face}
+        if network.rewritten:
+            options["winograd"] = self.winograd
         if network.code_digest:
             options["code_sha256"] = network.code_digest
         if network.revision:

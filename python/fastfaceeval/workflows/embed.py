@@ -22,12 +22,13 @@ from ..engine.tables import Block
 from ..errors import InputError
 from ..io.files import PathLike, atomic_output
 from ..io.image_sets import ImageSet, load_images
-from ..io.numpy_files import joined_on_disk, write_arrays
+from ..io.numpy_files import write_arrays
+from ..io.spools import Spool, Spooled
 from ..io.stores.packed_names import text_array
 from ..result import Result, Settings, as_json
 
 # What may differ between the machines of one run.
-_LOCAL = ("name", "runtime", "device", "precision", "batch_size")
+_LOCAL = ("name", "runtime", "device", "precision", "winograd", "batch_size")
 OUTPUT_HELP = "The .npz that takes the embeddings."
 
 
@@ -83,15 +84,21 @@ class Embed(WithFlip, WithLandmarks, Sharded, name="embed"):
         return Work(
             compute,
             _contents(photos, inference.model.settings),
-            stamps=lambda index, total: [preparation_digest(), *part_of(index, total).stamps()],
+            stamps=lambda index, total: [
+                preparation_digest(),
+                f"winograd {inference.model.winograd}",
+                *part_of(index, total).stamps(),
+            ],
             answer=answer_on(inference.model, photos),
             contents_are_whole=True,
         )
 
     @classmethod
     def shrink(cls, job: Job, parts: list[Arrays]) -> None:
-        for part in parts[-2:]:
-            part |= {key: joined_on_disk([values]) for key, values in part.items() if values.flags.writeable}
+        held: list[dict[str, Any]] = [*parts]
+        spool = next((part["embs"].spool for part in held if isinstance(part.get("embs"), Spooled)), None) or Spool()
+        for part in held[-2:]:
+            part |= {key: Spooled(spool, values) for key, values in part.items() if not isinstance(values, Spooled)}
 
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:

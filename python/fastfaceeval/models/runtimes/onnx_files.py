@@ -108,7 +108,7 @@ class _File:
         precision = precision_for(self._name, dtype, self.stored, "cpu")
         with blaming(self._name, "load it"):
             # Such a graph is large, so a short run would not repay even the lesser rewrite.
-            is_left_for_long_runs = would_gain(self._graph)
+            is_left_for_long_runs = would_gain(self._graph) and not self._facts.mixes_batch
             rewritten = None if is_left_for_long_runs else without_prelu(self._graph)
             session = rewritten and self._if_equivalent(rewritten)
             session = session or new_session(self._runtime, self._original, [CPU])

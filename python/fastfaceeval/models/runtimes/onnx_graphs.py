@@ -126,6 +126,12 @@ class Graph:
         for value in self.model.graph.output:
             value.type.tensor_type.ClearField("shape")
 
+    def builds_batch_in(self) -> bool:
+        """Returns whether a Reshape gives a fixed first side to what depends on the images."""
+        reshapes = (node for node in self.model.graph.node if node.op_type == "Reshape" and node.input[0] not in self)
+        shapes = (self._constant(name) for node in reshapes for name in node.input[1:])
+        return any(shape is not None and shape.size and shape.flat[0] > 0 for shape in shapes)
+
     def reshape_batches(self) -> list[int]:
         shapes = (
             self._constant(node.input[1])

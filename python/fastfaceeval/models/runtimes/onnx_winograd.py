@@ -58,7 +58,8 @@ def would_gain(graph: Graph) -> bool:
     convolutions = [node for node in graph.model.graph.node if node.op_type == "Conv" and node.input[1] in graph]
     sizes = np.array([math.prod(graph.dims_of(node.input[1])) for node in convolutions])
     gaining = np.array([is_candidate(graph, node) for node in convolutions], bool)
-    return len(graph.inputs) == 1 and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
+    takes_any_batch = len(graph.inputs) == 1 and not graph.builds_batch_in()
+    return takes_any_batch and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
 
 
 class Rewrite:

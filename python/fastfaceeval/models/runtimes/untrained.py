@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def _network_in(built: Any) -> Any:
         with suppress(ValueError):  # a variable of the closure has no value yet
             variables = inspect.getclosurevars(built)
             held = [*variables.nonlocals.values(), *variables.globals.values()]
+    elif isinstance(built, partial):
+        held = [built.func, *built.args, *built.keywords.values()]
     elif not live.is_torch(built) and not live.is_keras(built):
         held = list(getattr(getattr(built, "__self__", built), "__dict__", {}).values())
     networks = [one for one in held if live.is_torch(one) or live.is_keras(one)]
