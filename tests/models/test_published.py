@@ -213,7 +213,9 @@ def test_a_transformers_classifier_gives_its_class_token(tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("FASTFACEEVAL_TEST_HUB"), reason="FASTFACEEVAL_TEST_HUB is not set")
-def test_a_model_of_the_real_hub():
+def test_a_model_of_the_real_hub(monkeypatch):
+    # Mirrors often ask for a wait of decades, which overflows when the library opens a connection.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 300)
     torch = pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")
     crops = np.random.default_rng(0).integers(256, size=(2, 224, 224, 3), dtype=np.uint8)

@@ -61,7 +61,7 @@ def test_the_batch_size_changes_nothing(tmp_path, batch_size):
 def test_prelu_is_rewritten_and_a_wrong_rewrite_is_not_used(tmp_path, monkeypatch):
     path, other = nw.write_onnx(tmp_path / "m.onnx"), nw.write_onnx(tmp_path / "o.onnx", dense=1.01 * nw.DENSE)
     rewritten = onnx.load_from_string(onnx_prelu.without_prelu(Graph(onnx.load(path))))
-    assert [node.op_type for node in rewritten.graph.node][:5] == ["Conv", "Relu", "Conv", "Conv", "Add"]
+    assert [node.op_type for node in rewritten.graph.node][:5] == ["Conv", "Conv", "Relu", "Conv", "Add"]
     monkeypatch.setattr(onnx_prelu, "without_prelu", lambda _: other.read_bytes())
     agrees(path)
 
