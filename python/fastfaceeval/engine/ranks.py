@@ -1,6 +1,7 @@
 """The processes that torchrun has started, which fail together and so never wait for each other in vain."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,8 @@ from ..errors import InputError
 from ..io.files import PathLike
 from .parts import Part
 from .shards import Shard
+
+_SECONDS_FOR_GLOO = 0.3
 
 
 class RankFailed(InputError):
@@ -78,4 +81,6 @@ def joined_ranks() -> Iterator[Ranks]:
     try:
         yield Ranks(distributed)
     finally:
+        # torch 2.6 waits for gloo's threads while it holds the GIL, which they need to let go of their last tensors.
+        time.sleep(_SECONDS_FOR_GLOO)
         distributed.destroy_process_group()
