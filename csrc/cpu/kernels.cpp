@@ -12,6 +12,7 @@
 #include "cpu/kernels/sketch.hpp"
 #include "cpu/kernels/text.hpp"
 #include "cpu/kernels/vectors.hpp"
+#include "cpu/kernels/winograd.hpp"
 
 namespace ffe::FFE_ISA {
 
@@ -39,6 +40,7 @@ extern const Kernels kKernels{
     .parse_digits = parse_digits,
     .warp_row = warp_row,
     .scale_row = scale_row,
+    .convolve = convolve,
     .sum_weights = sum_weights,
     .screen = kScreenKernels,
     .float32 = {split<float>, sift<float>, pick<float>, iou_row<float>, best_of_rows<float>},

@@ -4,6 +4,7 @@
 
 #include "core/boxes.hpp"
 #include "core/screen.hpp"
+#include "cpu/convolution.hpp"
 
 namespace ffe {
 
@@ -160,6 +161,7 @@ struct Kernels {
   void (*warp_row)(Picture picture, const int32_t* x_steps, const int32_t* y_steps, int32_t x_start, int32_t y_start,
                    int count, uint32_t* out);
   void (*scale_row)(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out);
+  void (*convolve)(const Convolution& layer, float* scratch);
 
   // The trials' total weight in each of kDrawsTogether draws, as cpu/resampling.hpp defines it.
   void (*sum_weights)(const int64_t* first, const int64_t* second, int count, bool interaction, int64_t first_draw,

@@ -9,7 +9,7 @@ from onnx import helper
 import fastfaceeval as ffe
 import networks as nw
 from fastfaceeval.models import long_runs
-from fastfaceeval.models.runtimes import winograd
+from fastfaceeval.models.runtimes import onnx_winograd
 from fastfaceeval.models.runtimes.onnx_graphs import Graph
 from fastfaceeval.models.runtimes.onnx_long_runs import rewritten_runner
 from fastfaceeval.models.runtimes.onnx_prelu import without_prelu
@@ -104,7 +104,7 @@ def test_any_graph_gives_its_own_outputs(tmp_path, seed):
     path = net.save(tmp_path / "m.onnx", net.any_graph(), ["N", 3, "H", "W"])
     images = net.rng.uniform(-1, 1, shape).astype(np.float32)
     expected = onnxruntime.InferenceSession(path).run(None, {"x": images})
-    found = rewritten_runner(onnxruntime, lambda: onnx.load(path), shape, 2)(images)
+    found = rewritten_runner(onnxruntime, Graph(onnx.load(path)), shape)(images)
     for one, other in zip(found.values(), expected, strict=True):
         np.testing.assert_allclose(one, other, rtol=0, atol=1e-4 * np.abs(other).max())
 
@@ -146,13 +146,12 @@ def test_an_image_gives_the_same_bits_anywhere_in_a_run(tmp_path):
 def test_short_and_cached_runs_set_nothing_up(tmp_path, monkeypatch):
     path = write_resnet(tmp_path / "m.onnx")
     first = embed(path)
-    monkeypatch.setattr(winograd, "transformed_kernel", lambda *_: pytest.fail("it was set up"))
+    monkeypatch.setattr(onnx_winograd, "in_blocks", lambda *_: pytest.fail("it was set up"))
     np.testing.assert_array_equal(embed(path).embeddings["embs"], first.embeddings["embs"])
-    assert ffe.embed(PICTURES, ffe.Recogniser(path, device="cpu", sample_check=False), threads=2).counts[
+    assert ffe.embed(PICTURES, ffe.Recogniser(path, device="cpu", sample_check=False), threads=4).counts[
         "cached_images"
     ] == len(PICTURES)
-    assert not is_rewritten(embed(path, PICTURES[:60], cache=False))
-    assert not is_rewritten(embed(path, batch_size=2))
+    assert not is_rewritten(embed(path, PICTURES[:20], cache=False))
 
 
 @pytest.mark.parametrize("fault", ["inexact", "replaced"])

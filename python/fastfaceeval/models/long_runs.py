@@ -12,26 +12,23 @@ from .answers import Answer
 from .recogniser import Recogniser
 
 TOLERANCE = 1e-4
-BATCH = 16  # each batch reads all the weights, which are five times as many as before
-_SMALLEST_BATCH = 8
-_INPUTS_FOR_EACH_THREAD = 128  # fewer would not repay the set-up
+BATCH = 8  # each batch transforms all the weights anew
+_INPUTS_FOR_EACH_THREAD = 48  # fewer would not repay the set-up
 _CHECKED_INPUTS = 4
 
 
 def is_long(model: Recogniser, inputs: int, threads: int) -> bool:
-    is_able = model.winograd and model.network.rewritten and (model.chosen_batch or BATCH) >= _SMALLEST_BATCH
-    return bool(is_able) and inputs >= _INPUTS_FOR_EACH_THREAD * threads
+    return bool(model.winograd and model.network.rewritten) and inputs >= _INPUTS_FOR_EACH_THREAD * threads
 
 
 class LongRun:
     """Stands for the model, from any thread. `error` is the share by which the first batch differed, if it passed."""
 
-    def __init__(self, model: Recogniser, threads: int) -> None:
+    def __init__(self, model: Recogniser) -> None:
         self.batch = model.chosen_batch or BATCH
         self.error: float | None = None
         self.notes: list[str] = []
         self._usual = model
-        self._threads = threads
         self._lock = threading.Lock()
         self._chosen: Recogniser | None = None
 
@@ -47,8 +44,7 @@ class LongRun:
         usual = self._usual
         assert usual.network.rewritten
         try:
-            if not (run := usual.network.rewritten((self.batch, *images.shape[1:]), self._threads)):
-                return None
+            run = usual.network.rewritten((self.batch, *images.shape[1:]))
             faster = copy.copy(usual)
             faster.network = replace(usual.network, run=run)
             faster.batch = self.batch
@@ -74,8 +70,5 @@ def _difference(found: Answer, expected: Answer) -> float:
         return np.inf
     pairs = zip((found.vectors, *found.extras.values()), (expected.vectors, *expected.extras.values()), strict=True)
     with np.errstate(all="ignore"):
-        return float(
-            np.max(
-                [quotient(np.abs(one - other).max(axis=1), np.abs(other).max(axis=1), 1e-30) for one, other in pairs]
-            )
-        )
+        shares = [quotient(np.abs(one - other).max(axis=1), np.abs(other).max(axis=1), 1e-30) for one, other in pairs]
+    return float(np.max(shares))

@@ -28,8 +28,8 @@ _POINT_NAMES = ("keypoints", "key_points", "kpts", "kps", "landmarks", "ldmks", 
 Sender: TypeAlias = Callable[[NumpyArray, Scaling, int], Any]
 """Takes N x H x W packed pixels and the number of views, and returns the network's input on its GPU."""
 
-Rewriter: TypeAlias = Callable[[tuple[int, ...], int], Callable[..., Outputs] | None]
-"""Takes a batch's shape and a number of threads, and returns a faster `run` for that shape, if there is one."""
+Rewriter: TypeAlias = Callable[[tuple[int, ...]], Callable[..., Outputs]]
+"""Takes a batch's shape, and returns a faster `run` for that shape."""
 
 
 class Request(NamedTuple):

@@ -70,7 +70,7 @@ def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bo
     identity = model.identity if model.cache else None
     order = images.reading_order()
     notes: list[str] = []
-    long_run = LongRun(model, context.threads) if is_long(model, len(images) * (1 + flip), context.threads) else None
+    long_run = LongRun(model) if is_long(model, len(images) * (1 + flip), context.threads) else None
     with ExitStack() as stack:
         cache = None if identity is None else stack.enter_context(closing(Cache(f"{int(flip)}{identity}")))
         rows = Rows(stack, len(images), 1 + flip)

@@ -178,12 +178,13 @@ def _rewriter(runtime: Any, name: str, read: Callable[[], Any]) -> Rewriter:
     """The last rewrite is kept, for the next set that the model meets."""
 
     @functools.lru_cache(maxsize=1)
-    def rewritten(shape: tuple[int, ...], threads: int) -> Callable[..., Outputs] | None:
+    def rewritten(shape: tuple[int, ...]) -> Callable[..., Outputs]:
+        from .onnx_graphs import Graph
         from .onnx_long_runs import rewritten_runner
 
         with blaming(name, "rewrite it"):
-            run = rewritten_runner(runtime, read, shape, threads)
-        return run and blaming(name, f"run it on input of the shape {shape}")(run)
+            run = rewritten_runner(runtime, Graph(read()), shape)
+        return blaming(name, f"run it on input of the shape {shape}")(run)
 
     return rewritten
 

@@ -1,38 +1,27 @@
-"""Rewrites a graph's 3 x 3 convolutions as Winograd products, in stock operators, for one size of image.
+"""Rewrites a graph's 3 x 3 convolutions as our operator for Winograd's products; see csrc/cpu/convolution.hpp.
 
-Between such convolutions a map stays as places x images x channels. One of its places holds zeros, which a Gather
-takes for the padding. Every node keeps its output's name in the usual layout too, and what is not read is dropped.
+The operator takes in the normalisations, the sum and the activation around a convolution, and has its channels last.
+Each step of such a layer gets a node of its own, and keeps its name in the usual layout.
+What is not read is dropped later.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import helper, numpy_helper
 
+from ... import _core
 from ...arrays import NumpyArray
-from . import winograd
 from .onnx_graphs import Graph, attributes_of
 from .onnx_prelu import prelu_as_convolutions
 
-RUNTIME_DOMAIN = "com.microsoft"
-# With fewer channels, moving the tiles through memory costs more than the products save.
-_FEWEST_CHANNELS = 64
-_FEWEST_PIXELS = 8 * 8  # smaller maps have few tiles to repay reading their larger kernels
+DOMAIN = "fastfaceeval"
+_BLOCK = 16  # the operator's channels come in whole blocks
+_FEWEST_CHANNELS = 64  # with fewer, transforming the tiles costs more than the products save
 _LEAST_SHARE = 2 / 3
-_OLDEST_OPSET = 8  # Max broadcasts from here on
-
-
-class _Map(NamedTuple):
-    """`places` has the place of each pixel. `zero` is the one that holds zeros; any others are never read."""
-
-    name: str
-    places: NumpyArray
-    zero: int
-    size: int
-    channels: int
+_OLDEST_OPSET = 7  # before it, Add and PRelu broadcast by other rules
 
 
 class _Affine(NamedTuple):
@@ -42,15 +31,27 @@ class _Affine(NamedTuple):
     shift: NumpyArray
 
 
+class _Layer(NamedTuple):
+    """The fields are in the order of the steps."""
+
+    source: str
+    before: _Affine
+    kernel: str
+    after: _Affine
+    addend: str | None = None
+    slopes: NumpyArray | None = None
+
+
 def is_candidate(graph: Graph, node: Any) -> bool:
-    """Returns whether a node is a convolution that would gain, on a map of the right size."""
+    """Returns whether a node is a convolution that would gain."""
     if node.op_type != "Conv" or graph.opset < _OLDEST_OPSET or not all(map(graph.is_float_constant, node.input[1:])):
         return False
     outputs, inputs, *sides = graph.dims_of(node.input[1])
     given = attributes_of(node)
     is_padded = given.get("pads") == [1] * 4 or given.get("auto_pad", b"").startswith(b"SAME")
     is_plain = {*given.get("strides", ()), *given.get("dilations", ()), given.get("group", 1)} == {1}
-    return sides == [3, 3] and is_padded and is_plain and min(outputs, inputs) >= _FEWEST_CHANNELS
+    is_wide = all(channels >= _FEWEST_CHANNELS and channels % _BLOCK == 0 for channels in (outputs, inputs))
+    return sides == [3, 3] and is_padded and is_plain and is_wide
 
 
 def would_gain(graph: Graph) -> bool:
@@ -59,65 +60,81 @@ def would_gain(graph: Graph) -> bool:
     sizes = np.array([math.prod(graph.dims_of(node.input[1])) for node in convolutions])
     gaining = np.array([is_candidate(graph, node) for node in convolutions], bool)
     takes_any_batch = len(graph.inputs) == 1 and not graph.builds_batch_in()
-    return takes_any_batch and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
+    has_vectors = _core.instruction_set() != "scalar"
+    return takes_any_batch and has_vectors and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
+
+
+def in_blocks(kernel: NumpyArray) -> NumpyArray:
+    """Returns a kernel in the operator's layout."""
+    return np.ascontiguousarray(np.moveaxis(kernel.reshape(-1, _BLOCK, *kernel.shape[1:]), 1, -1))
 
 
 class Rewrite:
-    """`nodes` are the new graph's, and `constants` what they add. `kernels` make the large ones, which are fed."""
+    """`nodes` are the new graph's, and `constants` what they add. `kernels` are large, and so are to be fed."""
 
     def __init__(self, graph: Graph, shapes: dict[str, Sequence[int]]) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.kernels: dict[str, Callable[[], NumpyArray]] = {}
+        self.kernels: dict[str, NumpyArray] = {}
         self._graph = graph
         self._shapes = shapes
-        self._maps: dict[str, _Map] = {}
-        self._norms: dict[str, tuple[str, _Affine]] = {}
-        self._names = 0
-        rules = {"Conv": self._convolve, "Add": self._add, "PRelu": self._rectify, "Relu": self._rectify}
+        self._layers: dict[str, _Layer] = {}
+        self._turned: set[str] = set()
+        rules = {
+            "Conv": self._convolved,
+            "BatchNormalization": self._normalised,
+            "Add": self._added,
+            "PRelu": self._rectified,
+            "Relu": self._rectified,
+        }
         for node in graph.model.graph.node:
             result = node.output[0]
-            if result in self._maps:  # a normalisation that its convolution has taken in
-                self._leave(result)
-            elif found := rules.get(node.op_type, self._note_norm)(node):
-                self._maps[result] = found
-                self._leave(result)
+            if node.op_type in rules and (layer := rules[node.op_type](node)):
+                self._add_layer(layer, result)
             else:
                 channels = shapes[result][1] if len(shapes.get(result, ())) == 4 else None
                 self.nodes += prelu_as_convolutions(graph, node, channels, self.constants)
 
-    def _new_name(self) -> str:
-        self._names += 1
-        return f"winograd/{self._names}"
+    def _convolved(self, node: Any) -> _Layer | None:
+        graph = self._graph
+        if not is_candidate(graph, node):
+            return None
+        source, weights, *bias = node.input
+        outputs, inputs = graph.dims_of(weights)[:2]
+        kernel = f"{weights}/in_blocks"
+        self.kernels[kernel] = in_blocks(graph.values_of(weights))
+        after = _Affine(np.ones(outputs), graph.values_of(bias[0]) if bias else np.zeros(outputs))
+        maker = graph.maker_of(source)
+        if maker and (before := self._affine_of(maker)) and source not in self._layers:
+            return _Layer(maker.input[0], before, kernel, after)
+        return _Layer(source, _Affine(np.ones(inputs), np.zeros(inputs)), kernel, after)
 
-    def _node(self, kind: str, *inputs: str | NumpyArray, output: str = "", **attributes: Any) -> str:
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        self.nodes.append(helper.make_node(kind, names, [output or self._new_name()], **attributes))
-        return str(self.nodes[-1].output[0])
+    def _normalised(self, node: Any) -> _Layer | None:
+        layer = self._open_layer(node.input[0])
+        if not layer or layer.addend or not (norm := self._affine_of(node)):
+            return None
+        after = _Affine(layer.after.scale * norm.scale, layer.after.shift * norm.scale + norm.shift)
+        return layer._replace(after=after)
 
-    def _constant(self, values: NumpyArray) -> str:
-        stored = np.ascontiguousarray(values, np.int64 if values.dtype.kind == "i" else np.float32)
-        self.constants.append(numpy_helper.from_array(stored, self._new_name()))
-        return str(self.constants[-1].name)
+    def _added(self, node: Any) -> _Layer | None:
+        for one, other in (node.input, node.input[::-1]):
+            layer = self._open_layer(one)
+            is_alike = one in self._shapes and self._shapes[one] == self._shapes.get(other)
+            if layer and not layer.addend and is_alike:
+                return layer._replace(addend=other)
+        return None
 
-    def _reshaped(self, name: str, *shape: int, output: str = "") -> str:
-        return self._node("Reshape", name, np.array(shape), output=output)
+    def _rectified(self, node: Any) -> _Layer | None:
+        if not (layer := self._open_layer(node.input[0])):
+            return None
+        channels = len(layer.after.scale)
+        slopes = np.zeros(channels) if node.op_type == "Relu" else self._graph.slopes_of(node, channels)
+        return None if slopes is None else layer._replace(slopes=slopes)
 
-    def _map_of(self, name: str) -> _Map:
-        if name not in self._maps:
-            _, channels, height, width = self._shapes[name]
-            pixels = height * width
-            moved = self._node("Transpose", self._reshaped(name, -1, pixels), perm=[1, 0])
-            zeros = self._node("Mul", self._node("Gather", moved, np.array([0])), np.zeros(1))
-            whole = self._reshaped(self._node("Concat", moved, zeros, axis=0), pixels + 1, -1, channels)
-            self._maps[name] = _Map(whole, np.arange(pixels).reshape(height, width), pixels, pixels + 1, channels)
-        return self._maps[name]
-
-    def _leave(self, name: str) -> None:
-        found = self._maps[name]
-        pixels = self._reshaped(self._node("Gather", found.name, found.places.ravel()), found.places.size, -1)
-        moved = self._node("Transpose", pixels, perm=[1, 0])
-        self._reshaped(moved, -1, found.channels, *found.places.shape, output=name)
+    def _open_layer(self, name: str) -> _Layer | None:
+        """Returns the layer that makes a value, if its only reader could become a further step."""
+        layer = self._layers.get(name)
+        return layer if layer and layer.slopes is None and self._graph.only_reader(name) else None
 
     def _affine_of(self, node: Any) -> _Affine | None:
         is_norm = node.op_type == "BatchNormalization" and len(node.output) == 1
@@ -127,86 +144,26 @@ class Rewrite:
         scale = weight / np.sqrt(variance + attributes_of(node).get("epsilon", 1e-5))
         return _Affine(scale, bias - mean * scale)
 
-    def _note_norm(self, node: Any) -> None:
-        if affine := self._affine_of(node):
-            self._norms[node.output[0]] = node.input[0], affine
+    def _add_layer(self, layer: _Layer, result: str) -> None:
+        slopes = np.ones_like(layer.after.scale) if layer.slopes is None else layer.slopes
+        before = self._constant(f"{result}/before", *layer.before)
+        after = self._constant(f"{result}/after", *layer.after, slopes)
+        inputs = [self._channels_last(layer.source), before, layer.kernel, after]
+        if layer.addend:
+            inputs.append(self._channels_last(layer.addend))
+        self._layers[result] = layer
+        self._turned.add(result)
+        output = self._channels_last(result)
+        self.nodes.append(helper.make_node("Winograd", inputs, [output], domain=DOMAIN))
+        self.nodes.append(helper.make_node("Transpose", [output], [result], perm=[0, 3, 1, 2]))
 
-    def _convolve(self, node: Any) -> _Map | None:
-        """Takes in the normalisations before and after it."""
-        graph = self._graph
-        shape = self._shapes.get(node.input[0], ())
-        if not is_candidate(graph, node) or len(shape) != 4 or math.prod(shape[2:]) < _FEWEST_PIXELS:
-            return None
-        outputs, inputs = graph.dims_of(node.input[1])[:2]
-        source, before = self._norms.get(node.input[0]) or (node.input[0], _Affine(np.ones(inputs), np.zeros(inputs)))
-        reader = graph.only_reader(node.output[0])
-        after = self._affine_of(reader) if reader else None
-        bias = _bias_by_pixel(graph, node, before.shift, shape[2:])
-        scale = np.ones(outputs) if after is None else after.scale
-        factors = np.outer(scale, before.scale).astype(np.float32)[..., None, None]
-        side = winograd.tile_side(*shape[2:])
-        kernel = self._new_name()
-        self.kernels[kernel] = partial(winograd.transformed_kernel, graph.values_of(node.input[1]) * factors, side)
-        found = self._products(self._map_of(source), kernel, side, bias * scale + (after.shift if after else 0))
-        if after is None:
-            return found
-        self._maps[reader.output[0]] = found
-        return None
+    def _constant(self, name: str, *rows: NumpyArray) -> str:
+        self.constants.append(numpy_helper.from_array(np.array(rows, np.float32), name))
+        return name
 
-    def _products(self, source: _Map, kernel: str, side: int, bias: NumpyArray) -> _Map:
-        matrices = winograd.transforms(side)
-        windows = winograd.windows(source.places, source.zero, side)
-        points, tiles = windows.shape
-        span = side + 2
-        gathered = self._node("Gather", source.name, windows.ravel())
-        down = self._node("MatMul", matrices.inputs, self._reshaped(gathered, span, -1))
-        across = self._node("MatMul", matrices.inputs, self._reshaped(down, span, span, -1))
-        # onnxruntime's own operator reads a transposed kernel in longer runs, which is a sixth faster.
-        evaluated = self._reshaped(across, points, -1, source.channels)
-        products = self._node("FusedMatMul", evaluated, kernel, transB=1, domain=RUNTIME_DOMAIN)
-        back_across = self._node("MatMul", matrices.outputs, self._reshaped(products, span, span, -1))
-        # A last row of zeros gives the places that hold zeros.
-        with_zeros = np.pad(matrices.outputs, ((0, 1), (0, 0)))
-        outputs = self._node("MatMul", with_zeros, self._reshaped(back_across, span, -1))
-        places = winograd.tiled_places(source.places.shape, side)
-        count = (side + 1) * side * tiles
-        channels = bias.shape[-1]
-        placed_bias = np.zeros((count, 1, channels))
-        placed_bias[places, 0] = bias
-        biased = self._node("Add", self._reshaped(outputs, count, -1, channels), placed_bias)
-        return _Map(biased, places, count - 1, count, channels)
-
-    def _add(self, node: Any) -> _Map | None:
-        first, second = sorted(node.input, key=lambda name: name not in self._maps)
-        if first not in self._maps or self._shapes.get(first) != self._shapes.get(second) or second in self._graph:
-            return None
-        one, other = sorted((self._maps[first], self._map_of(second)), key=lambda found: -found.size)
-        term = other.name
-        if other.size != one.size or not np.array_equal(other.places, one.places):
-            wanted = np.full(one.size, other.zero)
-            wanted[one.places] = other.places
-            term = self._node("Gather", term, wanted)
-        return one._replace(name=self._node("Add", one.name, term))
-
-    def _rectify(self, node: Any) -> _Map | None:
-        """onnxruntime's own PRelu branches on each value, and takes ten times as long."""
-        if not (source := self._maps.get(node.input[0])):
-            return None
-        if node.op_type == "Relu":
-            return source._replace(name=self._node("Relu", source.name))
-        if (slopes := self._graph.slopes_of(node, source.channels)) is None:
-            return None
-        sloped = self._node("Mul", source.name, slopes)
-        if slopes.max() <= 1:
-            return source._replace(name=self._node("Max", source.name, sloped))
-        rest = self._node("Mul", self._node("Relu", source.name), 1 - slopes)
-        return source._replace(name=self._node("Add", sloped, rest))
-
-
-def _bias_by_pixel(graph: Graph, node: Any, shift: NumpyArray, sides: Sequence[int]) -> NumpyArray:
-    """Returns the convolution of a constant map. It differs at the edges, since the padding is not shifted."""
-    bias = graph.values_of(node.input[2]) if len(node.input) > 2 else 0
-    kernel = graph.values_of(node.input[1])
-    taps = (shift.astype(np.float32) @ kernel.reshape(*kernel.shape[:2], 9)).reshape(-1, 3, 3)
-    rows, columns = (np.lib.stride_tricks.sliding_window_view(np.pad(np.ones(side), 1), 3) for side in sides)
-    return np.asarray(np.einsum("hi,wj,kij->hwk", rows, columns, taps, optimize=True) + bias)
+    def _channels_last(self, name: str) -> str:
+        turned = f"{name}/channels_last"
+        if name not in self._turned:
+            self._turned.add(name)
+            self.nodes.append(helper.make_node("Transpose", [name], [turned], perm=[0, 2, 3, 1]))
+        return turned
