@@ -15,6 +15,7 @@ from skimage.transform import SimilarityTransform
 import fastfaceeval as ffe
 import graphs
 from fastfaceeval.io.face_shape import TEMPLATE
+from processes import peak_megabytes
 
 LFW_SLOTS, LFW_DISTINCT = 12_000, 7701
 
@@ -79,6 +80,15 @@ def test_bin_command(race, request, tmp_path, network, share, runtime, target):
     # The mean cosine of the pairs, from the curve of the genuine half.
     roc = json.loads(ours)["curves"]["roc"]
     assert np.dot(roc["threshold"], np.diff(roc["tar"], prepend=0)) == pytest.approx(float(rival), abs=0.02)
+
+
+@pytest.mark.parametrize("threads", [2, 6])
+def test_memory_of_resnet100(tmp_path, record_property, threads):
+    write_bin(path := tmp_path / "set.bin", 0.015, repeats=False)
+    options = "--no-cache", "--no-sample-check", "--threads", threads
+    megabytes = peak_megabytes("pairs", path, "--model", graphs.resnet100(tmp_path / "model.onnx"), *options)
+    record_property(f"peak MB of IResNet-100 on {threads} threads", megabytes)
+    assert threads > 2 or megabytes < 2500
 
 
 @pytest.mark.parametrize(("side", "count"), [(250, 3000), (120, 3000), (1000, 300)])

@@ -5,6 +5,7 @@ import pytest
 
 from fastfaceeval import InputError
 from fastfaceeval.context import Context
+from fastfaceeval.io import sheets
 from fastfaceeval.io.table import Table
 
 COLUMNS = [("image", "skip"), ("id", "integer"), ("score", "real"), ("label", "label")]
@@ -144,3 +145,23 @@ def test_bad_files(tmp_path, text, cause):
 def test_line_of_a_row(tmp_path):
     read(tmp_path, "image id score label\n" + (CLEAN + "\n") * 9000)
     assert table_of(tmp_path / "table.txt").place(3 * 8000 + 1).endswith(f"line {4 * 8000 + 3}")
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_a_grid_holds_the_rows_that_splitting_each_line_gives(monkeypatch, separator):
+    rng, grids = np.random.default_rng(0), 0
+    for _ in range(300):
+        widths = rng.integers(1, 4) + (rng.random(rng.integers(1, 6)) < 0.2)
+        words = (rng.choice(["a", " b ", "1", "c", ""], width, p=[0.3, 0.3, 0.2, 0.15, 0.05]) for width in widths)
+        lines = list(enumerate(map(separator.join, words)))
+        rows = sheets.split_lines("", lines, separator)[1]
+        with monkeypatch.context() as patch:
+            patch.setattr(sheets, "as_grid", lambda *_: None)
+            expected = sheets.split_lines("", lines, separator)[1]
+        assert list(rows) == expected
+        if isinstance(rows, sheets.Grid):
+            grids += 1
+            for part in (np.s_[:], np.s_[1:], np.s_[::2], np.s_[9:]):
+                columns = [rows[part].column(at) for at in range(rows.width + 1)]
+                assert list(map(list, zip(*columns, strict=True))) == [[*row, ""] for row in expected[part]]
+    assert 50 < grids < 250

@@ -38,6 +38,16 @@ def test_the_warp_gives_opencvs_pixels(instruction_set, seed):
     np.testing.assert_array_equal(views if last else views.transpose(0, 2, 3, 1), [scaled, scaled[:, ::-1]])
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 6), (6, 1), (2, 2)])
+def test_a_thin_photo_is_warped_as_opencv_does(instruction_set, shape):
+    photo = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    affine = np.array([0.03, -0.02, -1.5, 0.01, 0.4, -2])
+    expected = cv2.warpAffine(photo, affine.reshape(2, 3), (300, 24), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    warped = np.empty((24, 300), np.uint32)
+    _core.warp_picture(decoding.decode(photo, ""), affine, warped)
+    np.testing.assert_array_equal(decoding.as_rgb(warped), expected)
+
+
 def test_the_fit_is_the_least_squares_similarity():
     points = TEMPLATE * 2.5 + np.random.default_rng(0).normal(40, 6, (5, 2))
     design = np.array([row for x, y in points for row in ([x, -y, 1, 0], [y, x, 0, 1])])

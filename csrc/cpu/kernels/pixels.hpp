@@ -4,30 +4,49 @@
 
 namespace ffe::FFE_ISA {
 
-// Bilinear in steps of 1/32 pixel, with zeros outside the picture and halves rounded up.
+// Bilinear in steps of 1/32 pixel, with zeros outside the picture and halves rounded up. The neighbours are fetched
+// in a loop of their own, two at a time, so that the other loops are vectorised.
 inline void warp_row(Picture picture, const int32_t* __restrict x_steps, const int32_t* __restrict y_steps,
                      int32_t x_start, int32_t y_start, int count, uint32_t* __restrict out) {
-  const uint32_t* __restrict pixels = picture.pixels;
+  constexpr int kRun = 128;
   const int32_t width = picture.width, height = picture.height;
-  for (int at = 0; at < count; ++at) {
-    const int32_t x = (x_start + x_steps[at]) >> 5, y = (y_start + y_steps[at]) >> 5;
-    const int32_t column = x >> 5, row = y >> 5;
-    const auto weight = [](int32_t place, int32_t size, int32_t share) {
-      return static_cast<uint32_t>(static_cast<uint32_t>(place) < static_cast<uint32_t>(size) ? share : 0);
-    };
-    const auto inside = [](int32_t place, int32_t size) { return lesser(greater(place, 0), size - 1); };
-    const uint32_t left = weight(column, width, 32 - (x & 31)), right = weight(column + 1, width, x & 31);
-    const uint32_t top = weight(row, height, 32 - (y & 31)), bottom = weight(row + 1, height, y & 31);
-    const int32_t upper = inside(row, height) * width, lower = inside(row + 1, height) * width;
-    const int32_t first = inside(column, width), second = inside(column + 1, width);
-    const uint32_t a = pixels[upper + first], b = pixels[upper + second];
-    const uint32_t c = pixels[lower + first], d = pixels[lower + second];
-    const auto blend = [&](int shift) {
-      const uint32_t above = (a >> shift & 255) * left + (b >> shift & 255) * right;
-      const uint32_t below = (c >> shift & 255) * left + (d >> shift & 255) * right;
-      return (above * top + below * bottom + 512) >> 10 << shift;
-    };
-    out[at] = blend(0) | blend(8) | blend(16);
+  const auto inside = [](int32_t place, int32_t size) { return greater(lesser(place, size - 1), 0); };
+  // A pixel's weight falls from 32 to 0 over a pixel's distance.
+  const auto weight = [](int32_t pixel, int32_t size, int32_t place) {
+    const int32_t apart = greater(place - 32 * pixel, 32 * pixel - place);
+    return static_cast<uint32_t>(pixel < size ? greater(32 - apart, 0) : 0);
+  };
+  for (; count > 0; count -= kRun, x_steps += kRun, y_steps += kRun, out += kRun) {
+    const int run = lesser(count, +kRun);
+    int32_t upper[kRun], lower[kRun];
+    uint32_t left[kRun], right[kRun], top[kRun], bottom[kRun];
+    for (int at = 0; at < run; ++at) {
+      const int32_t x = (x_start + x_steps[at]) >> 5, y = (y_start + y_steps[at]) >> 5;
+      const int32_t column = inside(x >> 5, width - 1), row = inside(y >> 5, height - 1);
+      left[at] = weight(column, width, x), right[at] = weight(column + 1, width, x);
+      top[at] = weight(row, height, y), bottom[at] = weight(row + 1, height, y);
+      upper[at] = row * width + column;
+      lower[at] = upper[at] + (height > 1 ? width : 0);
+    }
+    uint32_t above[kRun][2], below[kRun][2];
+    for (int at = 0; at < run; ++at) {
+      if (width > 1) {
+        memcpy(above[at], picture.pixels + upper[at], sizeof above[at]);
+        memcpy(below[at], picture.pixels + lower[at], sizeof below[at]);
+      } else {
+        above[at][0] = above[at][1] = picture.pixels[upper[at]];
+        below[at][0] = below[at][1] = picture.pixels[lower[at]];
+      }
+    }
+    for (int at = 0; at < run; ++at) {
+      const auto blend = [&](int shift) {
+        const auto across = [&](const uint32_t (&pair)[2]) {
+          return (pair[0] >> shift & 255) * left[at] + (pair[1] >> shift & 255) * right[at];
+        };
+        return (across(above[at]) * top[at] + across(below[at]) * bottom[at] + 512) >> 10 << shift;
+      };
+      out[at] = blend(0) | blend(8) | blend(16);
+    }
   }
 }
 

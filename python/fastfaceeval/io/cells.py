@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from .. import _core
 from .names import IMAGE_SUFFIXES
@@ -62,7 +63,7 @@ def mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
 
 def are_pair_labels(cells: Sequence[str]) -> bool:
     """Small whole numbers are often something else, so among numbers every cell must be a label."""
-    others = [cell for cell in cells if pair_label(cell) is None]
+    others = list(islice((cell for cell in cells if pair_label(cell) is None), len(cells) // 4 + 1))
     return 4 * len(others) <= len(cells) > 0 and not any(map(is_whole, others)) and not are_reals(cells)
 
 

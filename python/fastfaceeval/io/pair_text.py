@@ -1,7 +1,6 @@
 """Pair protocols in text files: a table with a pair in each row, or the layout of a known benchmark."""
 
 import functools
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -122,7 +121,7 @@ def read_layout(source: Input) -> tuple[str | None, list[int], Sheet]:
     return layout, counts, replace(sheet, rows=rows)
 
 
-def _layout_of(rows: list[Row]) -> str | None:
+def _layout_of(rows: Sequence[Row]) -> str | None:
     some = rows[:: len(rows) // 100 | 1]
     layout = next((name for name, (_, fits) in LAYOUTS.items() if 2 * sum(map(fits, some)) > len(some)), None)
     # Rows of three numbers are two images and a label, unless rows of four are among them.
@@ -181,13 +180,15 @@ def _from_table(sheet: Sheet) -> PairList:
     if label is None and len(people) < 2:
         label = columns.require("label", label_candidates(sheet, columns), advice=", or write 'a.jpg b.jpg 1'")
     first, second = _image_columns(sheet, columns, sides)
-    names = zip(sheet.filled_cells(first, "an image"), sheet.filled_cells(second, "an image"), strict=True)
+    names = [""] * (2 * len(sheet.rows))
+    names[0::2] = sheet.filled_cells(first, "an image")
+    names[1::2] = sheet.filled_cells(second, "an image")
     form = "label first" if label is not None and label < first else "label last"
     return PairList(
         str(sheet.input),
         f"one line, {form}",
         _same_people(sheet, people) if label is None else _labels(sheet, label),
-        list(itertools.chain.from_iterable(names)),
+        names,
         sheet.lines,
         None if fold is None else _folds(sheet, fold),
         videos="split number" in " ".join(sheet.titles or ()).lower() and not is_image(sheet.rows[0][first]),
@@ -215,10 +216,10 @@ def _image_columns(sheet: Sheet, columns: Chooser, titled: list[int | None]) -> 
 
 def _labels(sheet: Sheet, column: int) -> NumpyArray:
     cells = sheet.cells(column)
-    genuine = list(map({cell: pair_label(cell) for cell in set(cells)}.__getitem__, cells))
+    genuine = list(map(pair_label, cells))
     if None in genuine:
         raise sheet.bad_row(genuine.index(None), f"'a.jpg b.jpg 1', with 1 or 0 in column {column + 1}")
-    return np.array(genuine)
+    return np.fromiter(genuine, bool, len(genuine))
 
 
 def _same_people(sheet: Sheet, columns: list[int]) -> NumpyArray:
@@ -287,7 +288,7 @@ def _lfw(header: list[int], sheet: Sheet) -> PairList:
     )
 
 
-def lfw_rows(source: Input) -> list[Row]:
+def lfw_rows(source: Input) -> Sequence[Row]:
     layout, _, sheet = read_layout(source)
     if layout != "LFW":
         raise InputError(f"{source}: expected LFW's format, but it is a list of the kind {layout or 'one line'!r}")

@@ -15,6 +15,7 @@ from ..arrays import NumpyArray
 from ..errors import InputError, spell
 from .cells import are_reals, is_image, is_number, is_value, is_whole, number, plain_title
 from .columns import Chooser, Input
+from .grids import Grid, as_grid
 from .headers import Header, Row, find_header, is_index_title
 from .text import open_as_utf8, read_text, refuse_binary, with_newlines
 
@@ -37,15 +38,22 @@ class Sheet:
     input: Input
     separator: str
     titles: Row | None
-    rows: list[Row] = field(repr=False)
+    rows: Sequence[Row] = field(repr=False)
     lines: list[int] = field(repr=False)
-    above: list[Row] = field(repr=False)  # the lines of prose and the counts at the top
+    above: Sequence[Row] = field(repr=False)  # the lines of prose and the counts at the top
     start: int | None = None  # of a sample from a larger file: the byte where the rows begin
     is_whole_file: bool = True
 
     @cached_property
     def width(self) -> int:
-        return max(len(self.titles or ()), max(map(len, self.rows), default=0))
+        return max(len(self.titles or ()), int(self.lengths.max(initial=0)))
+
+    @cached_property
+    def lengths(self) -> NumpyArray:
+        """The number of cells in each row."""
+        if isinstance(self.rows, Grid):
+            return np.full(len(self.rows), self.rows.width)
+        return np.fromiter(map(len, self.rows), int, len(self.rows))
 
     @cached_property
     def samples(self) -> list[list[str]]:
@@ -84,12 +92,14 @@ class Sheet:
 
     def check_widths(self, form: str = "") -> None:
         """Refuses a row whose cells may have moved: one that is too long or, between blanks, too short."""
-        lengths = np.fromiter(map(len, self.rows), int, len(self.rows))
+        lengths = self.lengths
         usual = max(len(self.titles or ()), int(np.bincount(lengths, minlength=1).argmax()))
         if (odd := lengths != usual if self.separator == BLANKS else lengths > usual).any():
             raise self.bad_row(int(odd.argmax()), f"{form}{', ' if form else ''}{usual} fields as on the other lines")
 
     def cells(self, column: int) -> list[str]:
+        if isinstance(self.rows, Grid):
+            return self.rows.column(column)
         try:
             return list(map(itemgetter(column), self.rows))
         except IndexError:
@@ -125,7 +135,8 @@ def _is_remark(line: str) -> bool:
 
 
 def filled_lines(text: str) -> list[Line]:
-    return [(at, line) for at, line in enumerate(text.split("\n"), 1) if line.strip(" \t,;")]
+    lines = text.split("\n")
+    return list(itertools.compress(enumerate(lines, 1), map(str.lstrip, lines, itertools.repeat(" \t,;"))))
 
 
 def _starts_of_records(lines: Sequence[Line]) -> Sequence[Line]:
@@ -163,11 +174,13 @@ def _separator_of(lines: Sequence[Line], blanks_separate: Callable[[str], bool])
     return BLANKS if not lines or blanks_separate(lines[0][1]) or blanks_separate(lines[-1][1]) else "\t"
 
 
-def split_lines(source: object, lines: Sequence[Line], separator: str) -> tuple[list[int], list[Row]]:
+def split_lines(source: object, lines: Sequence[Line], separator: str) -> tuple[list[int], Sequence[Row]]:
     """Returns the number of each row's line, and its cells without the blanks around them."""
     texts = [line for _, line in lines]
     numbers = [at for at, _ in lines]
     if '"' not in "".join(texts):
+        if grid := as_grid(texts, None if separator == BLANKS else separator):
+            return numbers, grid
         if separator == BLANKS:
             return numbers, list(map(str.split, texts))
         rows: Iterable[Row] = (text.split(separator) for text in texts)
@@ -235,7 +248,7 @@ def sheet_of(
     return Sheet(source, separator, header.titles, rows[first:], numbers[first:], rows[:first])
 
 
-def _as_the_user_says(source: Input, header: Header, rows: list[Row], numbers: list[int]) -> Header:
+def _as_the_user_says(source: Input, header: Header, rows: Sequence[Row], numbers: list[int]) -> Header:
     """Columns count from 1, so only a title can be 0."""
     row = rows[header.first_row] if header.first_row < len(rows) else []
     if header.titles is None and "0" in source.wanted.values() and row[:1] == ["0"]:

@@ -71,6 +71,19 @@ class Fold:
         return np.asarray((self.distances < threshold) == self.genuine)
 
 
+def cells_of(grid: NumpyArray, values: NumpyArray) -> NumpyArray:
+    """Returns how many thresholds are not above each value. Most grids are even, so a guess saves most searches."""
+    if len(grid) < 2:
+        return np.searchsorted(grid, values, "right")
+    with np.errstate(all="ignore"):
+        steps = (values - grid[0]) * ((len(grid) - 1) / (grid[-1] - grid[0]))
+        cells = (steps.astype(np.int64) + 1).clip(0, len(grid))
+    bounds = np.concatenate([[-np.inf], grid, [np.inf]])
+    missed = np.flatnonzero(~((bounds[cells] <= values) & (values < bounds[cells + 1])))
+    cells[missed] = np.searchsorted(grid, values[missed], "right")
+    return np.asarray(cells)
+
+
 def each_fold(
     distances: Distances, genuine: NumpyArray, folds: Folds, grid: NumpyArray | Callable[[NumpyArray], NumpyArray]
 ) -> Iterator[Fold]:
@@ -87,7 +100,7 @@ def each_fold(
             values = np.asarray(distances(training) if callable(distances) else distances, np.float64)
             thresholds = grid(values[training]) if callable(grid) else grid
             bins = len(thresholds) + 1
-            cells = np.searchsorted(thresholds, values, "right") + bins * genuine
+            cells = cells_of(thresholds, values) + bins * genuine
             everything = np.bincount(cells, minlength=2 * bins).reshape(2, bins).cumsum(axis=1)
         tested = np.bincount(cells[test], minlength=2 * bins).reshape(2, bins).cumsum(axis=1)
         yield Fold(
@@ -197,7 +210,7 @@ def is_too_coarse(grid: NumpyArray, distances: NumpyArray, genuine: NumpyArray) 
 
     A few pairs are lost by chance on any grid. That counts only where all distances crowd into a few steps.
     """
-    cells = np.searchsorted(grid, distances, "right")
+    cells = cells_of(grid, distances)
     mates, others = (np.bincount(cells[side], minlength=len(grid) + 1) for side in (genuine, ~genuine))
     tolerated = MOST_GRID_LOSS * len(distances)
     gains = np.cumsum(mates - others)
