@@ -37,7 +37,7 @@ target_link_libraries(shared PUBLIC pybind11::module Threads::Threads)
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/core_module.cpp csrc/bindings/curves.cpp csrc/bindings/detections.cpp csrc/bindings/tables.cpp
   csrc/bindings/checksums.cpp csrc/bindings/distances.cpp csrc/bindings/pictures.cpp csrc/bindings/resampling.cpp
-  csrc/bindings/onnx_operator.cpp
+  csrc/bindings/files.cpp csrc/bindings/onnx_operator.cpp
   csrc/cpu/box_files.cpp csrc/cpu/distances.cpp csrc/cpu/matches.cpp csrc/cpu/pictures.cpp csrc/cpu/resampling.cpp
   csrc/cpu/boxes.cpp csrc/cpu/curves.cpp csrc/cpu/dispatch.cpp csrc/cpu/fields.cpp csrc/cpu/pairs.cpp
   csrc/cpu/checksum.cpp csrc/cpu/pooling.cpp csrc/cpu/search.cpp csrc/cpu/table.cpp csrc/cpu/tiles.cpp

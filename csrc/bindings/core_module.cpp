@@ -12,6 +12,7 @@ PYBIND11_MODULE(_core, module) {
   bind_curves(module);
   bind_detections(module);
   bind_distances(module);
+  bind_files(module);
   bind_pictures(module);
   bind_resampling(module);
   bind_tables(module);

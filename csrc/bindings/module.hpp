@@ -15,6 +15,7 @@ void bind_checksums(py::module_& module);
 void bind_curves(py::module_& module);
 void bind_detections(py::module_& module);
 void bind_distances(py::module_& module);
+void bind_files(py::module_& module);
 void bind_pictures(py::module_& module);
 void bind_resampling(py::module_& module);
 void bind_tables(py::module_& module);

@@ -12,6 +12,7 @@ import pytest
 
 import fastfaceeval as ffe
 import networks as nw
+from fastfaceeval.io.image_sets import ImageSet
 from fastfaceeval.models import cache, provenance
 
 CROPS = nw.crops(30)
@@ -261,3 +262,20 @@ def test_parts_are_not_reused_once_the_models_code_has_changed(tmp_path):
     embed(lambda batch: np.abs(nw.forward(batch)), 1)
     with pytest.raises(ffe.InputError, match="answers"):
         ffe.merge_parts(tmp_path)
+
+
+def test_files_of_any_size_are_read_whole(tmp_path):
+    contents = {f"{size}\udce9.png": os.urandom(size) for size in (0, 1, 5000, 1 << 18, (1 << 18) + 1)}
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    found = ImageSet(str(tmp_path), list(contents)).read_several(range(len(contents)))
+    assert found == [(str(tmp_path / name), content) for name, content in contents.items()]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"), [(str, "No such file"), (os.mkdir, "regular file"), (os.mkfifo, "regular file")]
+)
+def test_what_is_no_file_is_named(tmp_path, make, cause):
+    make(tmp_path / "a.png")
+    with pytest.raises(ffe.InputError, match=rf"a\.png: .*{cause}"):
+        ImageSet(str(tmp_path), ["a.png"]).read_several([0])

@@ -18,14 +18,14 @@ def is_path(source: object) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike)
 
 
-def open_input(path: PathLike, buffering: int = -1) -> BinaryIO:
+def open_input(path: PathLike) -> BinaryIO:
     try:
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
             raise InputError(f"{path}: expected a regular file, not a folder or pipe")
         if (opened := opened_files.get()) is not None:
             opened[facts.st_dev, facts.st_ino] = os.fspath(path)
-        return open(path, "rb", buffering)
+        return open(path, "rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .cells import is_image, is_image_or_path, mostly
@@ -30,6 +31,7 @@ from .stores.store import Content, Store
 from .text import read_text
 
 MOST_LIST_MEGABYTES = 2048
+_MOST_SMALL_BYTES = 1 << 18
 _MOST_ILLUSTRATIONS = 10  # a data set's description may have a few pictures
 
 
@@ -70,6 +72,14 @@ class ImageSet:
         if self.store is None:
             return read_image_file(self.place(row))
         return self.store.contents[row if self.slots is None else self.slots[row]]
+
+    def read_several(self, rows: Sequence[int]) -> list[tuple[str, Content]]:
+        """Returns each image's place and content. Small files are read faster together."""
+        places = list(map(self.place, rows))
+        small: Sequence[bytes | None] = [None] * len(rows)
+        if self.store is None:
+            small = _core.read_small_files(list(map(os.fsencode, places)), _MOST_SMALL_BYTES)
+        return [(place, content or self.read(row)) for row, place, content in zip(rows, places, small, strict=True)]
 
     def reading_order(self) -> NumpyArray:
         """Returns the rows as they are stored. Some formats are very slow in any other order."""

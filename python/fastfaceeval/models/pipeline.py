@@ -12,6 +12,7 @@ from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
 from ..io.image_sets import ImageSet
+from ..io.stores.store import Content
 from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
 from .answers import Answer
@@ -51,8 +52,12 @@ class Embedded:
 
 
 def photo_of(images: ImageSet, row: int) -> Photo:
+    return _photo(images, row, images.place(row), images.read(row))
+
+
+def _photo(images: ImageSet, row: int, place: str, content: Content) -> Photo:
     landmarks = None if images.landmarks is None else images.landmarks[row]
-    return Photo(images.place(row), images.read(row), landmarks, None if images.boxes is None else images.boxes[row])
+    return Photo(place, content, landmarks, None if images.boxes is None else images.boxes[row])
 
 
 def _keyed(photo: Photo) -> Photo:
@@ -196,7 +201,10 @@ class _Run:
         """`known` has the photos of the rows, if they have been read."""
 
         def read_some(some: list[int]) -> list[Input]:
-            return [Input(row, known[row] if known else _keyed(photo_of(self.images, row))) for row in some]
+            if known:
+                return [Input(row, known[row]) for row in some]
+            read = zip(some, self.images.read_several(some), strict=True)
+            return [Input(row, _keyed(_photo(self.images, row, *image))) for row, image in read]
 
         # Several readers hide the wait for each file. Packed images are read in order, by one.
         readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)

@@ -19,7 +19,7 @@ _LABEL_KEYS = (*PERSON_TITLES, "cls")
 
 
 def read_image_file(path: PathLike) -> bytes:
-    with open_input(path, buffering=0) as file:
+    with open_input(path) as file:
         check_image_size(path, os.fstat(file.fileno()).st_size)
         return file.read()
 
