@@ -69,7 +69,7 @@ class Network:
     code_digest: str | None = None  # of the factory that made a live object
     parameters: int | None = None  # the number of its weights
     send: Sender | None = None  # such a network may be run from any thread, by one at a time
-    rewritten: Rewriter | None = None  # slow to set up, and exact only to about 1e-5
+    rewritten: Rewriter | None = None  # it takes a second to set up, and is exact only to about 1e-5
     in_float32: "Callable[[], Network] | None" = None  # if its precision has been lowered
     notes: tuple[str, ...] = ()
     in_use: Callable[[], AbstractContextManager[Any]] = nullcontext
