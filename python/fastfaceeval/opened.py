@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 # Each file's path, by its device and inode.
 opened_files: ContextVar[dict[tuple[int, int], str] | None] = ContextVar("opened_files", default=None)
+# The same for the files that its outputs are to replace. Images are too many to note, so they are compared with these.
+replaced_files: ContextVar[set[tuple[int, int]] | None] = ContextVar("replaced_files", default=None)
 
 
 @contextmanager
@@ -25,5 +27,10 @@ def listing_inputs() -> Iterator[dict[tuple[int, int], str]]:
 @contextmanager
 def noting_inputs() -> Iterator[None]:
     """Notes each file that is opened, such as a list that another names, so that no output replaces it."""
-    with listing_inputs() if opened_files.get() is None else nullcontext():
-        yield
+    outer = replaced_files.get()
+    token = replaced_files.set(set() if outer is None else outer)
+    try:
+        with listing_inputs() if opened_files.get() is None else nullcontext():
+            yield
+    finally:
+        replaced_files.reset(token)

@@ -160,3 +160,22 @@ def test_numpy_integers_reach_json():
     embs = np.random.default_rng(0).standard_normal((80, 8))
     result = ffe.evaluate_pairs(np.arange(40) % 2, embs, folds=np.int64(4), pca=np.int32(3), threads=np.int64(1))
     assert re.search(r'"pca": 3\b', result.to_json())
+
+
+@pytest.mark.parametrize("way", ["list", "python"])
+def test_no_output_replaces_an_image_that_is_listed(tmp_path, capsys, way):
+    """Most images are read on other threads, long after the outputs are checked."""
+    photos = [tmp_path / f"{at}.png" for at in range(200)]
+    for photo, crop in zip(photos, nw.crops(50), strict=True):
+        photo.write_bytes(nw.encoded(crop))
+    before = photos[57].read_bytes()
+    (link := tmp_path / "out.npz").symlink_to(photos[57])
+    model = nw.write_onnx(tmp_path / "m.onnx")
+    if way == "list":
+        (listing := tmp_path / "list.txt").write_text("\n".join(photo.name for photo in photos))
+        assert main(["embed", str(listing), "--model", str(model), "-o", str(link)]) == 2
+        assert "57.png: this is an input" in capsys.readouterr().err
+    else:
+        with pytest.raises(ffe.InputError, match=r"57\.png: this is an input"):
+            ffe.embed(photos, model, save_embeddings=link)
+    assert photos[57].read_bytes() == before

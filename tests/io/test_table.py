@@ -161,6 +161,8 @@ def test_a_grid_holds_the_rows_that_splitting_each_line_gives(monkeypatch, separ
         assert list(rows) == expected
         if isinstance(rows, sheets.Grid):
             grids += 1
+            assert rows[::-1].column(0) == [row[0] for row in expected[::-1]]
+            assert rows.column(-1) == [row[-1] for row in expected]
             for part in (np.s_[:], np.s_[1:], np.s_[::2], np.s_[9:]):
                 columns = [rows[part].column(at) for at in range(rows.width + 1)]
                 assert list(map(list, zip(*columns, strict=True))) == [[*row, ""] for row in expected[part]]

@@ -208,3 +208,19 @@ def test_a_part_is_not_reused_once_the_rewrite_is_turned_off(tmp_path):
     ffe.embed(PICTURES, ffe.Recogniser(path, sample_check=False), threads=1, shard=shard)
     with pytest.raises(ffe.InputError, match="other data or options"):
         ffe.embed(PICTURES, ffe.Recogniser(path, sample_check=False, winograd=False), threads=1, shard=shard)
+
+
+@pytest.mark.parametrize("has_branch", [False, True])
+def test_an_empty_bias_is_rewritten_but_a_branch_is_not(tmp_path, has_branch):
+    net = Net()
+    flat = net.node("Flatten", net.resnet())
+    for node in net.nodes:
+        if node.op_type == "Conv":
+            node.input[2:] = [""]
+    if has_branch:
+        inner = helper.make_tensor_value_info("inner", onnx.TensorProto.FLOAT, None)
+        branch = helper.make_graph([helper.make_node("Identity", [flat], ["inner"])], "branch", [], [inner])
+        always = net.node("Cast", np.array(1), to=onnx.TensorProto.BOOL)
+        flat = net.node("If", always, then_branch=branch, else_branch=branch)
+    result = embed(net.save(tmp_path / "m.onnx", [flat], ["N", 3, 16, 16]))
+    assert (is_rewritten(result), result.notes) == (not has_branch, ())

@@ -1,5 +1,5 @@
-// A convolution as Winograd's products, in square tiles. The kernel is transformed as it is used: that costs a few
-// per cent of the products, where keeping it transformed would take five times the memory and its traffic.
+// A convolution as Winograd's products, in square tiles. The kernel is transformed as it is used: that costs little
+// beside a batch's products, where keeping it transformed would take five times the memory and its traffic.
 #pragma once
 
 #include "cpu/convolution.hpp"

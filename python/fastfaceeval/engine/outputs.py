@@ -13,22 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, first_few
-from ..io.files import PathLike, is_path
+from ..io.files import PathLike, identity_of, is_path, overwritten_input
 from ..io.results import is_result_file
-from ..opened import opened_files
+from ..opened import opened_files, replaced_files
 
 _COPYING_SECONDS = 2
 _DRAWING_SECONDS = 0.05  # at the least, between the result and the page of 0.1.0
 _SET_ASIDE = ".fastfaceeval-replaced"
-
-
-def _identity(path: PathLike) -> tuple[int, int] | None:
-    """Is equal for all names of one file, whether they are symbolic or hard links."""
-    try:
-        facts = os.stat(path)
-    except OSError:
-        return None
-    return facts.st_dev, facts.st_ino
 
 
 def _head(path: Path) -> bytes:
@@ -49,7 +40,7 @@ class Outputs:
     def __init__(self, inputs: Iterable[Any]) -> None:
         """Inputs that are not paths are passed over."""
         paths = [Path(source) for source in inputs if is_path(source)]
-        self._files = {_identity(path) for path in paths if path.is_file()}
+        self._files = {identity_of(path) for path in paths if path.is_file()}
         self._folders = [path for path in paths if path.is_dir()]
         self._claimed: set[Path] = set()
         self._named: list[Path] = []
@@ -66,6 +57,8 @@ class Outputs:
             raise InputError(f"{path}: two outputs name the same file")
         self._claimed.add(target)
         self._named.append(path)
+        if (own := identity_of(path)) and (replaced := replaced_files.get()) is not None:
+            replaced.add(own)
         self.refuse_input(path)
         self._refuse_data_folder(path, may_be_data=True)
         _check_writable(target, path)
@@ -76,16 +69,18 @@ class Outputs:
             self.refuse_input(path)
 
     def refuse_input(self, path: Path) -> None:
-        own = _identity(path)
+        own = identity_of(path)
         if own is not None and (own in self._files or own in (opened_files.get() or ())):
-            raise InputError(f"{path}: this is an input, and would be overwritten")
+            raise overwritten_input(path)
 
     def _refuse_data_folder(self, path: Path, may_be_data: bool) -> None:
-        own = _identity(path)
-        above = {_identity(parent) for way in (os.path.abspath, os.path.realpath) for parent in Path(way(path)).parents}
+        own = identity_of(path)
+        above = {
+            identity_of(parent) for way in (os.path.abspath, os.path.realpath) for parent in Path(way(path)).parents
+        }
         for folder in self._folders:
             linked = may_be_data and own is not None and not is_result_file(path) and _links_to(folder, {own, *above})
-            if _identity(folder) in above or linked:
+            if identity_of(folder) in above or linked:
                 shown = path if may_be_data else path.parent
                 raise InputError(f"{shown}: outputs are never written into the data folder {folder}")
 
@@ -110,7 +105,7 @@ def _links_to(folder: Path, wanted: set[Any]) -> bool:
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                if entry.is_symlink() and _identity(entry.path) in wanted:
+                if entry.is_symlink() and identity_of(entry.path) in wanted:
                     return True
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(Path(entry.path))
@@ -239,7 +234,7 @@ class FileSet:
                 raise InputError(f"{error}. This run's files are in {kept}") from None
             in_use = opened_files.get() or {}
             others = known - self._digests.keys()
-            staying = {name for name in others if self._adds or _identity(self.folder / name) in in_use}
+            staying = {name for name in others if self._adds or identity_of(self.folder / name) in in_use}
             digests = {name: listed[name] for name in sorted(staying & listed.keys())} | self._digests
             listing = b"".join(os.fsencode(f"{digest}  {name}\n") for name, digest in digests.items())
             file.write(b"\n" + listing)  # a run that is killed from here on leaves only files that are known

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias, TypeGuard
 
 from ..errors import InputError
-from ..opened import opened_files
+from ..opened import opened_files, replaced_files
 from ..result import InputRecord
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -28,6 +28,27 @@ def open_input(path: PathLike) -> BinaryIO:
         return open(path, "rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def identity_of(path: PathLike) -> tuple[int, int] | None:
+    """Is equal for all names of one file, whether they are symbolic or hard links."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_dev, facts.st_ino
+
+
+def overwritten_input(path: PathLike) -> InputError:
+    return InputError(f"{path}: this is an input, and would be overwritten")
+
+
+def check_not_replaced(inputs: Iterable[PathLike]) -> None:
+    """Refuses inputs that one of the run's outputs is to replace."""
+    if replaced := replaced_files.get():
+        for path in inputs:
+            if identity_of(path) in replaced:
+                raise overwritten_input(path)
 
 
 def describe(source: Any) -> InputRecord:

@@ -33,6 +33,8 @@ class Grid(Sequence[Row]):
         return (self._cells[start : start + self.width] for start in self._starts)
 
     def column(self, at: int) -> list[str]:
+        if at < 0 or self._starts.step < 0:
+            return [row[at] for row in self]
         if at >= self.width:
             return [""] * len(self)
         first = self._starts.start + at

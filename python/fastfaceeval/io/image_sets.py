@@ -16,7 +16,7 @@ from ..errors import InputError
 from .cells import is_image, is_image_or_path, mostly
 from .columns import Input
 from .fields import IMAGE_TITLES
-from .files import PathLike, find_files, is_path, open_input, stamp
+from .files import PathLike, check_not_replaced, find_files, is_path, open_input, stamp
 from .ijb import Release
 from .images import image_size
 from .landmark_tables import read_landmark_table
@@ -213,7 +213,7 @@ def _from_python(source: Any) -> ImageSet:
         source = list(source)
     places = range(len(source))
     if all(is_path(source[place]) for place in places):
-        return ImageSet("", [os.fspath(source[place]) for place in places])
+        return _loose_files("", [os.fspath(source[place]) for place in places])
     # torchvision's data sets list their labels, but a target_transform would change them.
     targets = None if getattr(source, "target_transform", None) else getattr(source, "targets", None)
     is_whole = targets is not None and len(targets) == len(places)
@@ -303,7 +303,13 @@ def listed_images(folder: PathLike, names: list[str], listing: str) -> ImageSet:
 def _listed_files(folder: PathLike, names: list[str], listing: str) -> ImageSet:
     missing = [path for name in names if not os.path.isfile(path := os.path.join(folder, name))]
     _refuse_missing(missing, len(names), listing)
-    return ImageSet(os.fspath(folder), names)
+    return _loose_files(os.fspath(folder), names)
+
+
+def _loose_files(folder: str, names: list[str]) -> ImageSet:
+    images = ImageSet(folder, names)
+    check_not_replaced(images.files())
+    return images
 
 
 def _refuse_missing(missing: list[str], count: int, listing: str) -> None:

@@ -126,18 +126,19 @@ class Graph:
         for value in self.model.graph.output:
             value.type.tensor_type.ClearField("shape")
 
+    def has_subgraphs(self) -> bool:
+        """Those of If and Loop read values that no node lists as its input."""
+        return any(one.type == onnx.AttributeProto.GRAPH for node in self.model.graph.node for one in node.attribute)
+
+    def _reshaped_first_sides(self) -> list[tuple[str, int]]:
+        """Returns the input of each Reshape to a constant shape, and that shape's first side."""
+        reshapes = (node for node in self.model.graph.node if node.op_type == "Reshape")
+        shapes = ((node.input[0], self._constant(name)) for node in reshapes for name in node.input[1:2])
+        return [(source, int(shape.flat[0])) for source, shape in shapes if shape is not None and shape.size]
+
     def builds_batch_in(self) -> bool:
         """Returns whether a Reshape gives a fixed first side to what depends on the images."""
-        reshapes = (node for node in self.model.graph.node if node.op_type == "Reshape" and node.input[0] not in self)
-        shapes = (self._constant(name) for node in reshapes for name in node.input[1:])
-        return any(shape is not None and shape.size and shape.flat[0] > 0 for shape in shapes)
+        return any(side > 0 and source not in self for source, side in self._reshaped_first_sides())
 
     def reshape_batches(self) -> list[int]:
-        shapes = (
-            self._constant(node.input[1])
-            for node in self.model.graph.node
-            if node.op_type == "Reshape" and len(node.input) > 1
-        )
-        return sorted(
-            {int(shape.flat[0]) for shape in shapes if shape is not None and shape.size and 1 < shape.flat[0] <= 1024}
-        )
+        return sorted({side for _, side in self._reshaped_first_sides() if 1 < side <= 1024})

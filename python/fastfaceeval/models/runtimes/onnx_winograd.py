@@ -44,7 +44,8 @@ class _Layer(NamedTuple):
 
 def is_candidate(graph: Graph, node: Any) -> bool:
     """Returns whether a node is a convolution that would gain."""
-    if node.op_type != "Conv" or graph.opset < _OLDEST_OPSET or not all(map(graph.is_float_constant, node.input[1:])):
+    weights = filter(None, node.input[1:])  # an empty name stands for no bias
+    if node.op_type != "Conv" or graph.opset < _OLDEST_OPSET or not all(map(graph.is_float_constant, weights)):
         return False
     outputs, inputs, *sides = graph.dims_of(node.input[1])
     given = attributes_of(node)
@@ -61,7 +62,8 @@ def would_gain(graph: Graph) -> bool:
     gaining = np.array([is_candidate(graph, node) for node in convolutions], bool)
     takes_any_batch = len(graph.inputs) == 1 and not graph.builds_batch_in()
     has_vectors = _core.instruction_set() != "scalar"
-    return takes_any_batch and has_vectors and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
+    is_able = takes_any_batch and has_vectors and not graph.has_subgraphs()
+    return is_able and bool(sizes[gaining].sum() > _LEAST_SHARE * sizes.sum())
 
 
 def in_blocks(kernel: NumpyArray) -> NumpyArray:
@@ -99,7 +101,7 @@ class Rewrite:
         graph = self._graph
         if not is_candidate(graph, node):
             return None
-        source, weights, *bias = node.input
+        source, weights, *bias = filter(None, node.input)
         outputs, inputs = graph.dims_of(weights)[:2]
         kernel = f"{weights}/in_blocks"
         self.kernels[kernel] = in_blocks(graph.values_of(weights))
