@@ -16,10 +16,11 @@ inline void warp_row(Picture picture, const int32_t* __restrict x_steps, const i
     const int32_t apart = greater(place - 32 * pixel, 32 * pixel - place);
     return static_cast<uint32_t>(pixel < size ? greater(32 - apart, 0) : 0);
   };
+  int32_t upper[kRun], lower[kRun];
+  uint32_t left[kRun], right[kRun], top[kRun], bottom[kRun];
+  uint32_t above[kRun][2], below[kRun][2];
   for (; count > 0; count -= kRun, x_steps += kRun, y_steps += kRun, out += kRun) {
     const int run = lesser(count, +kRun);
-    int32_t upper[kRun], lower[kRun];
-    uint32_t left[kRun], right[kRun], top[kRun], bottom[kRun];
     for (int at = 0; at < run; ++at) {
       const int32_t x = (x_start + x_steps[at]) >> 5, y = (y_start + y_steps[at]) >> 5;
       const int32_t column = inside(x >> 5, width - 1), row = inside(y >> 5, height - 1);
@@ -28,7 +29,6 @@ inline void warp_row(Picture picture, const int32_t* __restrict x_steps, const i
       upper[at] = row * width + column;
       lower[at] = upper[at] + (height > 1 ? width : 0);
     }
-    uint32_t above[kRun][2], below[kRun][2];
     for (int at = 0; at < run; ++at) {
       if (width > 1) {
         memcpy(above[at], picture.pixels + upper[at], sizeof above[at]);
