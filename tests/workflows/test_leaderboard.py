@@ -12,6 +12,7 @@ import pytest
 
 import fastfaceeval as ffe
 from fastfaceeval.cli import main
+from fastfaceeval.workflows import differences
 
 NOISE = {"best": 0.8, "close": 0.805, "poor": 2.0}
 AWKWARD = r"a_b & 50% #1 {x} ~^\ <b>|$ [y] é"
@@ -142,3 +143,10 @@ def test_compare_takes_the_shared_benchmarks_and_names_them(saved, capsys):
     assert "second is left out" in printed
     assert any(line.startswith("one: ") for line in printed.splitlines())
     assert len(ffe.compare(["best", "close"])) == 2
+
+
+def test_draws_that_are_infinite_in_both_results_are_passed_over():
+    own, theirs = np.random.default_rng(0).normal(0, 0.01, (2, 1, 1000)).astype(np.float32)
+    expected = differences._interval(0.1, own[:, 3:], theirs[:, 3:], None)
+    own[:, :3] = theirs[:, :3] = np.inf
+    assert differences._interval(0.1, own, theirs, None) == expected

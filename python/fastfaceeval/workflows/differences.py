@@ -89,12 +89,14 @@ def difference_of(results: Sequence[Result], at: int, name: str, pairing: Pairin
 
 
 def _interval(difference: float, own: NumpyArray, theirs: NumpyArray, trials: int | None) -> tuple[float, float]:
-    below, above = margins(theirs - own)
+    with np.errstate(invalid="ignore"):  # in a tiny set, some draws are infinite in both
+        changes = theirs - own
+    below, above = margins(changes)
     # A few trials that change sides give a bootstrap too little to resample.
     least = _LEAST_TRIALS / trials if trials else 0.0
     below = min(below, -least)
     above = max(above, least)
-    if np.mean(np.abs(difference + theirs[0] - own[0]) < _DRAW_ROUNDING) >= TAIL:
+    if np.mean(np.abs(difference + changes[0]) < _DRAW_ROUNDING) >= TAIL:
         # So many draws show no difference at all that no correction of the margins may exclude zero.
         below = min(below, -difference)
         above = max(above, -difference)
