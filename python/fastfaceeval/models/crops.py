@@ -1,6 +1,5 @@
 """From photos to a batch of a recogniser's input."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -101,9 +100,6 @@ def _key_points(model: Recogniser, photos: Sequence[Photo], faces: Sequence[Face
 def _crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence[float] | None) -> _Crop:
     """`affine` is that of the photo's own landmarks, if it has any."""
     pixels = decode(photo.content, photo.name)
-    is_plain = not (model.detector or model.network.takes_points or form.template in WITHOUT_WARP)
-    if is_plain and affine and math.isfinite(affine[0]):  # nothing reads the face's row then
-        return _Crop(pixels, affine, Face())
     kind = FACE
     if photo.landmarks is not None:
         row = np.concatenate([_UNKNOWN[:5] if photo.box is None else photo.box, photo.landmarks.ravel()])
