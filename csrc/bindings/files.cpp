@@ -19,7 +19,7 @@ std::optional<std::string> content_if_small(const std::string& path, int64_t mos
   return std::nullopt;
 }
 
-// Python gives up its lock eight times for each file, which beside other threads costs more than decoding a crop.
+// Python gives up its lock at each system call. Beside other threads, that costs nearly as much as decoding a crop.
 // None stands for a file that is large or cannot be read.
 py::list read_small_files(const std::vector<std::string>& paths, int64_t most_bytes) {
   std::vector<std::optional<std::string>> contents;

@@ -1,4 +1,4 @@
-"""Rows of one width, kept as one list of cells. A list for each row takes three times as long to make."""
+"""Rows of one width, kept as one list of cells. That is faster than making a list for each row."""
 
 from collections.abc import Iterator, Sequence
 from typing import overload
