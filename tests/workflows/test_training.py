@@ -82,7 +82,7 @@ def test_loaders():
 
 
 RANKS = """
-import numpy as np, torch
+import time, numpy as np, torch
 from torch.utils.data import DataLoader, DistributedSampler
 import fastfaceeval as ffe
 
@@ -96,6 +96,7 @@ for epoch in range(2):
         accumulator.add(batch)
     loader.sampler.set_epoch(9)
     assert np.array_equal(accumulator.gather()["embs"], rows)
+time.sleep(0.3)  # torch 2.6 can hang if its group is destroyed straight after any exchange
 torch.distributed.destroy_process_group()
 """
 
