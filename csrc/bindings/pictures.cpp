@@ -33,20 +33,24 @@ void warp(Array<uint32_t> pixels, Affine map, Array<uint32_t> warped) {
   warp_picture(picture, map, frame.width, frame.height, target);
 }
 
-// `views` takes the plain input, and the mirrored one if it has room for two.
-void prepare(Array<uint32_t> pixels, Affine map, bool bgr, bool channels_last, Triple mean, Triple deviation,
-             Array<float> views) {
-  const Picture picture = picture_of(pixels);
-  require(views.ndim() == 4 && (views.shape(0) == 1 || views.shape(0) == 2) && views.size() <= INT32_MAX &&
-              views.shape(channels_last ? 3 : 1) == 3,
+// `inputs` takes, for each picture, the plain input, and the mirrored one if it has room for two.
+void prepare(std::vector<Array<uint32_t>> pixels, std::vector<Affine> maps, bool bgr, bool channels_last, Triple mean,
+             Triple deviation, Array<float> inputs) {
+  require(inputs.ndim() == 5 && inputs.shape(0) == std::ssize(pixels) && maps.size() == pixels.size() &&
+              (inputs.shape(1) == 1 || inputs.shape(1) == 2) && inputs.shape(channels_last ? 4 : 2) == 3,
           "a network's input has the wrong shape");
+  const int64_t views = inputs.shape(1);
+  const int64_t height = inputs.shape(3 - channels_last), width = inputs.shape(4 - channels_last);
+  const int64_t values = 3 * height * width;
+  require(values <= INT32_MAX, "a network's input is too large");
+  std::vector<Picture> pictures;
+  for (const auto& one : pixels) pictures.push_back(picture_of(one));
   const InputFormat format{bgr, channels_last, {mean[0], mean[1], mean[2]}, {deviation[0], deviation[1], deviation[2]}};
-  const int height = static_cast<int>(views.shape(2 - channels_last));
-  const int width = static_cast<int>(views.shape(3 - channels_last));
-  float* const plain = views.mutable_data();
-  float* const mirrored = views.shape(0) == 2 ? plain + views.size() / 2 : nullptr;
+  float* plain = inputs.mutable_data();
   const py::gil_scoped_release released;
-  prepare_input(picture, map, width, height, format, plain, mirrored);
+  for (size_t at = 0; at < pictures.size(); ++at, plain += views * values) {
+    prepare_input(pictures[at], maps[at], width, height, format, plain, views == 2 ? plain + values : nullptr);
+  }
 }
 
 // The start of the Arrow C data interface's ArrowArray.
@@ -81,7 +85,7 @@ py::array_t<int64_t> suppress(Array<float> boxes, float most_overlap, bool plus_
 }  // namespace
 
 void bind_pictures(py::module_& module) {
-  module.def("prepare_input", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+  module.def("prepare_inputs", prepare, py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg().noconvert());
   module.def("warp_picture", warp, py::arg().noconvert(), py::arg(), py::arg().noconvert());
   module.def("resize_linear", resize, py::arg().noconvert(), py::arg(), py::arg());

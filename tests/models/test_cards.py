@@ -268,7 +268,7 @@ def test_torch_scales_as_the_native_code_does(torch, bgr, channels_last, views):
     scaling = Scaling(bgr, channels_last, (90, 110, 130), (50, 60, 70))
     expected = np.empty((3, views, *((5, 7, 3) if channels_last else (3, 5, 7))), np.float32)
     for picture, out in zip(pixels, expected, strict=True):
-        _core.prepare_input(picture, UNMOVED, *scaling, out)
+        _core.prepare_inputs([picture], [UNMOVED], *scaling, out[None])
     found = torch_card.scaled_views(torch.from_numpy(pixel_bytes(pixels)), scaling, views)
     np.testing.assert_array_equal(found.numpy(), np.concatenate(expected))
 

@@ -33,7 +33,7 @@ def test_the_warp_gives_opencvs_pixels(instruction_set, seed):
     warped = cv2.warpAffine(photo, affine.reshape(2, 3), (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     bgr, last, mean, std = seed % 2 == 1, seed % 3 == 1, np.float32([1, 100, 127.5]), np.float32([127.5, 3, 58])
     views = np.empty((2, height, width, 3) if last else (2, 3, height, width), np.float32)
-    _core.prepare_input(decoding.decode(photo, ""), affine, bgr, last, mean, std, views)
+    _core.prepare_inputs([decoding.decode(photo, "")], [affine], bgr, last, mean, std, views[None])
     scaled = ((warped[..., ::-1] if bgr else warped) - mean) / std
     np.testing.assert_array_equal(views if last else views.transpose(0, 2, 3, 1), [scaled, scaled[:, ::-1]])
 

@@ -269,7 +269,7 @@ def test_files_of_any_size_are_read_whole(tmp_path):
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
     found = ImageSet(str(tmp_path), list(contents)).read_several(range(len(contents)))
-    assert found == [(str(tmp_path / name), content) for name, content in contents.items()]
+    assert found == list(contents.values())
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ..io.image_sets import ImageSet, load_images, numbered_images
 from ..io.pair_lists import PairList
 from ..io.pair_protocols import read_protocol
 from ..models.crops import prepare
-from ..models.pipeline import photo_of
+from ..models.photos import photos_of
 from ..models.recogniser import Recogniser
 from ..protocols.pairs.protocol import evaluate_pairs
 from .folds import as_genuine
@@ -40,7 +40,7 @@ class View:
     def __getitem__(self, index: Any) -> Any:
         first, *rest = index if isinstance(index, tuple) else (index,)
         rows = np.arange(len(self))[first]
-        photos = [photo_of(self.images, row) for row in rows.ravel().tolist()]
+        photos = photos_of(self.images, rows.ravel().tolist())
         pixels = prepare(_recogniser(lambda batch: batch, self.shape[2:], mean=0, std=1), photos, 2).images[
             self._mirrored :: 2
         ]

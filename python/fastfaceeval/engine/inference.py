@@ -16,7 +16,8 @@ from ..metrics import devices
 from ..models.crops import DOUBTFUL_FACE, NO_FACE
 from ..models.decoding import decode
 from ..models.detector import FACE_COLUMNS, Detector
-from ..models.pipeline import embed_photos, photo_of
+from ..models.photos import photo_of
+from ..models.pipeline import embed_photos
 from ..models.preprocessing import check_one_alignment
 from ..models.recogniser import POINTS_UNUSED, Recogniser
 from ..models.streams import in_order

@@ -64,22 +64,29 @@ class ImageSet:
         return len(self.names)
 
     def place(self, row: int) -> str:
-        if self.named:
-            return os.path.join(self.source, self.names[row])
-        return f"{self.source}, image {self.names[row]} (counting from 0)"
+        return self.places([row])[0]
+
+    def places(self, rows: Sequence[int]) -> list[str]:
+        """Returns each image's path, or else words that say where it is."""
+        names = _taken(self.names, rows)
+        if not self.named:
+            return [f"{self.source}, image {name} (counting from 0)" for name in names]
+        return list(self._paths(names))
+
+    def _paths(self, names: Sequence[str]) -> Iterator[str]:
+        folder = os.path.join(self.source, "")
+        return (name if name.startswith("/") else folder + name for name in names)
 
     def read(self, row: int) -> Content:
-        if self.store is None:
-            return read_image_file(self.place(row))
-        return self.store.contents[row if self.slots is None else self.slots[row]]
+        return self.read_several([row])[0]
 
-    def read_several(self, rows: Sequence[int]) -> list[tuple[str, Content]]:
-        """Returns each image's place and content. Small files are read faster together."""
-        places = list(map(self.place, rows))
-        small: Sequence[bytes | None] = [None] * len(rows)
-        if self.store is None:
-            small = _core.read_small_files(list(map(os.fsencode, places)), _MOST_SMALL_BYTES)
-        return [(place, content or self.read(row)) for row, place, content in zip(rows, places, small, strict=True)]
+    def read_several(self, rows: Sequence[int]) -> list[Content]:
+        if self.store is not None:
+            contents = self.store.contents
+            return [contents[slot] for slot in (rows if self.slots is None else self.slots[rows].tolist())]
+        places = self.places(rows)
+        small = _core.read_small_files(places, _MOST_SMALL_BYTES)
+        return [content or read_image_file(place) for place, content in zip(places, small, strict=True)]
 
     def reading_order(self) -> NumpyArray:
         """Returns the rows as they are stored. Some formats are very slow in any other order."""
@@ -118,7 +125,7 @@ class ImageSet:
 
     def files(self) -> Iterator[PathLike]:
         """Returns the files that the images are read from."""
-        return map(self.place, range(len(self))) if self.store is None else iter(self.store.files)
+        return iter(self.store.files) if self.store else self._paths(self.names)
 
     def stamps(self) -> list[str]:
         """Returns texts that change whenever an image does."""
@@ -179,8 +186,8 @@ class ImageSet:
         return replace(self.part(rows), notes=())
 
 
-def _taken(names: Sequence[str], rows: NumpyArray) -> Sequence[str]:
-    return names[rows] if isinstance(names, PackedNames) else [names[row] for row in rows.tolist()]
+def _taken(names: Sequence[str], rows: Sequence[int] | NumpyArray) -> Sequence[str]:
+    return names[rows] if isinstance(names, PackedNames) else [names[row] for row in rows]
 
 
 def load_images(given: Any) -> ImageSet:

@@ -8,7 +8,8 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError, spell, spell_together
 from ..io.image_sets import ImageSet
-from .crops import Photo, prepare
+from .crops import prepare
+from .photos import Photo
 from .preprocessing import Preprocessing, other_forms
 from .recogniser import Recogniser
 

@@ -9,21 +9,16 @@ from .. import _core
 from ..arrays import NumpyArray
 from ..errors import InputError, spell
 from .alignment import MIRRORED_ORDER, UNMOVED, WITHOUT_WARP, sampling_maps, target_points, with_margin
+from .buffers import Buffers
 from .decoding import decode, resized
 from .detector import FACE_COLUMNS, Detector
+from .photos import Photo
 from .preprocessing import Preprocessing
 from .recogniser import Recogniser
 
 FACE, NO_FACE, DOUBTFUL_FACE = range(3)
 _UNKNOWN = np.full(FACE_COLUMNS, np.nan, np.float32)
-
-
-class Photo(NamedTuple):
-    name: str
-    content: bytes | NumpyArray
-    landmarks: NumpyArray | None  # NaN where a detector has found no face
-    box: NumpyArray | None = None  # and its score, where a detector has been run beforehand
-    key: bytes = b""  # equal for equal content and landmarks
+_PIXELS_TOGETHER = 100_000
 
 
 class Face(NamedTuple):
@@ -32,6 +27,9 @@ class Face(NamedTuple):
     kind: int = FACE
     row: NumpyArray = _UNKNOWN
     points: NumpyArray | None = None  # in the crop, as shares of its sides, if the model takes them
+
+
+_AS_GIVEN = Face()
 
 
 class Batch(NamedTuple):
@@ -50,15 +48,22 @@ class _Crop(NamedTuple):
     face: Face
 
 
-def prepare(model: Recogniser, photos: Sequence[Photo], views: int, form: Preprocessing | None = None) -> Batch:
+def prepare(
+    model: Recogniser,
+    photos: Sequence[Photo],
+    views: int,
+    form: Preprocessing | None = None,
+    buffers: Buffers | None = None,
+) -> Batch:
     """Gives each photo's plain view and, with two views, its mirror image."""
     form = form or model.preprocessing
-    images = np.empty((len(photos), views, *form.shape), np.float32)
+    images = (buffers or Buffers()).floats((len(photos), views, *form.shape))
     scaling = form.as_scaling
-    faces = []
-    for crop, out in zip(_crops(model, photos, form), images, strict=True):
-        faces.append(crop.face)
-        _core.prepare_input(crop.pixels, crop.affine, *scaling, out)
+    faces: list[Face] = []
+    for crops in _cacheable_groups(_crops(model, photos, form)):
+        pictures, affines, their_faces = zip(*crops, strict=True)
+        _core.prepare_inputs(pictures, affines, *scaling, images[len(faces) : len(faces) + len(crops)])
+        faces += their_faces
     return Batch(images.reshape(-1, *form.shape), _key_points(model, photos, faces, views), faces)
 
 
@@ -79,6 +84,21 @@ def _crops(model: Recogniser, photos: Sequence[Photo], form: Preprocessing) -> I
     for photo in photos:
         affine = None if photo.landmarks is None else next(maps)
         yield (_shared_crop if model.shared_crops and photo.key else _crop)(model, form, photo, affine)
+
+
+def _cacheable_groups(crops: Iterator[_Crop]) -> Iterator[list[_Crop]]:
+    """Taking the GIL back costs as much as scaling a crop, so one call takes as many as stay in a core's cache."""
+    group = []
+    pixels = 0
+    for crop in crops:
+        group.append(crop)
+        pixels += crop.pixels.size
+        if pixels >= _PIXELS_TOGETHER:
+            yield group
+            group = []
+            pixels = 0
+    if group:
+        yield group
 
 
 def _key_points(model: Recogniser, photos: Sequence[Photo], faces: Sequence[Face], views: int) -> NumpyArray | None:
@@ -107,7 +127,7 @@ def _crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence
         row = _detect(model, detector, photo, pixels)
         kind = DOUBTFUL_FACE if detector.doubts(row) else FACE
     else:
-        return _Crop(fitted(pixels, form, form.resize, photo.name), UNMOVED, Face())
+        return _Crop(fitted(pixels, form, form.resize, photo.name), UNMOVED, _AS_GIVEN)
     is_found = not (np.isnan(row[0]) and np.isnan(row[5]))
     if is_found and form.template in WITHOUT_WARP:
         return _cut_out(pixels, form, Face(kind, row))

@@ -22,10 +22,6 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_SEGMENT = struct.Struct(">HHBHHB")  # marker and length; then, in a frame, bits, height, width and channels
-_BASELINE_FRAME = 0xFFC0
-_SCAN = 0xFFDA
-_PLAIN_SEGMENTS = {_BASELINE_FRAME, 0xFFC4, 0xFFDB, 0xFFDD, 0xFFE0, 0xFFFE}  # tables, restarts, JFIF and comments
 
 
 def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
@@ -43,20 +39,15 @@ def decode(content: bytes | NumpyArray, name: str) -> NumpyArray:
 def _plain_jpeg(content: bytes) -> Image.Image | None:
     """A colour JPEG without metadata goes straight to the decoder: Pillow's own look at a crop's header takes a
     third as long as decoding it, and holds the GIL. None leaves anything else, and any message, to that."""
-    at = 2
-    size = (0, 0)
+    size = _core.plain_jpeg_size(content)
+    if size is None or not 0 < size[0] * size[1] <= MOST_PIXELS:
+        return None
+    image = Image.new("RGB", size, None)
     try:
-        while (segment := _SEGMENT.unpack_from(content, at))[0] in _PLAIN_SEGMENTS:
-            if segment[0] == _BASELINE_FRAME and segment[2] == 8 and segment[5] == 3:
-                size = segment[4], segment[3]
-            at += 2 + segment[1]
-        if content[:2] == b"\xff\xd8" and segment[0] == _SCAN and 0 < size[0] * size[1] <= MOST_PIXELS:
-            image = Image.new("RGB", size, None)
-            image.frombytes(content, "jpeg", ("RGB", ""))
-            return image
-    except (struct.error, ValueError, OSError):
-        pass
-    return None
+        image.frombytes(content, "jpeg", ("RGB", ""))
+    except (ValueError, OSError):
+        return None
+    return image
 
 
 def _upright(content: bytes) -> Image.Image:

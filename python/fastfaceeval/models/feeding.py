@@ -11,8 +11,10 @@ import numpy as np
 
 from ..io.stores.store import bytes_in
 from .answers import Answer
-from .crops import Batch, Face, Photo, prepare, prepare_crops
+from .buffers import Buffers
+from .crops import Batch, Face, prepare, prepare_crops
 from .long_runs import LongRun
+from .photos import Photo
 from .recogniser import Recogniser
 from .streams import batches, in_order
 
@@ -50,8 +52,10 @@ def embed_inputs(
 def _from_host(
     model: Recogniser, runner: Recogniser | LongRun, inputs: Iterable[Input], views: int, threads: int
 ) -> Generator[Finished, None, None]:
+    buffers = Buffers()
+
     def made_ready(some: list[Input]) -> _Prepared:
-        return _Prepared(some, prepare(model, [one.photo for one in some], views))
+        return _Prepared(some, prepare(model, [one.photo for one in some], views, buffers=buffers))
 
     def finished(ready: _Prepared) -> Finished:
         start = time.perf_counter()

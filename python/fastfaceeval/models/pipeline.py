@@ -12,18 +12,18 @@ from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
 from ..io.image_sets import ImageSet
-from ..io.stores.store import Content
 from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
 from .answers import Answer
 from .cache import Cache
-from .crops import FACE, NO_FACE, Photo, prepare
+from .crops import FACE, NO_FACE, prepare
 from .decoding import decode
 from .feeding import Input, embed_inputs
 from .long_runs import LongRun, is_long
+from .photos import Photo, photo_of, photos_of
 from .precision_check import check_precision
 from .recogniser import Recogniser
-from .repeats import KEY_BYTES, Repeats
+from .repeats import Repeats
 from .rows import Record, Records, Rows
 from .streams import batches, in_order
 from .whole_photos import embed_whole
@@ -49,24 +49,6 @@ class Embedded:
     inputs_run: int  # through the network, where a mirrored view is an input of its own
     network_seconds: float
     winograd_error: float | None  # if the graph was rewritten
-
-
-def photo_of(images: ImageSet, row: int) -> Photo:
-    return _photo(images, row, images.place(row), images.read(row))
-
-
-def _photo(images: ImageSet, row: int, place: str, content: Content) -> Photo:
-    landmarks = None if images.landmarks is None else images.landmarks[row]
-    return Photo(place, content, landmarks, None if images.boxes is None else images.boxes[row])
-
-
-def _keyed(photo: Photo) -> Photo:
-    content = photo.content
-    digest = hashlib.sha256(content if isinstance(content, bytes) else content.data)
-    digest.update(b"" if isinstance(content, bytes) else repr(content.shape).encode())
-    digest.update(b"\0" if photo.landmarks is None else photo.landmarks.tobytes() + b"\1")
-    digest.update(b"" if photo.box is None else photo.box.tobytes())
-    return Photo(photo.name, content, photo.landmarks, photo.box, digest.digest()[:KEY_BYTES])
 
 
 def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bool) -> Embedded:
@@ -105,7 +87,7 @@ def answer_on(model: Recogniser, images: ImageSet) -> NumpyArray:
     """Returns what shows a change to a model. The user's own code for finding faces answers only to real photos."""
     if not (model.network.takes_photos or (model.detector and model.detector.is_callable)):
         return model.answer
-    photos = [photo_of(images, row) for row in _spread(len(images), _ANSWERED_PHOTOS).tolist()]
+    photos = photos_of(images, _spread(len(images), _ANSWERED_PHOTOS).tolist())
     with model.network.in_use():
         if model.network.takes_photos:
             found = [answer.vectors for photo in photos if (answer := embed_whole(model, photo, 1))]
@@ -135,7 +117,8 @@ def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
     pairs = better_form.genuine_sample(images) if model.has_default_form else np.empty((0, 2), int)
     is_tried = np.isin(order, np.append(spread, pairs))
     is_read = is_tried | np.isin(order, _spread(len(images), unaligned.SAMPLE))
-    photos = {row: _keyed(photo_of(images, row)) for row in order[is_read].tolist()}
+    read = order[is_read].tolist()
+    photos = dict(zip(read, photos_of(images, read, keyed=True), strict=True))
     spread_photos = [photos[row] for row in spread.tolist()]
     sample.check_landmarks(spread_photos)
     if model.network.in_float32:
@@ -201,10 +184,8 @@ class _Run:
         """`known` has the photos of the rows, if they have been read."""
 
         def read_some(some: list[int]) -> list[Input]:
-            if known:
-                return [Input(row, known[row]) for row in some]
-            read = zip(some, self.images.read_several(some), strict=True)
-            return [Input(row, _keyed(_photo(self.images, row, *image))) for row, image in read]
+            photos = [known[row] for row in some] if known else photos_of(self.images, some, keyed=True)
+            return list(map(Input, some, photos))
 
         # Several readers hide the wait for each file. Packed images are read in order, by one.
         readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)

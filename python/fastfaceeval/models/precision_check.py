@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import InputError, spell
-from .crops import Photo, prepare
+from .crops import prepare
+from .photos import Photo
 from .recogniser import Recogniser
 
 LEAST_COSINE = 0.999

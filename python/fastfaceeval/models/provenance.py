@@ -19,6 +19,6 @@ def preparation_digest() -> str:
     """Covers the Python code, the decoders' version, and what the native warp makes of a fixed picture."""
     code = [path.read_bytes() for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
     picture = (np.arange(40 * 48, dtype=np.uint32) * np.uint32(2654435761)).reshape(40, 48)
-    warped = np.empty((2, 3, 32, 32), np.float32)
-    _core.prepare_input(picture, (1.3, -0.4, 3.7, 0.4, 1.3, -6.1), True, False, (1, 2, 3), (4, 5, 6), warped)
+    warped = np.empty((1, 2, 3, 32, 32), np.float32)
+    _core.prepare_inputs([picture], [(1.3, -0.4, 3.7, 0.4, 1.3, -6.1)], True, False, (1, 2, 3), (4, 5, 6), warped)
     return digest_of(f"{__version__} {PIL.__version__}".encode(), *code, warped)

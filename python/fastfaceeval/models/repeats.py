@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Iterator
 
-KEY_BYTES = 16
+from .photos import KEY_BYTES
+
 _EMPTY = -1
 
 

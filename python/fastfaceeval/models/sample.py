@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError, spell, spell_together
 from ..io.face_shape import likeness
-from .crops import Photo
 from .decoding import decode
+from .photos import Photo
 from .recogniser import Recogniser
 
 SAMPLE = 16

@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import NumpyArray, quotient
 from ..errors import spell
 from .alignment import WITHOUT_WARP, target_points
-from .crops import Photo, fitted
+from .crops import fitted
 from .decoding import as_rgb, decode
+from .photos import Photo
 from .preprocessing import PUBLISHED
 from .recogniser import Recogniser
 

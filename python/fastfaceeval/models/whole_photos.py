@@ -5,8 +5,8 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..errors import InputError
 from .answers import Answer, answer_among
-from .crops import Photo
 from .decoding import as_rgb, decode
+from .photos import Photo
 from .recogniser import Recogniser
 
 

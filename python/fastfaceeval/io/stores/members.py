@@ -15,7 +15,7 @@ from .packed_names import NamePacker, PackedNames
 from .store import Contents, Store
 
 _SUFFIXES = tuple(suffix.encode() for suffix in IMAGE_SUFFIXES)
-_HIDDEN = re.compile(rb"(?:^|/)(?:\.|__MACOSX)")
+_HIDDEN = re.compile(rb"/(?:\.|__MACOSX)")
 _LEADING_DOTS = re.compile(rb"(?:\.?/)*")
 
 
@@ -35,7 +35,7 @@ class Members:
         if not name.startswith(self._inside):
             return None
         name = name[len(self._inside) :]
-        return None if _HIDDEN.search(name) else name
+        return None if _HIDDEN.search(b"/" + name) else name
 
     def take(self, stored_name: bytes) -> bool:
         """Returns whether a file is one of the images, and if so keeps its name."""

@@ -17,6 +17,8 @@ Reader: TypeAlias = Callable[[int, int], bytes]
 """Takes a size and an offset, as `os.pread` does. It gives fewer bytes only at the end of the file."""
 
 _MOST_OPEN_FILES = 16
+_MOST_BYTES_AHEAD = 1 << 18
+_MOST_BYTES_SKIPPED = 1 << 14
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7z": "lzma"}
 
 
@@ -52,6 +54,30 @@ def unpacking_reader(path: Path) -> Reader:
     return read
 
 
+def reading_ahead(read: Reader) -> Reader:
+    """Serves a run of small reads from a few large ones. It reads no further ahead than the run has come."""
+    state = 0, b"", 0, 0  # one tuple, so that threads can share it
+
+    def read_buffered(size: int, offset: int) -> bytes:
+        nonlocal state
+        block_start, block, run_start, run_end = state
+        if not 0 <= offset - run_end <= _MOST_BYTES_SKIPPED:
+            run_start = offset
+        at = offset - block_start
+        if at < 0 or at + size > len(block):
+            kept = block[at:] if at >= 0 else b""
+            if size > _MOST_BYTES_AHEAD:
+                return kept + read(size - len(kept), offset + len(kept))
+            ahead = min(offset - run_start, _MOST_BYTES_AHEAD)
+            block = kept + read(size + ahead - len(kept), offset + len(kept))
+            block_start = offset
+            at = 0
+        state = block_start, block, run_start, offset + size
+        return block[at : at + size]
+
+    return read_buffered
+
+
 class Spans:
     """Each span is added to the file that was begun last. Only a few of the files are open at once."""
 
@@ -60,7 +86,7 @@ class Spans:
         self.starts = array("q")
         self.sizes = array("I")
         self._firsts: list[int] = []
-        self._reader = functools.lru_cache(_MOST_OPEN_FILES)(open_reader)
+        self._reader = functools.lru_cache(_MOST_OPEN_FILES)(lambda path: reading_ahead(open_reader(path)))
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from ... import _core
 from ...arrays import NumpyArray
 from ...errors import InputError
 from ..columns import Input
@@ -17,13 +17,15 @@ from .spans import Reader, Spans, unpacking_reader
 from .store import Contents, Store, damaged
 
 _BLOCK = 512
+_END = bytes(_BLOCK)
 _FILE_KINDS = b"0\x007"
 _LINK_KINDS = b"12S"  # and sparse files
-_EXTENDED_HEADER = ord("x")
-_LONG_NAME = ord("L")
+_EXTENDED_HEADER = b"x"
+_LONG_NAME = b"L"
+_LONG_LINK_TARGET = b"K"
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_LABEL_BYTES = 1024
-_ADLER_MODULUS = 65521
+_MOST_SIZE_DIGITS = 18
 _OVERRIDE = re.compile(rb"^\d+ (path|size)=(.*)$", re.MULTILINE)
 _LABEL_ENDING = b".cls"
 
@@ -92,19 +94,19 @@ def _files(path: Path, read: Reader) -> Iterator[tuple[bytes, int, int]]:
     """Returns each file's name, offset and size."""
     start = 0
     overrides: dict[bytes, bytes] = {}
-    while (header := read(_BLOCK, start)) != bytes(_BLOCK):
-        try:
-            size = _checked_size(header, overrides.get(b"size"))
-        except ValueError:
-            raise damaged(path, f"there is no tar header at byte {start:,}") from None
+    while (block := read(_BLOCK, start)) != _END:
+        if (header := _core.tar_header(block)) is None:
+            raise damaged(path, f"there is no tar header at byte {start:,}")
+        kind, name, size = header
         start += _BLOCK
-        kind = header[156]
         if kind in (_EXTENDED_HEADER, _LONG_NAME):
             text = read(min(size, _MOST_HEADER_BYTES), start)
             overrides.update({b"path": text.rstrip(b"\0")} if kind == _LONG_NAME else _OVERRIDE.findall(text))
-        elif kind != ord("K"):  # a link's long target
-            name = overrides.get(b"path") or _name_in(header)
-            overrides = {}
+        elif kind != _LONG_LINK_TARGET:
+            if overrides:
+                name = overrides.get(b"path") or name
+                size = _stated_size(path, overrides[b"size"]) if overrides.get(b"size") else size
+                overrides = {}
             if kind in _FILE_KINDS and not name.endswith(b"/"):
                 yield name, start, size
             elif kind in _LINK_KINDS and is_image_name(name):
@@ -117,24 +119,7 @@ def _files(path: Path, read: Reader) -> Iterator[tuple[bytes, int, int]]:
         start += len(rest)
 
 
-def _checked_size(header: bytes, override: bytes | None) -> int:
-    # The low half of Adler's checksum is one more than the sum of the bytes. The sum's own field counts as blanks.
-    total = (zlib.adler32(header) & 0xFFFF) - 1 - sum(header[148:156]) + 8 * ord(" ")
-    if len(header) < _BLOCK or (total - int(header[148:156].strip(b" \0"), 8)) % _ADLER_MODULUS:
-        raise ValueError
-    if override:
-        size = int(override)
-    elif header[124] == 0x80:
-        size = int.from_bytes(header[125:136], "big")
-    else:
-        size = int(header[124:136].strip(b" \0") or b"0", 8)
-    if not 0 <= size < 1 << 60:
-        raise ValueError
-    return size
-
-
-def _name_in(header: bytes) -> bytes:
-    name = header[:100].partition(b"\0")[0]
-    if header[345] and header[257:263] == b"ustar\0":
-        return header[345:500].partition(b"\0")[0] + b"/" + name
-    return name
+def _stated_size(path: Path, text: bytes) -> int:
+    if not (text.isdigit() and len(text) <= _MOST_SIZE_DIGITS):
+        raise damaged(path, "an extended header states an impossible size")
+    return int(text)

@@ -94,7 +94,7 @@ class GraphDetector:
                 arrays = network.run(sent)
         else:
             batch = np.empty((1, height, width, 3) if network.channels_last else (1, 3, height, width), np.float32)
-            _core.prepare_input(pixels, UNMOVED, *scaling, batch)
+            _core.prepare_inputs([pixels], [UNMOVED], *scaling, batch[None])
             arrays = network.run(_filling(network, batch))
         named = {name: (one[0] if one.ndim > 2 else one).astype(np.float32, copy=False) for name, one in arrays.items()}
         return Outputs(named, width, height, self._metadata)

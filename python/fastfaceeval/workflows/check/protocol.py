@@ -24,7 +24,8 @@ from ...metrics.api import pair_scores
 from ...metrics.counts import d_prime
 from ...metrics.roc import build_roc
 from ...models.crops import prepare
-from ...models.pipeline import UnusableEmbedding, embed_photos, photo_of
+from ...models.photos import photos_of
+from ...models.pipeline import UnusableEmbedding, embed_photos
 from ...models.preprocessing import Preprocessing, other_forms
 from ...models.recogniser import Recogniser
 from ...protocols.pairs.images import images_for
@@ -131,7 +132,7 @@ def _are_crops(model: Recogniser, photos: ImageSet) -> bool:
 def _crops(model: Recogniser, sample: Sample) -> NumpyArray:
     shown = sample.pairs[np.unique(np.linspace(0, len(sample.pairs) - 1, SHEET_PAIRS).astype(int))].ravel()
     plain = replace(model.preprocessing, colour="rgb", mean=(0, 0, 0), std=(1, 1, 1), channels_last=True)
-    return prepare(model, [photo_of(sample.photos, row) for row in shown], 1, plain).images.astype(np.uint8)
+    return prepare(model, photos_of(sample.photos, list(shown)), 1, plain).images.astype(np.uint8)
 
 
 def _with_faces(run: Run, sample: Sample) -> Sample:

@@ -159,7 +159,7 @@ class Runner:
 def _try_preparing(model: Any, images: "ImageSet") -> None:
     """Shows at once if the images cannot be decoded, or lack an alignment."""
     from ...models.crops import prepare
-    from ...models.pipeline import photo_of
+    from ...models.photos import photo_of
 
     prepare(model, [photo_of(images, int(images.reading_order()[0]))], 1)
 
