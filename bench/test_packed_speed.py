@@ -4,10 +4,10 @@ import os
 import shutil
 import struct
 import sys
-import time
+import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pyarrow
 import pytest
 from pyarrow import parquet
@@ -19,6 +19,7 @@ import networks as nw
 from packing import write_tar, write_zip
 
 COUNT, SHARDS, EACH = 1_000_000, 10, 50
+ROUNDS = 3
 JPEGS = [nw.encoded(crop, "JPEG") for crop in nw.crops()]
 
 
@@ -81,27 +82,32 @@ def unpacked(folder):
         (folder / name(at)).write_bytes(image(at))
 
 
-def embed(write, folder):
-    """Returns the seconds, the peak megabytes and the embeddings."""
-    (images := folder / "images").mkdir()
-    write(images)
+def embed(images, output):
+    """Returns the peak megabytes and the embeddings' checksum."""
+    model = nw.write_onnx(output.with_name("model.onnx"))
+    peak = peak_megabytes("embed", images, "--model", model, "--no-cache", "-o", output)
+    with zipfile.ZipFile(output) as arrays:
+        return peak, arrays.getinfo("embs.npy").CRC
+
+
+@contextmanager
+def written(write, folder):
+    write(folder)
     os.sync()
-    model = nw.write_onnx(folder / "model.onnx")
-    start = time.perf_counter()
-    peak = peak_megabytes("embed", images, "--model", model, "--no-cache", "-o", folder / "faces.npz")
-    measured = time.perf_counter() - start, peak, np.load(folder / "faces.npz")["embs"]
+    yield folder
     shutil.rmtree(folder)
-    return measured
 
 
 @pytest.fixture(scope="module")
-def from_a_folder(tmp_path_factory):
-    return embed(unpacked, tmp_path_factory.mktemp("unpacked"))
+def loose_files(tmp_path_factory):
+    with written(unpacked, tmp_path_factory.mktemp("unpacked")) as folder:
+        yield folder
 
 
 @pytest.mark.parametrize("write", [recordio, zip_archive, tar_archive, webdataset, parquet_files, arrow_files])
-def test_a_million_images(record_property, from_a_folder, tmp_path, write):
-    seconds, peak, embeddings = embed(write, tmp_path)
-    folder_seconds, folder_peak, expected = from_a_folder
-    record_property(write.__name__, f"{seconds:.0f} s, {peak} MB; a folder {folder_seconds:.0f} s, {folder_peak} MB")
-    assert np.array_equal(embeddings, expected)
+def test_packed_images_against_a_folder(race, record_property, loose_files, tmp_path_factory, tmp_path, write):
+    output = tmp_path / "faces.npz"
+    with written(write, tmp_path_factory.mktemp("packed")) as packed:
+        ours, folder = race(lambda: embed(packed, output), lambda: embed(loose_files, output), 1, rounds=ROUNDS)
+    record_property(f"Peak of {write.__name__}", f"{ours[0]} MB; a folder {folder[0]} MB")
+    assert ours[1] == folder[1]

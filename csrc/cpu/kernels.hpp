@@ -160,7 +160,8 @@ struct Kernels {
   // Pixel i samples at start + steps[i], in 1/1024 pixel.
   void (*warp_row)(Picture picture, const int32_t* x_steps, const int32_t* y_steps, int32_t x_start, int32_t y_start,
                    int count, uint32_t* out);
-  void (*scale_row)(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out);
+  void (*scale_row)(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out,
+                    float* mirrored);
   void (*convolve)(const Convolution& layer, float* scratch);
 
   // The trials' total weight in each of kDrawsTogether draws, as cpu/resampling.hpp defines it.

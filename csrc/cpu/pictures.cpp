@@ -47,16 +47,16 @@ class Warp {
         unmoved_(map == Affine{1, 0, 0, 0, 1, 0} && width <= picture.width && height <= picture.height),
         x_steps_(width),
         y_steps_(width) {
+    if (unmoved_) return;
     for (int x = 0; x < width; ++x) x_steps_[x] = fixed_point(map[0] * x), y_steps_[x] = fixed_point(map[3] * x);
   }
 
-  void row(int y, uint32_t* out) const {
-    if (unmoved_) {
-      std::copy_n(picture_.pixels + int64_t{y} * picture_.width, width_, out);
-      return;
-    }
+  // Returns the picture's own row if nothing moves, and else fills `out`.
+  const uint32_t* row(int y, uint32_t* out) const {
+    if (unmoved_) return picture_.pixels + int64_t{y} * picture_.width;
     kernels().warp_row(picture_, x_steps_.data(), y_steps_.data(), fixed_point(map_[1] * y + map_[2]) + 16,
                        fixed_point(map_[4] * y + map_[5]) + 16, width_, out);
+    return out;
   }
 
  private:
@@ -88,7 +88,9 @@ void resize_linear(Picture picture, int width, int height, uint32_t* resized) {
 
 void warp_picture(Picture picture, const Affine& map, int width, int height, uint32_t* warped) {
   const Warp warp(picture, map, width, height);
-  for (int y = 0; y < height; ++y) warp.row(y, warped + int64_t{y} * width);
+  for (int y = 0; y < height; ++y, warped += width) {
+    if (const uint32_t* row = warp.row(y, warped); row != warped) std::copy_n(row, width, warped);
+  }
 }
 
 void prepare_input(Picture picture, const Affine& map, int width, int height, const InputFormat& format, float* plain,
@@ -96,13 +98,10 @@ void prepare_input(Picture picture, const Affine& map, int width, int height, co
   const Warp warp(picture, map, width, height);
   const int64_t plane = int64_t{width} * height, pitch = format.channels_last ? 3 * width : width;
   const Kernels& simd = kernels();
-  std::vector<uint32_t> row(width);
+  std::vector<uint32_t> scratch(width);
   for (int y = 0; y < height; ++y) {
-    warp.row(y, row.data());
-    simd.scale_row(row.data(), width, format, plane, plain + y * pitch);
-    if (!mirrored) continue;
-    std::reverse(row.begin(), row.end());
-    simd.scale_row(row.data(), width, format, plane, mirrored + y * pitch);
+    simd.scale_row(warp.row(y, scratch.data()), width, format, plane, plain + y * pitch,
+                   mirrored ? mirrored + y * pitch : nullptr);
   }
 }
 

@@ -1,6 +1,7 @@
 """Packed images give what their unpacked folder gives. Those in stored/packed were written by the real libraries."""
 
 import json
+import os
 import pickle
 import shutil
 import tarfile
@@ -136,6 +137,32 @@ def test_an_archive_is_its_folder(names, archive, folder):
     nw.write_pairs(Path("pairs.txt"), names)
     packed, plain = (ffe.evaluate_pairs("pairs.txt", images=one, model="m.onnx") for one in (archive, "photos"))
     assert packed.metrics == plain.metrics
+
+
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_images_after_a_member_of_more_than_8_gib(form):
+    video = tarfile.TarInfo("a.mp4")
+    video.size = 9 << 30
+    with open("big.tar", "wb") as file:
+        file.write(video.tobuf(form))
+        file.seek(video.size, os.SEEK_CUR)  # which leaves a hole, and takes no disk
+        file.write(write_tar("rest.tar", {"b.png": PNGS[0]}).read_bytes())
+    assert np.array_equal(pixels("big.tar"), CROPS[:1])
+
+
+def test_a_flipped_bit_anywhere_in_a_tar_header():
+    whole = write_tar("a.tar", {"a.png": PNGS[0]}).read_bytes()
+    for at in range(512):
+        Path("a.tar").write_bytes(whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1 :])
+        with pytest.raises(ffe.InputError, match="no tar header at byte 0"):
+            load_images("a.tar")
+
+
+def test_a_lazy_path_is_never_replaced(names):
+    shutil.copy(f"photos/{names[0]}", "image.npz")
+    with pytest.raises(ffe.InputError, match="is an input"):
+        ffe.embed([(f"photos/{names[1]}", 0), ("image.npz", 1)], "m.onnx", save_embeddings="image.npz")
+    assert Path("image.npz").read_bytes() == PNGS[0]
 
 
 def test_zip64(names, monkeypatch):

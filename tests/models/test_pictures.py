@@ -90,6 +90,14 @@ def test_jpegs_give_opencvs_pixels(options):
     )
 
 
+def test_a_jpeg_is_plain_only_once_its_scan_begins():
+    content = nw.encoded(nw.crops()[0][:, :9], "JPEG")
+    sizes = [_core.plain_jpeg_size(content[:end]) for end in range(len(content))]
+    scan = content.index(b"\xff\xda")
+    assert set(sizes[: scan + 2]) == {None}
+    assert set(sizes[scan + 14 :]) == {(9, 16)}
+
+
 def test_an_image_larger_than_pillows_blocks():
     photo = np.tile(nw.crops()[0], (140, 150, 1))
     np.testing.assert_array_equal(decoded(nw.encoded(photo, "BMP")), photo)

@@ -1,5 +1,7 @@
 """Repeats, the cache, the sample check and misses."""
 
+import hashlib
+import itertools
 import os
 import sqlite3
 import stat
@@ -12,8 +14,9 @@ import pytest
 
 import fastfaceeval as ffe
 import networks as nw
-from fastfaceeval.io.image_sets import ImageSet
+from fastfaceeval.io.image_sets import ImageSet, numbered_images
 from fastfaceeval.models import cache, provenance
+from fastfaceeval.models.photos import photos_of
 
 CROPS = nw.crops(30)
 
@@ -279,3 +282,38 @@ def test_what_is_no_file_is_named(tmp_path, make, cause):
     make(tmp_path / "a.png")
     with pytest.raises(ffe.InputError, match=rf"a\.png: .*{cause}"):
         ImageSet(str(tmp_path), ["a.png"]).read_several([0])
+
+
+def test_a_model_may_keep_its_input():
+    crops = np.random.default_rng(0).integers(256, size=(400, 16, 16, 3), dtype=np.uint8)
+    kept = []
+
+    def forward(batch):
+        kept.append((batch[::2, 0], batch[::2, 0].copy()))
+        return nw.forward(batch)
+
+    ffe.embed(crops, ffe.Recogniser(forward, size=16, sample_check=False))
+    assert all(np.array_equal(view, copy) for view, copy in kept)
+
+
+@pytest.mark.parametrize("later", [lambda vectors: vectors[:, :-1], lambda vectors: (vectors, vectors[:, 0])])
+@pytest.mark.parametrize("call", [1, 2])
+def test_outputs_that_change_their_width(later, call):
+    calls = itertools.count()
+    model = ffe.Recogniser(lambda batch: (later if next(calls) >= call else np.array)(nw.forward(batch)), size=16)
+    with pytest.raises(ffe.InputError, match=", and then "):
+        ffe.embed(CROPS, model)
+
+
+def test_work_before_a_bad_image_is_kept(model):
+    options = {"sample_check": False, "threads": 1}
+    with pytest.raises(ffe.InputError, match="not an image"):
+        cached([*CROPS[:64], b"?"], model, **options)
+    assert cached(CROPS[:64], model, **options) == 64
+
+
+@pytest.mark.parametrize("size", [0, 2047, 2048, 5000, 1 << 14, (1 << 14) + 1])
+def test_a_key_covers_the_whole_content(size):
+    content = np.random.default_rng(size).bytes(size)
+    (photo,) = photos_of(numbered_images("", [content]), [0], keyed=True)
+    assert photo.key == hashlib.sha256(content + b"\0").digest()[:16]

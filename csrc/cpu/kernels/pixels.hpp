@@ -52,21 +52,22 @@ inline void warp_row(Picture picture, const int32_t* __restrict x_steps, const i
 
 template <int Step>
 void scale_channel(const uint32_t* __restrict pixels, int count, int shift, float mean, float deviation,
-                   float* __restrict out) {
+                   float* __restrict out, float* __restrict mirrored) {
   for (int at = 0; at < count; ++at) {
     out[at * Step] = (static_cast<float>(static_cast<int32_t>(pixels[at] >> shift & 255)) - mean) / deviation;
   }
+  if (!mirrored) return;
+  for (int at = 0; at < count; ++at) mirrored[at * Step] = out[(count - 1 - at) * Step];
 }
 
-inline void scale_row(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out) {
+inline void scale_row(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out,
+                      float* mirrored) {
   for (int channel = 0; channel < 3; ++channel) {
     const int shift = 8 * (format.bgr ? 2 - channel : channel);
     const float mean = format.mean[channel], deviation = format.deviation[channel];
-    if (format.channels_last) {
-      scale_channel<3>(pixels, count, shift, mean, deviation, out + channel);
-    } else {
-      scale_channel<1>(pixels, count, shift, mean, deviation, out + channel * plane);
-    }
+    const int64_t first = format.channels_last ? channel : channel * plane;
+    const auto scale = format.channels_last ? scale_channel<3> : scale_channel<1>;
+    scale(pixels, count, shift, mean, deviation, out + first, mirrored ? mirrored + first : nullptr);
   }
 }
 

@@ -29,8 +29,23 @@ class Answer(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Answer"]) -> "Answer":
+        if len(parts) == 1:
+            return parts[0]
+        for part in parts[1:]:
+            check_same_width(parts[0].vectors.shape[1], part.vectors.shape[1])
+            check_same_extras(parts[0].widths, part.widths)
         extras = {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras}
         return cls(np.concatenate([part.vectors for part in parts]), extras)
+
+
+def check_same_width(earlier: int, later: int) -> None:
+    if earlier != later:
+        raise InputError(f"the model gave outputs of {earlier} dimensions, and then of {later}")
+
+
+def check_same_extras(earlier: dict[str, int], later: dict[str, int]) -> None:
+    if earlier != later:
+        raise InputError(f"the model's further outputs had the widths {earlier}, and then {later}")
 
 
 def answer_among(outputs: Outputs, count: int, wanted: int | None, name: str) -> Answer:
@@ -47,11 +62,19 @@ def answer_among(outputs: Outputs, count: int, wanted: int | None, name: str) ->
         advice = f"choose one with {choice}, counted from 0" if fitting else f"expected ({count}, dimensions)"
         shapes = ", ".join(str(one.shape) for one in arrays) or "none"
         raise InputError(f"{name}: for {count} images it gives outputs of the shapes {shapes}; {advice}")
-    with np.errstate(all="ignore"):
-        rows = {
-            key: one.reshape(count, -1).astype(np.float32)
-            for at, (key, one) in enumerate(outputs.items())
-            if at == chosen[0] or (one.shape[:1] == (count,) and 0 < one.size <= count * MOST_EXTRA_VALUES)
-        }
+    rows = {
+        key: _as_rows(one, count)
+        for at, (key, one) in enumerate(outputs.items())
+        if at == chosen[0] or (one.shape[:1] == (count,) and 0 < one.size <= count * MOST_EXTRA_VALUES)
+    }
     vectors = rows.pop(list(outputs)[chosen[0]])
     return Answer(vectors, {re.sub(r"\W+", "_", key).strip("_"): values for key, values in rows.items()})
+
+
+def _as_rows(output: NumpyArray, count: int) -> NumpyArray:
+    """Returns a copy, since a model may write each answer to the same memory."""
+    rows = output.reshape(count, -1)
+    if rows.dtype == np.float32:
+        return rows.copy()
+    with np.errstate(all="ignore"):
+        return rows.astype(np.float32)

@@ -21,49 +21,44 @@ from .streams import batches, in_order
 _TOGETHER = 32  # enough images that handing them to a thread costs little
 
 
-class Input(NamedTuple):
-    row: int
-    photo: Photo
-
-
 class Finished(NamedTuple):
-    """`answer` has a row for each view of each input, and took the network this many `seconds`."""
+    """`answer` has a row for each view of each photo, and took the network this many `seconds`."""
 
-    inputs: list[Input]
+    photos: list[Photo]
     faces: list[Face]
     answer: Answer
     seconds: float
 
 
 class _Prepared(NamedTuple):
-    inputs: list[Input]
+    photos: list[Photo]
     batch: Batch
 
 
-def embed_inputs(
-    model: Recogniser, inputs: Iterable[Input], views: int, threads: int, long_run: LongRun | None = None
+def embed_in_batches(
+    model: Recogniser, photos: Iterable[Photo], views: int, threads: int, long_run: LongRun | None = None
 ) -> Generator[Finished, None, None]:
     """Close it to stop the threads."""
     if model.network.send is not None and model.batch % views == 0:
-        return _on_card(model, inputs, views, threads)
-    return _from_host(model, long_run or model, inputs, views, threads)
+        return _on_card(model, photos, views, threads)
+    return _from_host(model, long_run or model, photos, views, threads)
 
 
 def _from_host(
-    model: Recogniser, runner: Recogniser | LongRun, inputs: Iterable[Input], views: int, threads: int
+    model: Recogniser, runner: Recogniser | LongRun, photos: Iterable[Photo], views: int, threads: int
 ) -> Generator[Finished, None, None]:
     buffers = Buffers()
 
-    def made_ready(some: list[Input]) -> _Prepared:
-        return _Prepared(some, prepare(model, [one.photo for one in some], views, buffers=buffers))
+    def made_ready(some: list[Photo]) -> _Prepared:
+        return _Prepared(some, prepare(model, some, views, buffers=buffers))
 
     def finished(ready: _Prepared) -> Finished:
         start = time.perf_counter()
         answer = runner.embed(ready.batch.images, ready.batch.points)
-        return Finished(ready.inputs, ready.batch.faces, answer, time.perf_counter() - start)
+        return Finished(ready.photos, ready.batch.faces, answer, time.perf_counter() - start)
 
     whole_batches = runner.batch * math.ceil(_TOGETHER / runner.batch)
-    groups = batches(inputs, math.ceil(whole_batches / views))
+    groups = batches(photos, math.ceil(whole_batches / views))
     weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
     if model.network.streams:
         yield from in_order(lambda some: finished(made_ready(some)), groups, threads, weigh)
@@ -72,16 +67,16 @@ def _from_host(
         yield from map(finished, prepared)  # on the caller's thread, which has the runtime's settings
 
 
-def _on_card(model: Recogniser, inputs: Iterable[Input], views: int, threads: int) -> Generator[Finished, None, None]:
+def _on_card(model: Recogniser, photos: Iterable[Photo], views: int, threads: int) -> Generator[Finished, None, None]:
     """Each crop goes up once, as bytes. Two threads take turns, so one batch is sent while the other runs."""
     turn = threading.Lock()
 
-    def made_ready(some: list[Input]) -> _Prepared:
-        batch = prepare_crops(model, [one.photo for one in some], views)
-        return _Prepared([Input(row, photo._replace(content=b"")) for row, photo in some], batch)
+    def made_ready(some: list[Photo]) -> _Prepared:
+        batch = prepare_crops(model, some, views)
+        return _Prepared([photo._replace(content=b"") for photo in some], batch)
 
     def finished(parts: list[_Prepared]) -> Finished:
-        some = [one for part in parts for one in part.inputs]
+        some = [one for part in parts for one in part.photos]
         images = model.send(np.concatenate([part.batch.images for part in parts]), views)
         listed = [part.batch.points for part in parts if part.batch.points is not None]
         points = np.concatenate(listed) if listed else None
@@ -94,9 +89,9 @@ def _on_card(model: Recogniser, inputs: Iterable[Input], views: int, threads: in
     photos_in_batch = model.batch // views
     together = math.gcd(photos_in_batch, _TOGETHER)
     weigh = _weigher(4 * math.prod(model.preprocessing.size))
-    with closing(in_order(made_ready, batches(inputs, together), threads, weigh)) as prepared:
+    with closing(in_order(made_ready, batches(photos, together), threads, weigh)) as prepared:
         yield from in_order(finished, batches(prepared, photos_in_batch // together), 2)
 
 
-def _weigher(prepared_bytes: int) -> Callable[[list[Input]], int]:
-    return lambda some: sum(bytes_in(one.photo.content) for one in some) + len(some) * prepared_bytes
+def _weigher(prepared_bytes: int) -> Callable[[list[Photo]], int]:
+    return lambda some: sum([bytes_in(one.content) for one in some]) + len(some) * prepared_bytes

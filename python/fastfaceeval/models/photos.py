@@ -14,6 +14,7 @@ _MOST_BYTES_IN_PIECES = 1 << 14
 
 
 class Photo(NamedTuple):
+    row: int  # in its set
     name: str
     content: Content
     landmarks: NumpyArray | None  # NaN where a detector has found no face
@@ -30,7 +31,7 @@ def photos_of(images: ImageSet, rows: list[int], keyed: bool = False) -> list[Ph
     landmarks = _taken(images.landmarks, rows)
     boxes = _taken(images.boxes, rows)
     keys = map(_key, contents, landmarks, boxes) if keyed else [b""] * len(rows)
-    return list(map(Photo, images.places(rows), contents, landmarks, boxes, keys))
+    return list(map(Photo, rows, images.places(rows), contents, landmarks, boxes, keys))
 
 
 def _taken(values: NumpyArray | None, rows: list[int]) -> Sequence[NumpyArray | None]:

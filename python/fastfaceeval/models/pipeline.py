@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -14,23 +15,27 @@ from ..errors import InputError
 from ..io.image_sets import ImageSet
 from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
-from .answers import Answer
+from .answers import Answer, check_same_extras
 from .cache import Cache
 from .crops import FACE, NO_FACE, prepare
 from .decoding import decode
-from .feeding import Input, embed_inputs
+from .feeding import Finished, embed_in_batches
 from .long_runs import LongRun, is_long
 from .photos import Photo, photo_of, photos_of
 from .precision_check import check_precision
 from .recogniser import Recogniser
 from .repeats import Repeats
 from .rows import Record, Records, Rows
-from .streams import batches, in_order
+from .streams import batches, bursts, in_order
 from .whole_photos import embed_whole
 
 READ_TOGETHER = 32
 MOST_READERS = 4
 _ANSWERED_PHOTOS = 4
+# Keeping a fast model's batches one by one would cost as much as feeding it.
+_SECONDS_KEPT_TOGETHER = 0.02
+_PHOTOS_KEPT_TOGETHER = 128
+_BYTES_KEPT_TOGETHER = 1 << 19
 
 
 class UnusableEmbedding(InputError):
@@ -117,8 +122,7 @@ def _try_sample(run: "_Run", order: NumpyArray) -> tuple[NumpyArray, list[str]]:
     pairs = better_form.genuine_sample(images) if model.has_default_form else np.empty((0, 2), int)
     is_tried = np.isin(order, np.append(spread, pairs))
     is_read = is_tried | np.isin(order, _spread(len(images), unaligned.SAMPLE))
-    read = order[is_read].tolist()
-    photos = dict(zip(read, photos_of(images, read, keyed=True), strict=True))
+    photos = {photo.row: photo for photo in photos_of(images, order[is_read].tolist(), keyed=True)}
     spread_photos = [photos[row] for row in spread.tolist()]
     sample.check_landmarks(spread_photos)
     if model.network.in_float32:
@@ -157,6 +161,11 @@ def _check_once(run: "_Run", name: str, photos: list[Photo], check: Callable[[],
         run.cache.keep(key, b"")
 
 
+def _is_enough_to_keep(parts: list[Finished]) -> bool:
+    photos = len(parts) * len(parts[0].photos)
+    return photos >= _PHOTOS_KEPT_TOGETHER or len(parts) * parts[0].answer.vectors.nbytes >= _BYTES_KEPT_TOGETHER
+
+
 class _Run:
     def __init__(
         self,
@@ -170,6 +179,7 @@ class _Run:
         self._context = context
         self._long_run = long_run
         self._entered = 0
+        self._has_answered = False
         self.model = model
         self.images = images
         self.cache = cache
@@ -183,76 +193,87 @@ class _Run:
     def cover(self, rows: Sequence[int] | NumpyArray, known: dict[int, Photo] | None = None) -> None:
         """`known` has the photos of the rows, if they have been read."""
 
-        def read_some(some: list[int]) -> list[Input]:
-            photos = [known[row] for row in some] if known else photos_of(self.images, some, keyed=True)
-            return list(map(Input, some, photos))
+        def read_some(some: list[int]) -> list[Photo]:
+            return [known[row] for row in some] if known else photos_of(self.images, some, keyed=True)
 
         # Several readers hide the wait for each file. Packed images are read in order, by one.
         readers = 1 if self.images.store else min(self._context.threads, MOST_READERS)
         embed = self._embed_whole if self.model.network.takes_photos else self._embed_crops
         with closing(in_order(read_some, batches(map(int, rows), READ_TOGETHER), readers)) as read:
-            embed(self._unknown(read))
+            embed(chain.from_iterable(map(self._unknown, self._counted(read))))
 
-    def _unknown(self, read: Iterator[list[Input]]) -> Iterator[Input]:
-        """Returns the inputs that are neither repeats nor in the cache."""
-        for inputs in read:
-            new = [one for one in inputs if not self.repeats.is_repeat(one.photo.key, one.row)]
-            known = self.cache.find([one.photo.key for one in new]) if self.cache else {}
-            for one in new:
-                if one.photo.key in known:
-                    self.rows.write(one.row, Record.unpacked(known[one.photo.key]))
-                    self.cached += 1
-                else:
-                    yield one
-            self._entered += len(inputs)
+    def _counted(self, read: Iterator[list[Photo]]) -> Iterator[list[Photo]]:
+        for photos in read:
+            yield photos
+            self._entered += len(photos)
             self._context.tick(self._entered / self.rows.count)
 
-    def _embed_crops(self, inputs: Iterator[Input]) -> None:
-        finished = embed_inputs(self.model, inputs, self.rows.views, self._context.threads, self._long_run)
-        with closing(finished):
-            for some, faces, answer, seconds in finished:
-                self.batches_run += 1
-                self.network_seconds += seconds
-                found = np.array([face.row for face in faces]) if self.model.detector else None
-                self._keep(some, answer, [face.kind for face in faces], found)
+    def _unknown(self, photos: list[Photo]) -> list[Photo]:
+        """Returns the photos that are neither repeats nor in the cache."""
+        new = self.repeats.new_among(photos)
+        known = self.cache.find([photo.key for photo in new]) if self.cache else {}
+        if known:
+            for photo in new:
+                if photo.key in known:
+                    self.rows.write(photo.row, Record.unpacked(known[photo.key]))
+            self.cached += len(known)
+            new = [photo for photo in new if photo.key not in known]
+        return new
 
-    def _embed_whole(self, inputs: Iterator[Input]) -> None:
+    def _embed_crops(self, photos: Iterator[Photo]) -> None:
+        finished = embed_in_batches(self.model, photos, self.rows.views, self._context.threads, self._long_run)
+        with closing(finished):
+            for parts in bursts(finished, _SECONDS_KEPT_TOGETHER, _is_enough_to_keep):
+                self.batches_run += len(parts)
+                self.network_seconds += sum(part.seconds for part in parts)
+                faces = [face for part in parts for face in part.faces]
+                self._keep(
+                    [photo for part in parts for photo in part.photos],
+                    Answer.joined([part.answer for part in parts]),
+                    [face.kind for face in faces],
+                    np.array([face.row for face in faces]) if self.model.detector else None,
+                )
+
+    def _embed_whole(self, photos: Iterator[Photo]) -> None:
         """One photo at a time, on the caller's thread, since few such libraries allow more."""
         no_face = Record(b"", b"", NO_FACE)
-        for one in inputs:
+        for photo in photos:
             start = time.perf_counter()
-            answer = embed_whole(self.model, one.photo, self.rows.views)
+            answer = embed_whole(self.model, photo, self.rows.views)
             self.network_seconds += time.perf_counter() - start
             if answer:
-                self._keep([one], answer, [FACE], None)
+                self._keep([photo], answer, [FACE], None)
                 continue
-            self.rows.write(one.row, no_face)
+            self.rows.write(photo.row, no_face)
             if self.cache:
-                self.cache.keep(one.photo.key, no_face.packed())
+                self.cache.keep(photo.key, no_face.packed())
 
-    def _keep(self, inputs: list[Input], answer: Answer, kinds: list[int], faces: NumpyArray | None) -> None:
+    def _keep(self, photos: list[Photo], answer: Answer, kinds: list[int], faces: NumpyArray | None) -> None:
         """The extras that are kept are those of the plain view."""
         model = self.model
-        embeddings = answer.vectors.reshape(len(inputs), self.rows.views, -1)
+        embeddings = answer.vectors.reshape(len(photos), self.rows.views, -1)
         usable = np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1)
+        if self._has_answered:
+            check_same_extras(self.extra_widths, answer.widths)
+        self._has_answered = True
         self.extra_widths = answer.widths
         columns = [
             *(values[:: self.rows.views] for values in answer.extras.values()),
             *([] if faces is None else [faces]),
         ]
-        details = np.concatenate([np.empty((len(inputs), 0)), *columns], axis=1, dtype=np.float32)
+        details = np.concatenate([np.empty((len(photos), 0)), *columns], axis=1, dtype=np.float32)
         if model.no_face == "reject" and NO_FACE in kinds:
             rejected = np.equal(kinds, NO_FACE)
             embeddings[rejected] = 0
             details[rejected] = np.nan
             usable |= rejected
         if not usable.all():
-            name = inputs[usable.argmin()].photo.name
+            name = photos[usable.argmin()].name
             raise UnusableEmbedding(
                 f"{model.network.name} gives NaN, infinity or all zeros for {name}, with {model.given}"
             )
-        records = Records([one.row for one in inputs], embeddings, details, kinds)
+        records = Records([photo.row for photo in photos], embeddings, details, kinds)
         self.rows.write_all(records)
         if self.cache:
-            for at, one in enumerate(inputs):
-                self.cache.keep(one.photo.key, records.record(at).packed())
+            for at, photo in enumerate(photos):
+                self.cache.keep(photo.key, records.record(at).packed())

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 
-from .photos import KEY_BYTES
+from .photos import KEY_BYTES, Photo
 
 _EMPTY = -1
 
@@ -17,21 +17,25 @@ class Repeats:
         self._slots = array("i", [_EMPTY]) * (2 * rows + 1)
         self._firsts = array("i", [_EMPTY]) * rows
 
-    def is_repeat(self, key: bytes, row: int) -> bool:
-        """Enters a row, and returns whether one that was entered before has its key."""
-        slot = hash(key) % len(self._slots)
-        while (first := self._slots[slot]) != _EMPTY:
-            if self._keys.startswith(key, KEY_BYTES * first):
+    def new_among(self, photos: list[Photo]) -> list[Photo]:
+        """Enters the photos, and returns those whose keys no earlier one has."""
+        keys = self._keys
+        slots = self._slots
+        new = []
+        for photo in photos:
+            key = photo.key
+            slot = hash(key) % len(slots)
+            while (first := slots[slot]) != _EMPTY and not keys.startswith(key, KEY_BYTES * first):
+                slot = (slot + 1) % len(slots)
+            row = photo.row
+            if first == _EMPTY:
+                slots[slot] = row
+                keys[KEY_BYTES * row : KEY_BYTES * (row + 1)] = key
+                new.append(photo)
+            else:
                 self._firsts[row] = first
-                return True
-            slot = (slot + 1) % len(self._slots)
-        self._slots[slot] = row
-        self._keys[KEY_BYTES * row : KEY_BYTES * (row + 1)] = key
-        self.distinct += 1
-        return False
-
-    def is_first(self, row: int) -> bool:
-        return self._firsts[row] == _EMPTY
+        self.distinct += len(new)
+        return new
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Returns each repeat's row, and that of the image that it repeats."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import NumpyArray
-from ..errors import InputError
 from ..stored import StoredMatrix
+from .answers import check_same_width
 
 _ENDING = struct.Struct("<IB")
 _FLOAT = np.dtype(np.float32)
@@ -59,10 +59,7 @@ class _Matrix:
     def write(self, row: int, content: bytes, count: int = 1) -> None:
         """Writes `count` rows from this one on."""
         row_bytes = len(content) // count
-        if self.row_bytes not in (0, row_bytes):
-            raise InputError(
-                f"the model gave outputs of {self.row_bytes // 4} dimensions, and then of {row_bytes // 4}"
-            )
+        check_same_width((self.row_bytes or row_bytes) // 4, row_bytes // 4)
         self.row_bytes = row_bytes
         try:
             if content and os.pwrite(self._descriptor, content, row * row_bytes) < len(content):
@@ -100,13 +97,13 @@ class Rows:
 
     def write_all(self, records: Records) -> None:
         """Rows that adjoin take one call of the system."""
-        rows = records.rows
+        rows = np.array(records.rows)
         self.faces[rows] = records.faces
-        starts = [at for at, row in enumerate(rows) if at == 0 or row != rows[at - 1] + 1]
+        starts = np.flatnonzero(np.diff(rows, prepend=rows[0]) != 1).tolist()
         columns = [*records.vectors.swapaxes(0, 1), records.details]
         for first, last in pairwise([*starts, len(rows)]):
             for matrix, values in zip((*self._views, self._details), columns, strict=True):
-                matrix.write(rows[first], values[first:last].tobytes(), last - first)
+                matrix.write(records.rows[first], values[first:last].tobytes(), last - first)
 
     def fill_empty(self) -> bool:
         """Returns False if every record was empty, so that not even the number of dimensions is known."""

@@ -1,5 +1,6 @@
 """Work on several threads, with answers in order and few of them in memory."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -40,3 +41,22 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def bursts(items: Iterable[Item], seconds: float, is_full: Callable[[list[Item]], bool]) -> Iterator[list[Item]]:
+    """Gives together the items that come within so many seconds. Those that came before an error are given too."""
+    burst = []
+    given = time.monotonic()
+    try:
+        for item in items:
+            burst.append(item)
+            if time.monotonic() - given >= seconds or is_full(burst):
+                yield burst
+                burst = []
+                given = time.monotonic()
+    except Exception:
+        if burst:
+            yield burst
+        raise
+    if burst:
+        yield burst

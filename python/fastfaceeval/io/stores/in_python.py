@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...arrays import NumpyArray, to_numpy
 from ...errors import InputError
 from ..cells import plain_title
 from ..fields import PERSON_TITLES
-from ..files import PathLike, is_path, open_input
+from ..files import PathLike, check_not_replaced, is_path, open_input
 from .store import Content, Contents, Store, check_image_size
 
 _IMAGE_KEYS = ("image", "img", "jpg", "jpeg", "png", "bytes")
@@ -28,6 +29,7 @@ def as_content(image: Any) -> Content:
     if isinstance(image, bytes | bytearray):
         return bytes(image)
     if is_path(image):
+        check_not_replaced([image])
         return read_image_file(image)
     if isinstance(image, Mapping):  # as `datasets` gives an image that it has not decoded
         return as_content(image.get("bytes") or image.get("path"))
@@ -61,6 +63,7 @@ def lazy_store(count: int, fetch: Callable[[int], Any], known_labels: Any = None
     """
     lock = threading.Lock()
     seen: list[Any] = [None] * count
+    run_context = copy_context()  # it knows the run's outputs, which a reader's thread does not
 
     def take(place: int) -> Any:
         with lock:
@@ -70,7 +73,7 @@ def lazy_store(count: int, fetch: Callable[[int], Any], known_labels: Any = None
 
     def read(place: int) -> Content:
         try:
-            return as_content(take(place))
+            return run_context.copy().run(as_content, take(place))
         except InputError as error:
             raise InputError(f"image {place} (counting from 0): {error}") from None
 
