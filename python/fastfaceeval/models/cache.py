@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Callable
@@ -85,7 +86,10 @@ def _expire(path: Path, oldest: float) -> float:
 
 
 class Cache:
-    """One database for each identity. A damaged one is started afresh; after any other fault `problem` says why."""
+    """One database for each identity. A damaged one is started afresh; after any other fault `problem` says why.
+
+    One thread may find entries while another keeps them.
+    """
 
     def __init__(self, identity: str) -> None:
         self.problem: str | None = None
@@ -94,6 +98,7 @@ class Cache:
         self._waiting: list[tuple[bytes, float, int, bytes]] = []
         self._committed = time.monotonic()
         self._repaired = False
+        self._lock = threading.Lock()
         self._megabytes, self._days = cache_limits()
 
     def _open(self) -> sqlite3.Connection:
@@ -106,7 +111,7 @@ class Cache:
         # Not opened if it exists: closing any descriptor would drop the locks of other threads.
         if not self._path.exists():
             self._path.touch(0o600)
-        database = self._database = sqlite3.connect(self._path, timeout=60)
+        database = self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
         database.execute("PRAGMA synchronous = OFF")  # a power cut may damage it, which is repaired
         database.execute("PRAGMA auto_vacuum = FULL")  # so that the file shrinks as entries expire
         database.execute(
@@ -136,7 +141,8 @@ class Cache:
         if self.problem and not self._database:
             return {}
         query = f"SELECT key, value, checksum FROM entries WHERE key IN ({','.join('?' * len(keys))})"
-        rows = self._attempt(lambda database: database.execute(query, keys).fetchall()) or []
+        with self._lock:
+            rows = self._attempt(lambda database: database.execute(query, keys).fetchall()) or []
         return {
             key: value
             for key, value, checksum in rows
@@ -158,7 +164,8 @@ class Cache:
             with database:
                 database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", self._waiting)
 
-        self._attempt(write)
+        with self._lock:
+            self._attempt(write)
         self._waiting = []
         self._committed = time.monotonic()
 

@@ -19,6 +19,7 @@ from .recogniser import Recogniser
 from .streams import batches, in_order
 
 _TOGETHER = 32  # enough images that handing them to a thread costs little
+_TOGETHER_FOR_CALLER = 64  # since each group that it takes holds up the model
 
 
 class Finished(NamedTuple):
@@ -57,7 +58,8 @@ def _from_host(
         answer = runner.embed(ready.batch.images, ready.batch.points)
         return Finished(ready.photos, ready.batch.faces, answer, time.perf_counter() - start)
 
-    whole_batches = runner.batch * math.ceil(_TOGETHER / runner.batch)
+    together = _TOGETHER if model.network.streams else _TOGETHER_FOR_CALLER
+    whole_batches = runner.batch * math.ceil(together / runner.batch)
     groups = batches(photos, math.ceil(whole_batches / views))
     weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
     if model.network.streams:

@@ -26,7 +26,7 @@ from .precision_check import check_precision
 from .recogniser import Recogniser
 from .repeats import Repeats
 from .rows import Record, Records, Rows
-from .streams import batches, bursts, in_order
+from .streams import batches, behind, bursts, in_order
 from .whole_photos import embed_whole
 
 READ_TOGETHER = 32
@@ -223,16 +223,19 @@ class _Run:
     def _embed_crops(self, photos: Iterator[Photo]) -> None:
         finished = embed_in_batches(self.model, photos, self.rows.views, self._context.threads, self._long_run)
         with closing(finished):
-            for parts in bursts(finished, _SECONDS_KEPT_TOGETHER, _is_enough_to_keep):
-                self.batches_run += len(parts)
-                self.network_seconds += sum(part.seconds for part in parts)
-                faces = [face for part in parts for face in part.faces]
-                self._keep(
-                    [photo for part in parts for photo in part.photos],
-                    Answer.joined([part.answer for part in parts]),
-                    [face.kind for face in faces],
-                    np.array([face.row for face in faces]) if self.model.detector else None,
-                )
+            behind(self._keep_batches, bursts(finished, _SECONDS_KEPT_TOGETHER, _is_enough_to_keep))
+
+    def _keep_batches(self, parts: list[Finished]) -> None:
+        self.batches_run += len(parts)
+        self.network_seconds += sum(part.seconds for part in parts)
+        faces = [face for part in parts for face in part.faces]
+        self._keep(
+            [photo for part in parts for photo in part.photos],
+            Answer.joined([part.answer for part in parts]),
+            [face.kind for face in faces],
+            np.array([face.row for face in faces]) if self.model.detector else None,
+        )
+        parts.clear()  # so that the photos are freed here, and not on the model's thread
 
     def _embed_whole(self, photos: Iterator[Photo]) -> None:
         """One photo at a time, on the caller's thread, since few such libraries allow more."""

@@ -37,6 +37,18 @@ def in_order(
         pool.shutdown(cancel_futures=True)
 
 
+def behind(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Works on each item on another thread, while this one makes the next. No item that was made is dropped."""
+    with ThreadPoolExecutor(1) as pool:
+        last = None
+        for item in items:
+            if last:
+                last.result()
+            last = pool.submit(work, item)
+        if last:
+            last.result()
+
+
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
