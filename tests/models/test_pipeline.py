@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import time
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +16,8 @@ import pytest
 import fastfaceeval as ffe
 import networks as nw
 from fastfaceeval.io.image_sets import ImageSet, numbered_images
-from fastfaceeval.models import cache, provenance
+from fastfaceeval.models import cache, provenance, streams
+from fastfaceeval.models.buffers import Buffers
 from fastfaceeval.models.photos import photos_of
 
 CROPS = nw.crops(30)
@@ -296,13 +298,48 @@ def test_a_model_may_keep_its_input():
     assert all(np.array_equal(view, copy) for view, copy in kept)
 
 
-@pytest.mark.parametrize("later", [lambda vectors: vectors[:, :-1], lambda vectors: (vectors, vectors[:, 0])])
-@pytest.mark.parametrize("call", [1, 2])
+@pytest.mark.parametrize("later", [lambda vectors: (vectors[:, :-1], vectors[:, 0]), np.array])
+@pytest.mark.parametrize("call", [1, 4])
 def test_outputs_that_change_their_width(later, call):
     calls = itertools.count()
-    model = ffe.Recogniser(lambda batch: (later if next(calls) >= call else np.array)(nw.forward(batch)), size=16)
+
+    def forward(batch):
+        vectors = nw.forward(batch)
+        return later(vectors) if next(calls) >= call else (vectors, vectors[:, 0])
+
     with pytest.raises(ffe.InputError, match=", and then "):
-        ffe.embed(CROPS, model)
+        ffe.embed(CROPS, ffe.Recogniser(forward, size=16))
+
+
+@pytest.mark.parametrize("count", [36, 37, 69])
+def test_an_output_as_long_as_the_last_batch_is_no_extra(count):
+    model = ffe.Recogniser(lambda batch: (nw.forward(batch), np.ones(10)), size=16, sample_check=False)
+    assert not [key for key in ffe.embed(CROPS[:count], model).embeddings if key.startswith("extra")]
+
+
+def test_a_kept_input_does_not_keep_the_other_buffers():
+    buffers = Buffers()
+    kept, dropped = buffers.floats((4,)), buffers.floats((4,))
+    memory = weakref.ref(dropped.base.base.obj)
+    del dropped
+    assert memory() is not None
+    del buffers
+    assert memory() is None
+    assert kept.shape == (4,)
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, OSError])
+def test_what_came_before_a_stop_is_worked_on(stop):
+    def items():
+        yield from range(5)
+        raise stop
+
+    done = []
+    with pytest.raises(stop):
+        streams.behind(done.extend, streams.bursts(items(), 1000, lambda burst: len(burst) == 2))
+    assert done == [0, 1, 2, 3, 4]
+    with pytest.raises(ZeroDivisionError):
+        streams.behind(lambda item: 1 / (item - 4), items())
 
 
 def test_work_before_a_bad_image_is_kept(model):

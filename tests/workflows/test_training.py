@@ -96,7 +96,7 @@ for epoch in range(2):
         accumulator.add(batch)
     loader.sampler.set_epoch(9)
     assert np.array_equal(accumulator.gather()["embs"], rows)
-time.sleep(0.3)  # torch 2.6 can hang if its group is destroyed straight after any exchange
+time.sleep(2)  # torch 2.6 can hang if its group is destroyed straight after any exchange
 torch.distributed.destroy_process_group()
 """
 

@@ -27,25 +27,27 @@ class Answer(NamedTuple):
     def take(self, rows: slice) -> "Answer":
         return Answer(self.vectors[rows], {name: values[rows] for name, values in self.extras.items()})
 
+    def extras_like(self, earlier: dict[str, int]) -> dict[str, NumpyArray]:
+        """Returns those that earlier batches had. Any other output is only by chance as long as this batch."""
+        if not earlier.items() <= self.widths.items():
+            raise InputError(f"the model's further outputs had the widths {earlier}, and then {self.widths}")
+        return {name: self.extras[name] for name in earlier}
+
     @classmethod
     def joined(cls, parts: Sequence["Answer"]) -> "Answer":
         if len(parts) == 1:
             return parts[0]
+        widths = parts[0].widths
         for part in parts[1:]:
             check_same_width(parts[0].vectors.shape[1], part.vectors.shape[1])
-            check_same_extras(parts[0].widths, part.widths)
-        extras = {name: np.concatenate([part.extras[name] for part in parts]) for name in parts[0].extras}
+        listed = [part.extras_like(widths) for part in parts]
+        extras = {name: np.concatenate([one[name] for one in listed]) for name in widths}
         return cls(np.concatenate([part.vectors for part in parts]), extras)
 
 
 def check_same_width(earlier: int, later: int) -> None:
     if earlier != later:
         raise InputError(f"the model gave outputs of {earlier} dimensions, and then of {later}")
-
-
-def check_same_extras(earlier: dict[str, int], later: dict[str, int]) -> None:
-    if earlier != later:
-        raise InputError(f"the model's further outputs had the widths {earlier}, and then {later}")
 
 
 def answer_among(outputs: Outputs, count: int, wanted: int | None, name: str) -> Answer:

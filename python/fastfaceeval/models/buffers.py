@@ -25,5 +25,11 @@ class Buffers:
             memory = np.empty(count, np.float32)
         # Through a memoryview, so that every view refers to this array rather than to the memory's owner.
         lent = np.frombuffer(memory.data, np.float32, count)
-        weakref.finalize(lent, self._free.append, memory)
+        weakref.finalize(lent, _give_back, weakref.ref(self._free), memory)
         return lent.reshape(shape)
+
+
+def _give_back(pool: "weakref.ref[deque[NumpyArray]]", memory: NumpyArray) -> None:
+    """An input that outlives its run must not keep the other buffers alive."""
+    if (free := pool()) is not None:
+        free.append(memory)

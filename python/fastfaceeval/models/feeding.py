@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ from .answers import Answer
 from .buffers import Buffers
 from .crops import Batch, Face, prepare, prepare_crops
 from .long_runs import LongRun
-from .photos import Photo
+from .photos import Photo, without_contents
 from .recogniser import Recogniser
 from .streams import batches, in_order
 
 _TOGETHER = 32  # enough images that handing them to a thread costs little
-_TOGETHER_FOR_CALLER = 64  # since each group that it takes holds up the model
+_MOST_SMALL_BYTES = 1 << 16
 
 
 class Finished(NamedTuple):
@@ -51,22 +51,28 @@ def _from_host(
     buffers = Buffers()
 
     def made_ready(some: list[Photo]) -> _Prepared:
-        return _Prepared(some, prepare(model, some, views, buffers=buffers))
+        return _Prepared(without_contents(some), prepare(model, some, views, buffers=buffers))
 
     def finished(ready: _Prepared) -> Finished:
         start = time.perf_counter()
         answer = runner.embed(ready.batch.images, ready.batch.points)
         return Finished(ready.photos, ready.batch.faces, answer, time.perf_counter() - start)
 
-    together = _TOGETHER if model.network.streams else _TOGETHER_FOR_CALLER
-    whole_batches = runner.batch * math.ceil(together / runner.batch)
-    groups = batches(photos, math.ceil(whole_batches / views))
+    size = math.ceil(runner.batch * math.ceil(_TOGETHER / runner.batch) / views)
     weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
     if model.network.streams:
-        yield from in_order(lambda some: finished(made_ready(some)), groups, threads, weigh)
+        yield from in_order(lambda some: finished(made_ready(some)), batches(photos, size), threads, weigh)
         return
+    groups = _doubled_if_small(photos, size) if runner.batch <= _TOGETHER else batches(photos, size)
     with closing(in_order(made_ready, groups, threads, weigh)) as prepared:
         yield from map(finished, prepared)  # on the caller's thread, which has the runtime's settings
+
+
+def _doubled_if_small(photos: Iterable[Photo], size: int) -> Iterator[list[Photo]]:
+    """Each group that the model's own thread takes holds it up, so small photos come in fewer groups."""
+    groups = batches(photos, size)
+    for group in groups:
+        yield group + next(groups, []) if bytes_in(group[0].content) <= _MOST_SMALL_BYTES else group
 
 
 def _on_card(model: Recogniser, photos: Iterable[Photo], views: int, threads: int) -> Generator[Finished, None, None]:
@@ -75,7 +81,7 @@ def _on_card(model: Recogniser, photos: Iterable[Photo], views: int, threads: in
 
     def made_ready(some: list[Photo]) -> _Prepared:
         batch = prepare_crops(model, some, views)
-        return _Prepared([photo._replace(content=b"") for photo in some], batch)
+        return _Prepared(without_contents(some), batch)
 
     def finished(parts: list[_Prepared]) -> Finished:
         some = [one for part in parts for one in part.photos]

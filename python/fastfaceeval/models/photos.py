@@ -28,13 +28,17 @@ def photo_of(images: ImageSet, row: int) -> Photo:
 
 def photos_of(images: ImageSet, rows: list[int], keyed: bool = False) -> list[Photo]:
     contents = images.read_several(rows)
-    landmarks = _taken(images.landmarks, rows)
-    boxes = _taken(images.boxes, rows)
+    landmarks = _for_rows(images.landmarks, rows)
+    boxes = _for_rows(images.boxes, rows)
     keys = map(_key, contents, landmarks, boxes) if keyed else [b""] * len(rows)
     return list(map(Photo, rows, images.places(rows), contents, landmarks, boxes, keys))
 
 
-def _taken(values: NumpyArray | None, rows: list[int]) -> Sequence[NumpyArray | None]:
+def without_contents(photos: list[Photo]) -> list[Photo]:
+    return [Photo(row, name, b"", landmarks, box, key) for row, name, _, landmarks, box, key in photos]
+
+
+def _for_rows(values: NumpyArray | None, rows: list[int]) -> Sequence[NumpyArray | None]:
     return [None] * len(rows) if values is None else list(values[rows])
 
 

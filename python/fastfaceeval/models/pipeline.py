@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..io.image_sets import ImageSet
 from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
-from .answers import Answer, check_same_extras
+from .answers import Answer
 from .cache import Cache
 from .crops import FACE, NO_FACE, prepare
 from .decoding import decode
@@ -162,8 +162,12 @@ def _check_once(run: "_Run", name: str, photos: list[Photo], check: Callable[[],
 
 
 def _is_enough_to_keep(parts: list[Finished]) -> bool:
-    photos = len(parts) * len(parts[0].photos)
-    return photos >= _PHOTOS_KEPT_TOGETHER or len(parts) * parts[0].answer.vectors.nbytes >= _BYTES_KEPT_TOGETHER
+    last = parts[-1]
+    return (
+        last.seconds >= _SECONDS_KEPT_TOGETHER  # the streams of a slow model finish in waves
+        or len(parts) * len(last.photos) >= _PHOTOS_KEPT_TOGETHER
+        or len(parts) * last.answer.vectors.nbytes >= _BYTES_KEPT_TOGETHER
+    )
 
 
 class _Run:
@@ -235,7 +239,6 @@ class _Run:
             [face.kind for face in faces],
             np.array([face.row for face in faces]) if self.model.detector else None,
         )
-        parts.clear()  # so that the photos are freed here, and not on the model's thread
 
     def _embed_whole(self, photos: Iterator[Photo]) -> None:
         """One photo at a time, on the caller's thread, since few such libraries allow more."""
@@ -257,7 +260,7 @@ class _Run:
         embeddings = answer.vectors.reshape(len(photos), self.rows.views, -1)
         usable = np.isfinite(embeddings).all(axis=(1, 2)) & np.all(embeddings.any(axis=2), axis=1)
         if self._has_answered:
-            check_same_extras(self.extra_widths, answer.widths)
+            answer = answer._replace(extras=answer.extras_like(self.extra_widths))
         self._has_answered = True
         self.extra_widths = answer.widths
         columns = [

@@ -38,15 +38,18 @@ def in_order(
 
 
 def behind(work: Callable[[Item], None], items: Iterable[Item]) -> None:
-    """Works on each item on another thread, while this one makes the next. No item that was made is dropped."""
+    """Works on each item on another thread, while this one makes the next. The earliest error is the one raised."""
+    pending = deque[Future[None]]()
     with ThreadPoolExecutor(1) as pool:
-        last = None
-        for item in items:
-            if last:
-                last.result()
-            last = pool.submit(work, item)
-        if last:
-            last.result()
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 1:
+                    pending[0].result()
+                    pending.popleft()
+        finally:
+            for future in pending:
+                future.result()
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -56,7 +59,7 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def bursts(items: Iterable[Item], seconds: float, is_full: Callable[[list[Item]], bool]) -> Iterator[list[Item]]:
-    """Gives together the items that come within so many seconds. Those that came before an error are given too."""
+    """Gives together the items that come within so many seconds. Those before an error or Ctrl-C are given too."""
     burst = []
     given = time.monotonic()
     try:
@@ -66,7 +69,7 @@ def bursts(items: Iterable[Item], seconds: float, is_full: Callable[[list[Item]]
                 yield burst
                 burst = []
                 given = time.monotonic()
-    except Exception:
+    except (Exception, KeyboardInterrupt):
         if burst:
             yield burst
         raise
