@@ -53,11 +53,18 @@ inline void warp_row(Picture picture, const int32_t* __restrict x_steps, const i
 template <int Step>
 void scale_channel(const uint32_t* __restrict pixels, int count, int shift, float mean, float deviation,
                    float* __restrict out, float* __restrict mirrored) {
-  for (int at = 0; at < count; ++at) {
-    out[at * Step] = (static_cast<float>(static_cast<int32_t>(pixels[at] >> shift & 255)) - mean) / deviation;
-  }
+  const auto scaled = [&](int at) {
+    return (static_cast<float>(static_cast<int32_t>(pixels[at] >> shift & 255)) - mean) / deviation;
+  };
+  for (int at = 0; at < count; ++at) out[at * Step] = scaled(at);
   if (!mirrored) return;
-  for (int at = 0; at < count; ++at) mirrored[at * Step] = out[(count - 1 - at) * Step];
+  for (int at = 0; at < count; ++at) mirrored[at * Step] = scaled(count - 1 - at);
+}
+
+// A batch outgrows the cache, and the processor's own prefetcher does not follow six planes at once.
+inline void claim_ahead(const float* row, int count) {
+  constexpr int kAhead = 256, kLine = 16;
+  for (int at = 0; at < count; at += kLine) __builtin_prefetch(row + kAhead + at, 1);
 }
 
 inline void scale_row(const uint32_t* pixels, int count, const InputFormat& format, int64_t plane, float* out,
@@ -66,6 +73,9 @@ inline void scale_row(const uint32_t* pixels, int count, const InputFormat& form
     const int shift = 8 * (format.bgr ? 2 - channel : channel);
     const float mean = format.mean[channel], deviation = format.deviation[channel];
     const int64_t first = format.channels_last ? channel : channel * plane;
+    const int64_t third = format.channels_last ? channel * count : first;
+    claim_ahead(out + third, count);
+    if (mirrored) claim_ahead(mirrored + third, count);
     const auto scale = format.channels_last ? scale_channel<3> : scale_channel<1>;
     scale(pixels, count, shift, mean, deviation, out + first, mirrored ? mirrored + first : nullptr);
   }
