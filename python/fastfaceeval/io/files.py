@@ -15,7 +15,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def is_path(source: object) -> TypeGuard[PathLike]:
-    return isinstance(source, str | os.PathLike)
+    return isinstance(source, str) or hasattr(type(source), "__fspath__")  # a test for os.PathLike takes far longer
 
 
 def open_input(path: PathLike) -> BinaryIO:

@@ -23,11 +23,11 @@ _MOST_SMALL_BYTES = 1 << 16
 
 
 class Finished(NamedTuple):
-    """`answer` has a row for each view of each photo, and took the network this many `seconds`."""
+    """Together the `answers` have a row for each view of each photo, and took the network this many `seconds`."""
 
     photos: list[Photo]
     faces: list[Face]
-    answer: Answer
+    answers: list[Answer]
     seconds: float
 
 
@@ -55,8 +55,8 @@ def _from_host(
 
     def finished(ready: _Prepared) -> Finished:
         start = time.perf_counter()
-        answer = runner.embed(ready.batch.images, ready.batch.points)
-        return Finished(ready.photos, ready.batch.faces, answer, time.perf_counter() - start)
+        answers = runner.embed_in_parts(ready.batch.images, ready.batch.points)
+        return Finished(ready.photos, ready.batch.faces, answers, time.perf_counter() - start)
 
     size = math.ceil(runner.batch * math.ceil(_TOGETHER / runner.batch) / views)
     weigh = _weigher(4 * views * math.prod(model.preprocessing.shape))
@@ -92,7 +92,7 @@ def _on_card(model: Recogniser, photos: Iterable[Photo], views: int, threads: in
             start = time.perf_counter()
             answer = model.embed_batch(images, points, len(some) * views)
             seconds = time.perf_counter() - start
-        return Finished(some, [face for part in parts for face in part.batch.faces], answer, seconds)
+        return Finished(some, [face for part in parts for face in part.batch.faces], [answer], seconds)
 
     photos_in_batch = model.batch // views
     together = math.gcd(photos_in_batch, _TOGETHER)

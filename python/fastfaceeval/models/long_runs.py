@@ -32,13 +32,13 @@ class LongRun:
         self._lock = threading.Lock()
         self._chosen: Recogniser | None = None
 
-    def embed(self, images: NumpyArray, points: NumpyArray | None = None) -> Answer:
+    def embed_in_parts(self, images: NumpyArray, points: NumpyArray | None = None) -> list[Answer]:
         with self._lock:
             if self._chosen is None:
                 self._chosen = self._usual
                 if answer := self._try_rewritten(images):
-                    return answer
-        return self._chosen.embed(images, points)
+                    return [answer]
+        return self._chosen.embed_in_parts(images, points)
 
     def _try_rewritten(self, images: NumpyArray) -> Answer | None:
         usual = self._usual

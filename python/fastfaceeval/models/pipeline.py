@@ -166,7 +166,7 @@ def _is_enough_to_keep(parts: list[Finished]) -> bool:
     return (
         last.seconds >= _SECONDS_KEPT_TOGETHER  # the streams of a slow model finish in waves
         or len(parts) * len(last.photos) >= _PHOTOS_KEPT_TOGETHER
-        or len(parts) * last.answer.vectors.nbytes >= _BYTES_KEPT_TOGETHER
+        or len(parts) * sum(one.vectors.nbytes for one in last.answers) >= _BYTES_KEPT_TOGETHER
     )
 
 
@@ -235,7 +235,7 @@ class _Run:
         faces = [face for part in parts for face in part.faces]
         self._keep(
             [photo for part in parts for photo in part.photos],
-            Answer.joined([part.answer for part in parts]),
+            Answer.joined([answer for part in parts for answer in part.answers]),
             [face.kind for face in faces],
             np.array([face.row for face in faces]) if self.model.detector else None,
         )

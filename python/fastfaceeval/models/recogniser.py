@@ -187,12 +187,16 @@ class Recogniser:
 
     def embed(self, images: NumpyArray, points: NumpyArray | None = None) -> Answer:
         """Returns a row for each input. Call it inside `network.in_use()`."""
+        return Answer.joined(self.embed_in_parts(images, points))
+
+    def embed_in_parts(self, images: NumpyArray, points: NumpyArray | None = None) -> list[Answer]:
+        """Returns an answer for each batch, which another thread may join."""
         parts = []
         for first in range(0, len(images), self.batch):
             part = images[first : first + self.batch]
             its_points = None if points is None else points[first : first + self.batch]
             parts.append(self.embed_batch(self._filled(part, self.batch), its_points, len(part)))
-        return Answer.joined(parts)
+        return parts
 
     def send(self, crops: NumpyArray, views: int) -> Any:
         """Returns a batch on the GPU for `embed_batch`, from packed pixels that do not overfill one."""
