@@ -1,5 +1,6 @@
 """From photos to a batch of a recogniser's input."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -128,17 +129,17 @@ def _crop(model: Recogniser, form: Preprocessing, photo: Photo, affine: Sequence
         kind = DOUBTFUL_FACE if detector.doubts(row) else FACE
     else:
         return _Crop(fitted(pixels, form, form.resize, photo.name), UNMOVED, _AS_GIVEN)
-    is_found = not (np.isnan(row[0]) and np.isnan(row[5]))
+    is_found = not (math.isnan(row[0]) and math.isnan(row[5]))
     if is_found and form.template in WITHOUT_WARP:
         return _cut_out(pixels, form, Face(kind, row))
-    if is_found and np.isnan(row[5]):
+    if is_found and math.isnan(row[5]):
         raise InputError(
             f"{model.detector.settings['name'] if model.detector else 'the detector'} gives no landmarks, so it "
             f"cannot align faces. For a model that takes boxes, use {spell('template', 'box', of='Recogniser')}"
         )
     if is_found:
         affine = affine or sampling_maps(row[5:].reshape(5, 2), form.size, form.template).tolist()
-    if affine is None or not abs(affine[0]) < np.inf:
+    if affine is None or not math.isfinite(affine[0]):
         usual = target_points(form.template, form.size) / form.size
         return _Crop(fitted(pixels, form, "crop", photo.name), UNMOVED, Face(NO_FACE, _UNKNOWN, usual))
     points = _warped_points(row, affine) / form.size if model.network.takes_points else None
