@@ -44,6 +44,7 @@ SAMPLES = {
         "far": [0.025],
     },
     "wider": {"predictions": "boxes", "ground_truth": "truth", "breakdown": True, "iou": 0.4, "save_matches": "m.csv"},
+    "quality": {"protocol": "pairs.txt", "embeddings": "faces.npz", "quality": "quality.txt", "limit": 0.3},
     "embed": {"images": "photos", "model": "model.onnx", "flip": False, "save_embeddings": "out.npz"},
     "check": {"protocol": "set.bin", "model": "model.onnx", "pairs": 20, "sheet": "sheet.png"},
     "ages": {"estimates": "ages.csv", "tolerance": 3.0},
@@ -59,6 +60,8 @@ def originals(tmp_path_factory):
     rng = np.random.default_rng(0)
     rows = (f"s{row // 3},{20 + row % 50},{20 + row % 50 + rng.normal(0, 4):.1f}\n" for row in range(300))
     (folder / "ages.csv").write_text("subject,age,estimate\n" + "".join(rows))
+    names = np.load(folder / "faces.npz")["names"]
+    (folder / "quality.txt").write_text("".join(f"{name} {rng.random():.3f}\n" for name in names))
     return folder
 
 
@@ -128,7 +131,7 @@ def test_every_option_is_recorded(name):
         if declared.role == "setting":
             assert result.settings[key] == SAMPLES[name].get(key, result.settings[key])
     for key, path in sample_inputs(name).items():
-        record = result.inputs[options_of(name)[key].recorded_as or key]
+        record = result.inputs[declaration_named(name)(**SAMPLES[name]).input_name(key)]
         assert Path(record["path"]) == path
         if path.is_file():
             assert record["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .protocols.ijb.protocol import evaluate_ijb as evaluate_ijb
     from .protocols.megaface.protocol import evaluate_megaface as evaluate_megaface
     from .protocols.pairs.protocol import evaluate_pairs as evaluate_pairs
+    from .protocols.quality.protocol import evaluate_quality as evaluate_quality
     from .protocols.scores.protocol import evaluate_scores as evaluate_scores
     from .protocols.wider.curves import read_wider_curves as read_wider_curves
     from .protocols.wider.curves import write_wider_curves as write_wider_curves

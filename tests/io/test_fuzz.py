@@ -187,6 +187,10 @@ PICTURES = [nw.encoded(crop[:2, :2]) for crop in nw.crops()[:4]]
 RECORDS = [
     {"identity": f"p{at // 2}/{at}.jpg", "embedding": row[:3].round(2).tolist()} for at, row in enumerate(VECTORS[:6])
 ]
+SCHLETT = {
+    "similarity_scores": {"type": "mated", "scores_by_pair_ids": {"a-b": 0.5, "b-c": 0.25}},
+    "quality_scores_by_sample_id_per_algorithm": {"one": {"a": 1, "b": 2, "c": 3}},
+}
 VOC = (
     "<annotation><size><width>9</width><height>9</height></size><object><name>face</name><difficult>0</difficult>"
     "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>3</xmax><ymax>4</ymax></bndbox></object></annotation>"
@@ -251,6 +255,16 @@ READERS = {
         ffe.evaluate_all_pairs,
         "a.pkl",
     ),
+    "qualities": single(
+        "Filename;UnifiedQualityScore;Sharpness;\n" + "".join(f"p{at // 4}/{at}.jpg;{at}.5;1;\n" for at in range(8)),
+        lambda path: ffe.evaluate_quality(
+            embeddings={f"p{at // 4}/{at}.jpg": VECTORS[at] for at in range(8)}, quality=path
+        ),
+    ),
+    "scores with qualities": single(
+        "first,second,label,score,quality\na.jpg,b.jpg,1,0.9,3\na.jpg,c.jpg,0,0.1,4\n", ffe.evaluate_quality
+    ),
+    "schlett": single(json.dumps(SCHLETT), ffe.evaluate_quality, "a.json"),
     "jpeg": single(nw.encoded(nw.crops()[0], "JPEG"), image),
     "png": single(PICTURES[0], image),
 }

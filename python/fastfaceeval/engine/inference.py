@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array, NumpyArray, to_numpy
 from ..context import Progress, cpu_context
 from ..errors import InputError
+from ..io.embeddings import DETECTOR_SCORES, EXTRA_PREFIX, is_output_key
 from ..io.files import PathLike
 from ..io.image_sets import ImageSet, listed_images
 from ..metrics import devices
@@ -47,6 +48,7 @@ class Inference:
         self._landmarks = landmarks
         self._flip = bool(flip)
         self._shard = shard
+        self.outputs: dict[str, NumpyArray] = {}  # the further ones, for the images that were embedded last
         self.model = model if isinstance(model, Recogniser) else Recogniser(model, device=device, threads=threads)
         check_one_alignment(landmarks, self.model.chosen_detector, self.model.preprocessing.resize)
         if landmarks is not None and self.model.network.takes_photos:
@@ -76,6 +78,14 @@ class Inference:
         run.inference.append(inference.record)
         return inference
 
+    @property
+    def output_keys(self) -> list[str] | None:
+        """A live model shows its outputs only when it runs, and has None."""
+        if self.model.network.digest is None:
+            return None
+        keys = [EXTRA_PREFIX + name for name in self.model.extra_widths]
+        return [*keys, DETECTOR_SCORES] if self.model.detector else keys
+
     def attach_landmarks(self, images: ImageSet, only_set: bool = True) -> ImageSet:
         """Returns the images with the user's landmarks. A detector or resize also replaces a data set's own."""
         if self.model.chosen_detector or self.model.preprocessing.resize or self.model.network.takes_photos:
@@ -90,10 +100,12 @@ class Inference:
             arrays = self.compute(images, role)
         else:
             mine = self.compute(images.part(range(*share(len(images.names), shard.index, shard.total))), role)
-            needed = {key: to_numpy(mine[key], key) for key in (*_SCORED, *FACE_FAULTS) if key in mine}
+            single_values = [key for key in mine if is_output_key(key) and mine[key].ndim == 1]
+            needed = {key: to_numpy(mine[key], key) for key in (*_SCORED, *FACE_FAULTS, *single_values) if key in mine}
             arrays = joined_views(shard.gather_all(needed))
             self._record_faces(images, arrays)
             self.record["counts"] = {}  # they are of this rank alone
+        self.outputs = {key: values for key, values in arrays.items() if is_output_key(key)}
         return {key: arrays[key] for key in _SCORED if key in arrays}
 
     def embed_summed(self, folder: PathLike, names: Sequence[str], role: str) -> NumpyArray:

@@ -15,8 +15,11 @@ from .columns import Input
 from .containers import as_arrays, is_container, read_container
 from .fields import MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, plain_shape
 from .labels import text_column
+from .numpy_files import read_arrays
 
 LAYOUTS = ("auto", "single", "side-by-side")
+EXTRA_PREFIX = "extra_"  # of the keys of a model's further outputs
+DETECTOR_SCORES = "detector_scores"
 KEYS = "keys"  # as the label's column: each key of a mapping is a person
 _TITLES = (*VECTOR_TITLES, *MIRRORED_TITLES, "names", "imagenames", "labels", "failed", "noface")
 
@@ -84,6 +87,21 @@ def load_embeddings(given: Any, layout: str = "auto") -> Embeddings:
     plain, mirrored = _in_layout(source, plain, mirrored, layout)
     fields = Fields(source, arrays, plain.rows, columns)
     return Embeddings(source, plain, mirrored, fields.names(), fields.failed(), _model_of(arrays), fields.labels)
+
+
+def is_output_key(key: str) -> bool:
+    return key.startswith(EXTRA_PREFIX) or key == DETECTOR_SCORES
+
+
+def load_outputs(source: Input) -> dict[str, Array]:
+    """Returns what `embed` has kept beside the embeddings: the model's further outputs, and the detector's scores."""
+    if not source.is_file:
+        arrays = source.value if isinstance(source.value, Mapping) else {}
+    elif source.path.suffix == ".npz":
+        arrays = read_arrays(source.path, lambda keys: list(filter(is_output_key, keys)))
+    else:
+        arrays = read_container(source.path, ()) if is_container(source.path) else {}
+    return {key: values for key, values in arrays.items() if is_output_key(str(key))}
 
 
 def _arrays_of(source: Input, is_table: bool) -> dict[str, Array]:

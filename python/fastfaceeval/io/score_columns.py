@@ -8,6 +8,7 @@ from .cells import (
     are_pair_labels,
     are_reals,
     count_up,
+    is_image_or_path,
     is_whole,
     mostly,
     pair_label,
@@ -15,7 +16,7 @@ from .cells import (
 )
 from .columns import Chooser, Input
 from .labels import folded
-from .pair_text import SUBJECT_TITLES, TITLES, fold_column, label_candidates, titled_label
+from .pair_text import SIDE_TITLES, SUBJECT_TITLES, TITLES, fold_column, label_candidates, titled_label
 from .sheets import Sheet, sample_sheet
 from .table import Column, Kind, Table
 
@@ -58,7 +59,7 @@ def _require_score(sheet: Sheet, columns: Chooser) -> int:
         raise InputError(f"{error}{advice}") from None
 
 
-def score_table(source: Input, distance: bool) -> tuple[str, Table]:
+def score_table(source: Input, distance: bool, with_images: bool = False) -> tuple[str, Table]:
     """Returns the name of the file's format, and the table that reads its scores and labels."""
     sheet = _sample(source)
     if _is_from_bob(sheet):
@@ -69,10 +70,13 @@ def score_table(source: Input, distance: bool) -> tuple[str, Table]:
             f"{source}: it has one column. Give its labels with {spell('labels', ...)}, "
             f"or one file for each class with {spell('genuine', ...)} and {spell('impostor', ...)}"
         )
-    columns = sheet.chooser("score", "label", "fold", "group", "probe", *SUBJECT_TITLES)
+    columns = sheet.chooser(
+        "score", "label", "fold", "group", "probe", *SUBJECT_TITLES, *(SIDE_TITLES if with_images else ())
+    )
     roles = {role: columns.titled(role, titles) for role, titles in SUBJECT_TITLES.items()}
     has_subjects = None not in roles.values()
     roles |= {"fold": fold_column(sheet, columns), "group": columns.titled("group", ["group"])}
+    roles |= _image_columns(sheet, columns) if with_images else {}
     roles["probe"] = columns.titled("probe", *_PROBE_TITLES)
     roles["score"] = columns.titled("score", *score_titles(distance))
     roles["label"] = titled_label(sheet, columns)
@@ -82,6 +86,18 @@ def score_table(source: Input, distance: bool) -> tuple[str, Table]:
     if roles["score"] is None:
         roles["score"] = _require_score(sheet, columns)
     return _format_of(sheet, roles), _table(sheet, roles)
+
+
+def _image_columns(sheet: Sheet, columns: Chooser) -> dict[str, int | None]:
+    """Returns both sides' columns, or neither."""
+    titled = {role: columns.titled(role, titles) for role, titles in SIDE_TITLES.items()}
+    if None not in titled.values():
+        return titled
+    files = [at for at in sheet.where(lambda cells: mostly(is_image_or_path, cells)) if at in columns.free]
+    if len(files) != 2 or set(titled.values()) != {None}:
+        return {}
+    columns.record("images", files)
+    return dict(zip(SIDE_TITLES, files, strict=True))
 
 
 def _format_of(sheet: Sheet, roles: dict[str, int | None]) -> str:

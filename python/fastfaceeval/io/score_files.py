@@ -34,6 +34,7 @@ class ScoreSet:
     spellings: dict[int, str] = field(default_factory=dict)  # of those hashes
     table: Table | None = None
     rows: NumpyArray | None = None  # of the table, if some were left out
+    images: tuple[NumpyArray, NumpyArray] | None = None  # hashes too, if they were asked for
 
     def distinct(self, hashes: NumpyArray) -> tuple[list[str], NumpyArray]:
         """Returns the names behind a column of hashes, and each row's place among them."""
@@ -56,12 +57,14 @@ class ScoreSet:
         return pairs
 
 
-def read_score_file(context: Context, source: Input, distance: bool, group: str | None) -> ScoreSet:
+def read_score_file(
+    context: Context, source: Input, distance: bool, group: str | None, with_images: bool = False
+) -> ScoreSet:
     if is_container(source.path):
         if group:
             raise InputError(f"{source}: a file of arrays has no groups")
         return _read_arrays(source, distance)
-    form, table = score_table(source, distance)
+    form, table = score_table(source, distance, with_images)
     columns = table.read(context)
     spellings: dict[int, str] = {}
     for of_column in table.spellings.values():
@@ -93,6 +96,7 @@ def read_score_file(context: Context, source: Input, distance: bool, group: str 
         spellings,
         table,
         None if kept.all() else np.flatnonzero(kept),
+        (columns["first"], columns["second"]) if "first" in columns else None,
     )
 
 

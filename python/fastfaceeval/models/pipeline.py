@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
+from ..io.embeddings import DETECTOR_SCORES, EXTRA_PREFIX
 from ..io.image_sets import ImageSet
 from ..stored import StoredMatrix
 from . import better_form, sample, unaligned
@@ -105,11 +106,11 @@ def answer_on(model: Recogniser, images: ImageSet) -> NumpyArray:
 def _named_details(details: NumpyArray, extra_widths: dict[str, int], has_faces: bool) -> dict[str, NumpyArray]:
     named = {}
     for name, width in extra_widths.items():
-        named[f"extra_{name}"] = details[:, 0] if width == 1 else details[:, :width]
+        named[EXTRA_PREFIX + name] = details[:, 0] if width == 1 else details[:, :width]
         details = details[:, width:]
     if has_faces:
         named["boxes"] = details[:, :4]
-        named["detector_scores"] = details[:, 4]
+        named[DETECTOR_SCORES] = details[:, 4]
         named["landmarks"] = details[:, 5:].reshape(-1, 5, 2)
     return named
 

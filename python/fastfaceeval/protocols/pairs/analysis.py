@@ -4,7 +4,7 @@ import numpy as np
 
 from ... import _core
 from ...arrays import NumpyArray, Vectors
-from ...engine.intervals import BY_LINKED_IMAGES, OLD_DRAWS
+from ...engine.intervals import BY_LINKED_IMAGES, BY_PAIR, BY_SUBJECT, OLD_DRAWS
 from ...engine.pair_analysis import ListedPairs, add_identity_angles, analyse_listed_pairs
 from ...engine.run import Analysis, Run
 from ...io.pair_lists import PairList
@@ -26,19 +26,27 @@ def analyse_pairs(
         cosines=not run.settings.get("distance"),
         correct=correct,
     )
-    if subjects := subjects_of(pairs):
-        people = np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects], np.int64)
+    method, people = people_of(pairs)
+    if people is None:
+        analyse_listed_pairs(run, by_pair, analysis)
+    elif method == BY_SUBJECT:
         analyse_listed_pairs(run, _among(by_pair, people), analysis)
         if analysis is Analysis.WHOLE and paired.fused is not None:
             _measure_angles(run, paired.fused, people[np.repeat(paired.usable[-len(scores) :], 2)])
-    elif (linked := people_by_shared_images(pairs)) is not None:
+    else:
         # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
         old = run.branch()
         analyse_listed_pairs(old, by_pair, Analysis.INTERVALS)
-        analyse_listed_pairs(run, _among(by_pair, linked), analysis, BY_LINKED_IMAGES)
+        analyse_listed_pairs(run, _among(by_pair, people), analysis, method)
         run.draws |= {OLD_DRAWS + name: rows for name, rows in old.draws.items()}
-    else:
-        analyse_listed_pairs(run, by_pair, analysis)
+
+
+def people_of(pairs: PairList) -> tuple[str, NumpyArray | None]:
+    """Returns how intervals can be drawn and, unless that is pair by pair, a number for each image of each pair."""
+    if subjects := subjects_of(pairs):
+        return BY_SUBJECT, np.array([_core.hash_text(name.encode("utf-8", "replace")) for name in subjects], np.int64)
+    linked = people_by_shared_images(pairs)
+    return BY_PAIR if linked is None else BY_LINKED_IMAGES, linked
 
 
 def _among(pairs: ListedPairs, people: NumpyArray) -> ListedPairs:

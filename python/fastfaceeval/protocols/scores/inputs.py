@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ...io.groups import GroupList
 
 
-def read_scores(run: Run, distance: bool, group: str | None) -> ScoreSet:
+def read_scores(run: Run, distance: bool, group: str | None, with_images: bool = False) -> ScoreSet:
     def column(name: str) -> NumpyArray:
         source = run.input(name)
         role = "label" if name == "labels" else "score"
@@ -22,7 +22,7 @@ def read_scores(run: Run, distance: bool, group: str | None) -> ScoreSet:
 
     given = [name for name in ("scores", "labels", "genuine", "impostor") if run.optional_input(name)]
     if given == ["scores"] and run.input("scores").is_file:
-        return read_score_file(run.context, run.input("scores"), distance, group)
+        return read_score_file(run.context, run.input("scores"), distance, group, with_images)
     if group:
         raise InputError(f"{spell('group')} needs one file with a header")
     if given == ["scores", "labels"]:

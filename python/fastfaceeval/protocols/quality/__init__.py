@@ -1,0 +1,1 @@
+"""How well a measure of face image quality foretells the errors of verification."""
