@@ -65,6 +65,13 @@ def test_rounded_probes_among_unnamed_distractors():
         ffe.evaluate_identification(probes, gallery, distractors=probes["embs"].astype(np.float16))
 
 
+def test_a_few_copies_among_distractors_are_judged_against_all_probes(monkeypatch):
+    monkeypatch.setattr("fastfaceeval.protocols.identify.search.MATES_AT_ONCE", 20)
+    probes, gallery = (people.rows_of(WIDE, slice(start, None, 2)) for start in (0, 1))
+    result = ffe.evaluate_identification(probes, gallery, distractors=2 * probes["embs"][-3:])
+    assert result.metrics["rank_1"] <= 72 / 75
+
+
 def test_one_person_decides_no_comparison():
     """A third of the draws leave that person out, and show no difference."""
     faces = people.make(30, each=4, dim=128)

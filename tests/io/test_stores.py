@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import shutil
+import struct
 import tarfile
 import weakref
 import zipfile
@@ -302,3 +303,67 @@ def test_data_sets_bring_their_labels(item):
 def test_a_data_set_that_scales_its_images():
     with pytest.raises(ffe.InputError, match="Leave out any transform"):
         all_pairs(Lazy(24, lambda image, label: (image / 255, label)))
+
+
+def shard(rows):
+    return {f"P{PEOPLE[row]}/{row:02}.png": PNGS[row] for row in rows}
+
+
+@pytest.mark.parametrize("form", ["test-{:05}-of-00003.tar", "faces-{:03}.tar"])
+def test_a_missing_shard_is_refused(form):
+    os.mkdir("set")
+    for at in (0, 2):
+        write_tar(Path("set", form.format(at)), shard(range(8 * at, 8 * at + 8)))
+    for given in ("set", "set/*.tar"):
+        with pytest.raises(ffe.InputError, match="only 2 of the 3 shards"):
+            load_images(given)
+    assert len(load_images("set/*-[0-9]*")) == 16
+    write_tar(Path("set", form.format(1)), shard(range(8, 16)))
+    assert np.array_equal(pixels("set"), CROPS)
+
+
+def test_an_illustration_does_not_stand_for_the_shards_beside_it():
+    os.mkdir("set")
+    write_tar(Path("set/faces-000.tar"), shard(range(24)))
+    Path("set/teaser.png").write_bytes(PNGS[0])
+    with pytest.raises(ffe.InputError, match="both loose images"):
+        load_images("set")
+
+
+def test_labels_in_the_samples_json():
+    files = {}
+    for row, person in enumerate(PEOPLE.tolist()):
+        stem = f"{row // 8:03}/{row:05}"
+        files |= {f"{stem}.json": json.dumps({"label": person, "width": 16}).encode(), f"{stem}.png": PNGS[row]}
+    write_tar(Path("faces.tar"), files)
+    assert all_pairs("faces.tar") == all_pairs("photos")
+
+
+def test_records_whose_ids_are_all_zero():
+    with open("zero.rec", "wb") as file:
+        for person, image in zip(PEOPLE, PNGS, strict=True):
+            record = struct.pack("<IfQQ", 0, person, 0, 0) + image
+            file.write(struct.pack("<II", 0xCED7230A, len(record)) + record + bytes(-len(record) % 4))
+    assert all_pairs("zero.rec") == all_pairs("photos")
+
+
+def test_parquets_checksums_and_categorical_names(pyarrow, names):
+    from pyarrow import parquet
+
+    table = pyarrow.table({"image": PNGS, "path": pyarrow.array(list(names)).dictionary_encode()})
+    parquet.write_table(table, "a.parquet", compression="none", write_page_checksum=True)
+    assert all_pairs("a.parquet") == all_pairs("photos")
+    content = bytearray(Path("a.parquet").read_bytes())
+    content[content.index(PNGS[5]) + 100] ^= 1
+    Path("a.parquet").write_bytes(content)
+    with pytest.raises(ffe.InputError, match="checksum"):
+        load_images("a.parquet").each(len)
+
+
+def test_a_hub_folder_of_pairs(pyarrow):
+    from pyarrow import parquet
+
+    os.makedirs("agedb_30/data")
+    columns = {"image": [PNGS[row] for row in np.ravel(nw.PAIRS)], "is_same": np.repeat(nw.SAME, 2)}
+    parquet.write_table(pyarrow.table(columns), "agedb_30/data/test-00000-of-00001.parquet")
+    assert ffe.evaluate_pairs("agedb_30", model="m.onnx").counts["genuine"] == sum(nw.SAME)

@@ -354,3 +354,14 @@ def test_a_key_covers_the_whole_content(size):
     content = np.random.default_rng(size).bytes(size)
     (photo,) = photos_of(numbered_images("", [content]), [0], keyed=True)
     assert photo.key == hashlib.sha256(content + b"\0").digest()[:16]
+
+
+def test_a_models_stop_iteration_is_not_the_end_of_the_images():
+    def model(batch):
+        next(budget)
+        return nw.forward(batch)
+
+    budget = iter(range(8))
+    images = np.random.default_rng(0).integers(256, size=(1000, nw.SIDE, nw.SIDE, 3), dtype=np.uint8)
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        ffe.embed(images, ffe.Recogniser(model, size=nw.SIDE, sample_check=False))

@@ -144,3 +144,11 @@ def test_missing_labels_are_not_one_person(tmp_path, marker):
 def test_names_that_do_not_say_who_it_is(names, cause):
     with pytest.raises(ffe.InputError, match=cause):
         ffe.evaluate_all_pairs({"embs": np.eye(3), "names": names})
+
+
+def test_a_curve_that_is_counted_in_several_passes(monkeypatch):
+    vectors, labels = np.random.default_rng(0).standard_normal((60, 8)), np.arange(60) % 3
+    whole = ffe.evaluate_all_pairs(vectors, labels)
+    monkeypatch.setattr("fastfaceeval.metrics.impostors.THRESHOLDS_AT_ONCE", 97)
+    monkeypatch.setattr("fastfaceeval.metrics.ranking._SCORES_AT_ONCE", 50)
+    assert ffe.evaluate_all_pairs(vectors, labels).metrics == whole.metrics

@@ -25,13 +25,14 @@ from .names import IMAGE_SUFFIXES, NameIndex, bare, left_out_note
 from .packed_ijb import PackedRelease
 from .sheets import filled_lines, sheet_of
 from .stores.in_python import lazy_store, read_image_file
-from .stores.kinds import open_shards, open_store
+from .stores.kinds import ARCHIVE_ENDINGS, open_shards, open_store
 from .stores.packed_names import PackedNames
 from .stores.store import Content, Store
 from .text import read_text
 
 MOST_LIST_MEGABYTES = 2048
 _MOST_SMALL_BYTES = 1 << 18
+_MOST_PADDING = 10_240  # of a tar
 _MOST_ILLUSTRATIONS = 10  # a data set's description may have a few pictures
 
 
@@ -233,13 +234,23 @@ def _from_folder(source: Input) -> ImageSet:
     if not names and (store := open_shards(source, files)):
         return ImageSet.of(str(source.path), store)
     tables = [name for name in files if name.endswith((".parquet", ".arrow", ".rec")) and "metadata" not in name]
-    if tables and len(names) <= _MOST_ILLUSTRATIONS:
+    if len(names) <= _MOST_ILLUSTRATIONS and (tables := tables or _larger_archives(source, files, names)):
         raise InputError(
             f"{source}: it holds both loose images, as {names[0]}, and packed ones, as {tables[0]}. Name the packed "
             "files or their folder, or list the loose images in a file"
         )
     others = Counter(os.path.splitext(name)[1].lower() for name in files if not name.lower().endswith(IMAGE_SUFFIXES))
     return ImageSet(str(source.path), names, notes=left_out_note(source.path, others))
+
+
+def _larger_archives(source: Input, files: list[str], images: list[str]) -> list[str]:
+    """Returns the archives, if they are too large to be a copy of the loose images."""
+
+    def size(names: list[str]) -> int:
+        return sum(path.stat().st_size for path in map(source.path.joinpath, names) if path.is_file())
+
+    archives = [name for name in files if name.lower().endswith(ARCHIVE_ENDINGS)]
+    return archives if archives and size(archives) > 2 * size(images) + _MOST_PADDING else []
 
 
 def _from_path(source: Input) -> ImageSet:

@@ -52,7 +52,8 @@ def holds_pairs_of_images(path: Path) -> bool:
     from .stores.kinds import is_saved_dataset
     from .stores.memfiles import is_bcolz, memfile_of
 
-    return is_saved_dataset(path) or memfile_of(path).is_file() or is_bcolz(path)
+    is_from_hub = next(path.glob("data/*.parquet"), None) is not None
+    return is_from_hub or is_saved_dataset(path) or memfile_of(path).is_file() or is_bcolz(path)
 
 
 def _read_packed(source: Input) -> PairList:

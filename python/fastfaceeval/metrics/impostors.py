@@ -12,6 +12,7 @@ from .search import ScoreMatrix
 MOST_KEPT = 1 << 24  # deeper ranks are found by counting instead
 SAMPLE_STEP = 16
 BINS = 1 << 16
+THRESHOLDS_AT_ONCE = 1 << 22  # each thread keeps a count for each
 
 
 def best_impostors(context: Context, matrix: ScoreMatrix, count: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
@@ -39,7 +40,10 @@ def impostors_at_ranks(context: Context, matrix: ScoreMatrix, ranks: NumpyArray)
 def count_impostors(context: Context, matrix: ScoreMatrix, thresholds: NumpyArray) -> NumpyArray:
     """Returns how many scores lie from each of the ascending thresholds up to the next."""
     counts = np.empty(len(thresholds), np.int64)
-    context.backend.count_scores(context, matrix, thresholds, counts)
+    for first in range(0, len(thresholds), THRESHOLDS_AT_ONCE):
+        # The extra threshold ends the last interval, and the next pass counts its own.
+        some = slice(first, first + THRESHOLDS_AT_ONCE + 1)
+        context.backend.count_scores(context, matrix, thresholds[some], counts[some])
     return counts
 
 

@@ -11,6 +11,7 @@ from ..context import Context
 from .rates import just_above
 
 MOST_CELLS = 1 << 17  # a thread's counts stay in its second-level cache
+_SCORES_AT_ONCE = 1 << 16
 MOST_PASSES = 12  # after this many, sorting all the rest is cheaper than more passes
 
 
@@ -159,10 +160,14 @@ class CountedRanking:
 
     @staticmethod
     def thresholds(genuine: NumpyArray) -> NumpyArray:
-        return np.unique(np.concatenate([genuine, just_above(genuine)]))
+        both = np.concatenate([genuine, just_above(genuine)])
+        both.sort()
+        return np.asarray(both[np.append(True, both[1:] != both[:-1])])
 
     def doubled_wins(self) -> int:
-        return 2 * self.genuine * self.impostor - sum(self.count(self._genuine)[2:].sum(axis=0).tolist())
+        pieces = np.array_split(self._genuine, self.genuine // _SCORES_AT_ONCE + 1)
+        losses = (sum(self.count(piece)[2:].sum(axis=0).tolist()) for piece in pieces)
+        return int(2 * self.genuine * self.impostor - sum(losses))
 
     def count(self, thresholds: NumpyArray, /) -> NumpyArray:
         at = np.searchsorted(self._thresholds, thresholds)

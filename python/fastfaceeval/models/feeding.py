@@ -65,7 +65,9 @@ def _from_host(
         return
     groups = _doubled_if_small(photos, size) if runner.batch <= _TOGETHER else batches(photos, size)
     with closing(in_order(made_ready, groups, threads, weigh)) as prepared:
-        yield from map(finished, prepared)  # on the caller's thread, which has the runtime's settings
+        # This is the caller's thread, which has the runtime's settings. `map` would hide a model's StopIteration.
+        for ready in prepared:
+            yield finished(ready)
 
 
 def _doubled_if_small(photos: Iterable[Photo], size: int) -> Iterator[list[Photo]]:

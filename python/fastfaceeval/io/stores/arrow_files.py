@@ -102,7 +102,9 @@ class ParquetFiles:
         with _reading(path) as pyarrow:
             from pyarrow import parquet
 
-            return parquet.ParquetFile(pyarrow.OSFile(str(path)), buffer_size=_READ_BYTES, pre_buffer=False)
+            return parquet.ParquetFile(
+                pyarrow.OSFile(str(path)), buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
 
     def schema(self, path: Path) -> Any:
         with _reading(path):
@@ -178,7 +180,7 @@ class ArrowFiles:
         for path in self._paths:
             spans.begin(path)
             for images, offset in self._batches(path, name):
-                if offset is None:
+                if offset is None or str(images.type) == "binary_view":
                     return self._compressed_images(name)
                 width = np.int64 if str(images.type) == "large_binary" else np.int32
                 ends = np.frombuffer(_checked_images(path, images).buffers()[1], width)

@@ -17,8 +17,8 @@ from .packed_names import NamePacker, PackedNames, text_array
 from .store import Store
 
 PAIR_TITLES = ("issame", "same", "sameperson")
-_BYTES = ("binary", "large_binary")
-_TEXT = ("string", "large_string")
+_BYTES = ("binary", "large_binary", "binary_view")
+_TEXT = ("string", "large_string", "string_view")
 
 
 def read_parquet(source: Input, paths: Sequence[Path]) -> Store:
@@ -35,8 +35,8 @@ def _read_table(source: Input, paths: Sequence[Path], files: ArrowFiles | Parque
         if not files.schema(path).equals(schema):
             raise InputError(f"{path}: it has other columns than {paths[0]}; name the files of one set, as in 'a-*'")
     titles = schema.names
-    kinds = [str(field.type) for field in schema]
-    parts = [{one.name: str(one.type) for one in field.type} if _is_struct(field) else {} for field in schema]
+    kinds = list(map(_kind_of, schema))
+    parts = [{one.name: _kind_of(one) for one in field.type} if _is_struct(field) else {} for field in schema]
     columns = Chooser(source, ("image", "name", "label"), titles, kinds)
     encoded = [at for at in range(len(titles)) if kinds[at] in _BYTES or parts[at].get("bytes") in _BYTES]
     image = columns.require("image", encoded)
@@ -65,6 +65,15 @@ def _read_table(source: Input, paths: Sequence[Path], files: ArrowFiles | Parque
         return text_array(found) if isinstance(found, PackedNames) else found
 
     return Store(contents, paths, names, order, find_labels)
+
+
+def _kind_of(field: Any) -> str:
+    """A categorical column of text is text."""
+    return (
+        "string"
+        if str(field.type).startswith(("dictionary<values=string", "dictionary<values=large_s"))
+        else str(field.type)
+    )
 
 
 def _is_struct(field: Any) -> bool:

@@ -17,6 +17,8 @@ from .store import Store, damaged
 
 MOST_SHARDS = 1_000_000
 _SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev)(?![a-z])")
+_COUNTED_SHARD = re.compile(r"(.*-)(\d{1,9})-of-(\d{1,9})(?:-\w+)?(\..+)")
+_SHARD = re.compile(r"(.*[-_]|)(\d{2,9})()(\.\D.*)")
 _RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 
 
@@ -93,7 +95,10 @@ def open_store(source: Input) -> Store | None:
     for archive in path.parents:
         if archive.is_file() and (kind := _kind_of(archive.name)) and kind.is_archive:
             return kind.read(source, [archive], path.relative_to(archive).as_posix())
-    return _of_one_kind(source, matching_files(path))
+    shards = matching_files(path)
+    if not re.search(r"[\[?{]", path.name):  # such a pattern chooses among them
+        _refuse_gaps(source, shards)
+    return _of_one_kind(source, shards)
 
 
 def open_shards(source: Input, files: Sequence[str]) -> Store | None:
@@ -107,7 +112,25 @@ def open_shards(source: Input, files: Sequence[str]) -> Store | None:
         )
     if shards and is_saved_dataset(folder := (source.path / shards[0]).parent):
         return _ARROW.read(source, _saved_files(folder))
-    return _of_one_kind(source, [source.path / name for name in shards])
+    paths = [source.path / name for name in shards]
+    _refuse_gaps(source, paths)
+    return _of_one_kind(source, paths)
+
+
+def _refuse_gaps(source: Input, paths: Sequence[Path]) -> None:
+    """An interrupted download leaves out shards. Their numbers have leading zeros, or say of how many."""
+    series: dict[tuple[Path, str, str, str, int], list[int]] = {}
+    for path in filter(is_packed, paths):
+        if found := _COUNTED_SHARD.fullmatch(path.name) or _SHARD.fullmatch(path.name):
+            start, number, total, ending = found.groups()
+            series.setdefault((path.parent, start, total, ending, len(number)), []).append(int(number))
+    for (_, start, total, _, digits), numbers in series.items():
+        expected = int(total) if total else max(numbers) - min(min(numbers), 1) + 1
+        if len(numbers) < expected and (total or (len(numbers) > 1 and min(numbers) < 10 ** (digits - 1))):
+            raise InputError(
+                f"{source}: it has only {len(numbers):,} of the {expected:,} shards {start + '?' * digits}. "
+                f"Fetch the others; or to use just these, name them with a pattern in quotes, such as '{start}[0-9]*'"
+            )
 
 
 def _of_one_kind(source: Input, paths: Sequence[Path]) -> Store | None:

@@ -34,7 +34,6 @@ def read_recordio(source: Input, paths: Sequence[Path]) -> Store:
     index = path.with_suffix(".idx")
     keys = array("q")
     labels = array("f")
-    names = NamePacker(path)
     promised = None
     for key, start, head, size in _listed(path, read, index) if index.exists() else _in_turn(path, read):
         if size < _HEADER.size:
@@ -48,12 +47,18 @@ def read_recordio(source: Input, paths: Sequence[Path]) -> Store:
             spans.add(start, size)
             keys.append(key)
             labels.append(label)
-            names.append(b"%d/%d.jpg" % (label, key) if label.is_integer() else b"%d.jpg" % key)
         elif key == 0 and count:
             promised = label
     # InsightFace's record 0 has the key after the last image's, as a float32.
     if promised is not None and float(np.float32(len(keys) + 1)) < promised:
         raise damaged(path, f"its header promises {promised - 1:,.0f} images, but there are {len(keys):,}")
+    numbers = np.frombuffer(keys, np.int64)
+    order = np.argsort(numbers, kind="stable")
+    if not np.diff(numbers[order]).all():  # some writers leave every id 0
+        numbers = order = np.arange(len(keys))
+    names = NamePacker(path)
+    for label, key in zip(labels, numbers.data, strict=True):
+        names.append(b"%d/%d.jpg" % (label, key) if label.is_integer() else b"%d.jpg" % key)
 
     def image(place: int) -> bytes:
         record = _record(path, read, spans.starts[place])[0]
@@ -62,7 +67,6 @@ def read_recordio(source: Input, paths: Sequence[Path]) -> Store:
     values = np.frombuffer(labels, np.float32)
     people = values.astype(np.int64) if ((np.abs(values) < 2**62) & (values == np.floor(values))).all() else None
     files = [path, index] if index.exists() else [path]
-    order = np.argsort(np.frombuffer(keys, np.int64), kind="stable")
     return Store(Contents(len(spans), image), files, names.finish(), order, lambda: people)
 
 

@@ -1,8 +1,10 @@
 """Tar archives and WebDataset shards. Python's own reader takes longer over a header than we over a whole image."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ import numpy as np
 from ... import _core
 from ...arrays import NumpyArray
 from ...errors import InputError
+from ..cells import plain_title
 from ..columns import Input
+from ..fields import PERSON_TITLES
 from .members import Members, is_image_name
 from .packed_names import NamePacker, text_array
 from .spans import Reader, Spans, unpacking_reader
@@ -25,6 +29,7 @@ _LONG_NAME = b"L"
 _LONG_LINK_TARGET = b"K"
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_LABEL_BYTES = 1024
+_MOST_RECORD_BYTES = 1 << 16
 _MOST_SIZE_DIGITS = 18
 _OVERRIDE = re.compile(rb"^\d+ (path|size)=(.*)$", re.MULTILINE)
 _LABEL_ENDING = b".cls"
@@ -40,11 +45,27 @@ def read_tars(source: Input, paths: Sequence[Path], inside: str = "") -> Store:
         for name, start, size in _files(path, read):
             if name.endswith(_LABEL_ENDING) and size <= _MOST_LABEL_BYTES and members.name_of(name):
                 labels.add_label(name, read(size, start).strip())
+            elif name.endswith(b".json") and size <= _MOST_RECORD_BYTES and (label := _label_in(read(size, start))):
+                labels.add_spare_label(name, label)
             elif members.take(name):
                 spans.add(start, size)
                 labels.add_image(name)
         labels.end_sample()
     return members.store(Contents(len(spans), spans.read), paths, labels.finish())
+
+
+def _label_in(record: bytes) -> bytes:
+    """Returns the value of a sample's only key that names a person, or nothing."""
+    try:
+        found = [value for key, value in json.loads(record).items() if _names_person(key)]
+    except (ValueError, AttributeError, RecursionError):
+        return b""
+    return str(found[0]).encode("utf-8", "replace") if len(found) == 1 and type(found[0]) in (int, str) else b""
+
+
+@lru_cache(256)
+def _names_person(key: str) -> bool:
+    return key == "cls" or plain_title(key) in PERSON_TITLES
 
 
 class _Labels:
@@ -55,6 +76,7 @@ class _Labels:
         self._labels = NamePacker(source)
         self._sample = b""
         self._label = b""
+        self._spare_label = b""
         self._images = 0
 
     def _enter(self, name: bytes) -> None:
@@ -71,14 +93,19 @@ class _Labels:
         self._enter(name)
         self._label = label
 
+    def add_spare_label(self, name: bytes, label: bytes) -> None:
+        """It counts only for a sample of one image, since a .json file may describe anything."""
+        self._enter(name)
+        self._spare_label = label
+
     def end_sample(self) -> None:
         if self._label and self._images != 1:
             advice = "a sample must have one" if self._images else "pack the files in the order of their names"
             sample = os.fsdecode(self._sample)
             raise InputError(f"{self._source}: {self._images} images adjoin the label of {sample!r}; {advice}")
         for _ in range(self._images):
-            self._labels.append(self._label)
-        self._label = b""
+            self._labels.append(self._label or (self._spare_label if self._images == 1 else b""))
+        self._label = self._spare_label = b""
         self._images = 0
 
     def finish(self) -> NumpyArray | None:

@@ -42,7 +42,12 @@ def _load_external(onnx: Any, model: Any, folder: str) -> None:
 
 
 def load(path: str, request: Request) -> Network:
-    return onnx_network(functools.partial(read_onnx, path), path, request.choice, request.dtype)
+    absolute = os.path.abspath(path)  # the working folder may change before a long run
+
+    def read() -> Any:
+        return read_onnx(path if os.path.abspath(path) == absolute else absolute)
+
+    return onnx_network(read, path, request.choice, request.dtype)
 
 
 def onnx_network(read: Callable[[], Any], name: str, choice: DeviceChoice, dtype: str | None) -> Network:

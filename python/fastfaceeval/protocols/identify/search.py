@@ -38,7 +38,10 @@ class Search:
         offsets = GenuinePairs.between(self.sets[0].people[first:last], self.sets[1].people).offsets
         starts = [first, *(first + 1 + np.flatnonzero(np.diff(offsets[:-1] // MATES_AT_ONCE))).tolist()]
         found = [self._search_rows(start, end) for start, end in pairwise([*starts, last])]
-        return {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+        arrays = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+        if (meets_copy := arrays.pop("meets_copy")).any():
+            _refuse_near_copies(self.sets[2], meets_copy)
+        return arrays
 
     def _search_rows(self, first: int, last: int) -> Arrays:
         """A probe or a mate that failed is never found."""
@@ -57,6 +60,7 @@ class Search:
         worst = self._worst(asked.usable, mates, searched) if self.names_errors else {}
         columns = {"mated": pairs.counts > 0, "people": asked.people}
         lost = {"mate_scores": -np.inf, "best_impostor": -np.inf, "ahead": CMC_RANKS, "ap": 0, "trapezoid_ap": 0}
+        lost["meets_copy"] = False
         for name, values in searched.items():
             columns[name] = np.full(asked.rows, lost[name], values.dtype)
             columns[name][asked.slots >= 0] = values
@@ -76,11 +80,12 @@ class Search:
         mate_scores[mated] = mates.scores[best_mates]
         if self.rank_by == "identity":
             self._count_identities(probes, first_ahead)
+        meets_copy = np.zeros(probes.rows, bool)
         for distractors in self.sets[2:]:
             comparison = replace(impostors_between(probes, distractors.usable), row_labels=None)
             more, best = mates.impostors_ahead(self.context, comparison, gallery.rows)
             if self.guards_copies:
-                _refuse_near_copies(distractors, best, mate_scores)
+                meets_copy |= (best > LEAST_COSINE_OF_COPIES) & (np.abs(mate_scores) < _COLLAPSED_COSINE)
             ahead += more
             best_impostor = np.maximum(best_impostor, best)
             first_ahead[mated] += more[best_mates]
@@ -91,6 +96,7 @@ class Search:
             "ahead": np.where(mated, np.minimum(first_ahead, CMC_RANKS), CMC_RANKS),
             "ap": plain,
             "trapezoid_ap": trapezoid,
+            "meets_copy": meets_copy,
         }
 
     def _worst(self, probes: Faces, mates: Mates, searched: Arrays) -> Arrays:
@@ -135,10 +141,10 @@ class Search:
             ahead[batch] = 1 + np.count_nonzero(np.diff(np.sort(seen, axis=1), axis=1), axis=1)
 
 
-def _refuse_near_copies(distractors: Faces, best: NumpyArray, mate_scores: NumpyArray) -> None:
+def _refuse_near_copies(distractors: Faces, meets_copy: NumpyArray) -> None:
     """Only the search finds a distractor that is a probe's vector, rounded or scaled. A few are blank frames."""
-    found = np.count_nonzero((best > LEAST_COSINE_OF_COPIES) & (np.abs(mate_scores) < _COLLAPSED_COSINE))
-    if found > max(len(best) / 20, 2):
+    found = np.count_nonzero(meets_copy)
+    if found > max(len(meets_copy) / 20, 2):
         raise InputError(
             f"{distractors.vectors.name}: it has the embeddings of {found:,} probes, but for rounding or length, so "
             "they would find themselves. Store the images' names in both sets, "
