@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .models.detector import Detector as Detector
     from .models.recogniser import Recogniser as Recogniser
     from .protocols.all_pairs.protocol import evaluate_all_pairs as evaluate_all_pairs
+    from .protocols.audit.protocol import audit as audit
     from .protocols.identify.protocol import evaluate_identification as evaluate_identification
     from .protocols.ijb.protocol import ablate_ijb as ablate_ijb
     from .protocols.ijb.protocol import evaluate_ijb as evaluate_ijb

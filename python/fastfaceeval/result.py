@@ -38,6 +38,8 @@ class ListedError(TypedDict, total=False):
     score: float
     iou: float
     suspect_label: bool
+    identity: str
+    other: str
 
 
 class Matches(Protocol):

@@ -264,6 +264,9 @@ READERS = {
     "scores with qualities": single(
         "first,second,label,score,quality\na.jpg,b.jpg,1,0.9,3\na.jpg,c.jpg,0,0.1,4\n", ffe.evaluate_quality
     ),
+    "exclusions": single(
+        "identity,same_as\n1,0\n3,2\n", lambda path: ffe.evaluate_all_pairs(VECTORS, np.arange(24) // 4, exclude=path)
+    ),
     "schlett": single(json.dumps(SCHLETT), ffe.evaluate_quality, "a.json"),
     "jpeg": single(nw.encoded(nw.crops()[0], "JPEG"), image),
     "png": single(PICTURES[0], image),

@@ -79,6 +79,11 @@ class Declaration:
         return lines
 
     @classmethod
+    def opening(cls, result: Result) -> list[str]:
+        """Returns the plain sentences with which the terminal's output and the page begin."""
+        return []
+
+    @classmethod
     def tables(cls, result: Result) -> list[Block]:
         """Returns what the terminal shows of one result. The default lists every figure."""
         rows = [["", "value"]]

@@ -15,12 +15,14 @@ from ..errors import InputError, spell
 from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
-from ..io.identities import Identities, identities, number_people
+from ..io.identities import Identities, has_own_labels, identities, number_people
 from ..io.labels import spellings_of
 from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
 from ..metrics.search import ScoreMatrix
+from .exclusions import excluded_images
 from .rehearsal import before_inference
+from .run import Run
 from .source import Source, Sources, check_comparable
 
 if TYPE_CHECKING:
@@ -137,13 +139,18 @@ class OpenSets:
     people: list[NumpyArray]  # the number of each of their labels
     groups: GroupList | None
     uncounted: int  # images that have a label but no embedding, and are not failures
+    excluded: list[NumpyArray] | None = None  # a mask of each set's images, the absent included
 
     @property
     def counts(self) -> dict[str, int]:
         """Holds only those that are not zero."""
-        failures = sum(int(source.failed.sum()) for source in self.sources if source.failed is not None)
-        failures += sum(len(one.absent) for one in self.identities)
+        failures = 0
+        for at, source in enumerate(self.sources):
+            absent = len(self.identities[at].absent) if at < len(self.identities) else 0
+            failed = np.append(np.zeros(source.rows, bool) if source.failed is None else source.failed, [True] * absent)
+            failures += int(np.count_nonzero(failed[~self.excluded[at]] if self.excluded else failed))
         counts = {"failures_to_acquire": failures, "labels_without_embedding": self.uncounted}
+        counts["excluded_images"] = sum(int(mask.sum()) for mask in self.excluded or ())
         return {name: count for name, count in counts.items() if count}
 
     def listing(self, at: int, faces: Faces) -> tuple[NumpyArray, list[str] | None]:
@@ -170,6 +177,7 @@ class OpenSets:
                 None if len(present) == len(labels) else present,
                 model=source.model,
             )
+            faces = faces.without(self.excluded[at]) if self.excluded else faces
             sets.append(faces.usable if self.opener.missing == "skip" else faces)
         return sets
 
@@ -180,6 +188,7 @@ def open_sets(
     labels: Sequence[Input | None],
     groups: GroupList | None = None,
     needs_every_label: bool = False,
+    others_need_labels: bool = True,
 ) -> OpenSets:
     """With a model, the labels and groups are checked before the long work."""
     inference = opener.inference
@@ -190,11 +199,14 @@ def open_sets(
 
         photos = [inference.attach_landmarks(load_images(one), len(given) == 1) for one in given]
         stored = list(map(_without_vectors, given, photos))
+    if not others_need_labels and len(labels) > 1 and labels[1] is None and not has_own_labels(stored[1]):
+        labels = labels[:1]
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
     known, uncounted = _settle_absent(known, stored, labels, opener.missing)
     people = number_people(known)
     if needs_every_label and opener.missing != "skip":
         _refuse_unlabelled(known, people)
+    excluded = _excluded(opener.run, stored, known)
     opener.run.inputs.check_columns_used()
     if inference is None:
         sources = list(map(opener.apply_settings, stored))
@@ -210,7 +222,21 @@ def open_sets(
             for one, images in zip(given, photos, strict=True)
         ]
     check_comparable(sources)
-    return OpenSets(opener, sources, known, people, groups, uncounted)
+    return OpenSets(opener, sources, known, people, groups, uncounted, excluded)
+
+
+def _excluded(run: Run, sets: Sequence[Embeddings], known: Sequence[Identities]) -> list[NumpyArray] | None:
+    if run.optional_input("exclude") is None:
+        return None
+    from ..io.exclusions import Listing
+
+    listings = [Listing(found.rows, found.names, None) for found in sets]
+    for at, one in enumerate(known):
+        names = sets[at].names
+        listings[at] = Listing(len(one.labels), names and names + one.absent, one.labels)
+    masks = excluded_images(run, listings)
+    run.note(f"{sum(int(mask.sum()) for mask in masks):,} images were excluded.")
+    return masks
 
 
 def _without_vectors(given: Input, images: "ImageSet") -> Embeddings:

@@ -20,7 +20,7 @@ from typing import (
 )
 
 from ..errors import DeclarationError, InputError, check_choice, spell
-from ..io.files import PathLike
+from ..io.files import PathLike, is_path
 from ..metrics.rates import checked_rates
 
 if TYPE_CHECKING:
@@ -90,6 +90,8 @@ class Option(NamedTuple):
             return self.default
         if self.is_rates:
             return checked_rates(value, spell(self.name))
+        if self.is_input and self.is_list and is_path(value):
+            return [value]
         if self.choices:
             check_choice(self.name, value, self.choices)
         elif self.kinds == (bool,) and isinstance(value, str):

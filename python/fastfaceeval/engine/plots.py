@@ -28,12 +28,24 @@ class Line(NamedTuple):
     bold: bool = False
 
 
+class Mark(NamedTuple):
+    """A point, or a dotted line where it has only one coordinate."""
+
+    x: float | None
+    y: float | None
+    colour: int
+
+
 class Panel(NamedTuple):
+    """`pictures` are RGB arrays with their captions, which stand in a row above the axes."""
+
     x: Axis
     y: Axis
     lines: list[Line]
     legend: str = "best"
     title: str = ""
+    marks: Sequence[Mark] = ()
+    pictures: Sequence[tuple[str, NumpyArray]] = ()
 
 
 class Plot(NamedTuple):

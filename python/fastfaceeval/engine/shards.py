@@ -1,5 +1,6 @@
 """One process's share of a run."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,12 @@ class WithShard(Protocol):
             raise InputError(f"shard must be a Shard, as in Shard(0, 2, 'parts'), not {self.shard!r}")
         if self.shard and self.shard.folder is not None and not self.splits_into_parts:
             raise InputError("this protocol does not split into parts, so its shard takes no folder")
+
+
+def band_of_triangle(size: int, index: int, total: int) -> tuple[int, int]:
+    """Works as `share` does on the rows of an upper triangle, so that the bands are equal in area."""
+    first, last = (size - math.isqrt(size * size * (total - at) // total) for at in (index, index + 1))
+    return first, last
 
 
 def share(size: int, index: int, total: int) -> tuple[int, int]:

@@ -58,9 +58,18 @@ def identities(embeddings: Embeddings, given: Input | None) -> Identities:
     return found
 
 
+def _folders_of(embeddings: Embeddings) -> list[str]:
+    return [name.replace("\\", "/").rpartition("/")[0] for name in embeddings.names or [""]]
+
+
+def has_own_labels(embeddings: Embeddings) -> bool:
+    folders = set(_folders_of(embeddings))
+    return (len(folders) > 1 and all(folders)) or embeddings.find_labels(None) is not None
+
+
 def _own_identities(embeddings: Embeddings) -> Identities:
     source = embeddings.input
-    folders = [name.replace("\\", "/").rpartition("/")[0] for name in embeddings.names or [""]]
+    folders = _folders_of(embeddings)
     distinct = list(dict.fromkeys(folders))
     has_people = all(distinct) and len(distinct) > 1
     labels = None if "folder" in source.wanted else embeddings.find_labels(folders if has_people else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class GenuinePairs:
         if (count := self.counts.sum()) > MOST_PAIRS:
             raise InputError(f"the labels give {count:,} genuine pairs, and the limit is {MOST_PAIRS:,}")
 
-    @property
+    @cached_property
     def offsets(self) -> NumpyArray:
         return np.concatenate([[0], np.cumsum(self.counts)])
 

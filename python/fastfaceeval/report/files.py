@@ -83,7 +83,9 @@ def fill_report(
 def _tables(results: Sequence[Result]) -> dict[str, list[list[object]]]:
     """Returns each curve and list of errors as rows. With several results, a first column says whose each row is."""
     found: dict[str, list[Mapping[str, object]]] = {}
+    titles: dict[str, list[str]] = {}  # so that a list without findings still has its file
     for result in results:
+        titles |= {name: list(curve) for name, curve in result.curves.items()}
         owner = {"of": label(result)} if len(results) > 1 else {}
         for name, curve in result.curves.items():
             found.setdefault(name, []).extend(owner | row for row in records_of(curve))
@@ -92,7 +94,7 @@ def _tables(results: Sequence[Result]) -> dict[str, list[list[object]]]:
     tables: dict[str, list[list[object]]] = {}
     for name, rows in found.items():
         # A saved result chooses its curves' names, but not where files go.
-        if rows and name.isidentifier() and len(name) < 100:
-            heads = list(dict.fromkeys(key for row in rows for key in row))
+        heads = list(dict.fromkeys(key for row in rows for key in row)) or titles.get(name)
+        if heads and name.isidentifier() and len(name) < 100:
             tables[name] = [[*heads], *([row.get(key, "") for key in heads] for row in rows)]
     return tables

@@ -81,6 +81,7 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
     return _template("page.html").render(
         heading=f"{models} on {benchmarks}" if models else benchmarks,
         model=model_line(first),
+        opening=declaration_of(first).opening(first) if len(results) == 1 else [],
         lead=lead,
         facts=_facts(first),
         cards=[_card(first, name) for name in leading_figures(first)],

@@ -18,13 +18,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ..arrays import NumpyArray
 from ..engine.declaration import dataset_of, declaration_of, label
-from ..engine.plots import Axis, Line, Panel, Plot
+from ..engine.plots import Axis, Line, Mark, Panel, Plot
 from ..errors import printable
 from ..result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MOST_LABEL = 60
+_MOST_COLUMNS = 4
 # Users' names are never mathematics, and journals refuse Type 3 fonts.
 _STYLE: Any = {
     "text.parse_math": False,
@@ -69,7 +70,10 @@ def leading_picture(results: Mapping[str, Result], colours: Mapping[str, int]) -
         return None
     own = [colours[name] for name in results]
     panels = [
-        panel._replace(lines=[line._replace(colour=own[line.colour % len(own)], bold=False) for line in panel.lines])
+        panel._replace(
+            lines=[line._replace(colour=own[line.colour % len(own)], bold=False) for line in panel.lines],
+            marks=[mark._replace(colour=own[mark.colour % len(own)]) for mark in panel.marks],
+        )
         for panel in plot.lay_out(named, list(map(printable, results)))
     ]
     return _picture(plot, panels)
@@ -95,17 +99,30 @@ def draw(figure: Figure, panels: Sequence[Panel]) -> None:
     if len(panels) == 1 and not panels[0].title:
         places = [figure.add_axes((0.15, 0.12, 0.815, 0.85))]
     else:
-        figure.set_size_inches(4.2 * len(panels) + 0.6, 4.2)
-        edges = {"left": 0.65 / figure.get_figwidth(), "right": 0.985, "top": 0.92, "bottom": 0.12}
-        places = list(figure.subplots(1, len(panels), squeeze=False, gridspec_kw=edges)[0])
+        rows = math.ceil(len(panels) / _MOST_COLUMNS)
+        columns = math.ceil(len(panels) / rows)
+        headroom = 1.0 if any(panel.pictures for panel in panels) else 0.0
+        figure.set_size_inches(4.2 * columns + 0.6, (4.2 + headroom) * rows)
+        height = figure.get_figheight()
+        edges = {"left": 0.65 / figure.get_figwidth(), "right": 0.985, "hspace": 0.25 + headroom / 3.36}
+        edges |= {"top": 1 - (0.336 + headroom) / height, "bottom": 0.504 / height}
+        grid = figure.add_gridspec(rows, columns, **edges)
+        places = [figure.add_subplot(grid[at]) for at in range(len(panels))]
     for axes, panel in zip(places, panels, strict=True):
         _draw_panel(axes, panel)
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
-    axes.set_title(panel.title)
+    axes.set_title(panel.title, y=1.3 if panel.pictures else None)
+    for at, (caption, pixels) in enumerate(panel.pictures):
+        inset = axes.inset_axes((at / len(panel.pictures), 1.02, 0.95 / len(panel.pictures), 0.22))
+        inset.imshow(pixels)
+        inset.set_axis_off()
+        inset.set_title(caption, fontsize=8, pad=2)
     axes.grid(alpha=0.25)
     handles = [_draw_line(axes, panel, line) for line in panel.lines]
+    for mark in panel.marks:
+        _draw_mark(axes, panel, mark)
     _set_axis(axes, "x", panel.x)
     _set_axis(axes, "y", panel.y)
     size = 8.5 if len(handles) <= 12 else 5
@@ -136,6 +153,17 @@ def _draw_line(axes: Axes, panel: Panel, line: Line) -> Artist:
     outline = axes.stairs(y, x, **style)
     axes.stairs(y, x, fill=True, color=style["color"], alpha=0.5 / len(panel.lines), linewidth=0)
     return outline
+
+
+def _draw_mark(axes: Axes, panel: Panel, mark: Mark) -> None:
+    colour = COLOURS[mark.colour % len(COLOURS)]
+    x, y = (None if at is None else _placed(axis, [at])[0] for axis, at in ((panel.x, mark.x), (panel.y, mark.y)))
+    if x is not None and y is not None:
+        axes.plot(x, y, "o", color=colour, markeredgecolor="white", markersize=8, zorder=4)
+    elif x is not None:
+        axes.axvline(x, ymax=0.8, color=colour, linestyle=":", linewidth=1.3)
+    elif y is not None:
+        axes.axhline(y, color=colour, linestyle=":", linewidth=1.3)
 
 
 def _placed(axis: Axis, values: NumpyArray | Sequence[float]) -> NumpyArray:

@@ -1,6 +1,7 @@
 """Results as text for a terminal."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from ..engine.declaration import declaration_of
@@ -10,6 +11,8 @@ from ..errors import printable
 from ..result import Result
 from .summary import UNRESOLVED_NOTE, headline_table, own_notes, section_tables
 from .tables import plain
+
+_WIDTH = 100
 
 
 def render(results: Sequence[Result]) -> str:
@@ -31,7 +34,11 @@ def _own_blocks(results: Sequence[Result]) -> list[Block]:
     declaration = declaration_of(results[0])
     if len(results) > 1 and (joint := declaration.joint_tables(results)) is not None:
         return joint
-    return [block for one in results for block in ("\n".join(declaration.heading(one)), *declaration.tables(one))]
+    blocks: list[Block] = []
+    for one in results:
+        opening = "\n".join(textwrap.fill(printable(text), _WIDTH) for text in declaration.opening(one))
+        blocks += ["\n".join(declaration.heading(one)), opening, *declaration.tables(one)]
+    return blocks
 
 
 def _column_lines(result: Result) -> list[str]:

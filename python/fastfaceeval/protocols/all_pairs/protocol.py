@@ -9,6 +9,7 @@ import numpy as np
 from ...context import Context
 from ...engine.copies import WithCopies, repeated_rows, self_pairs
 from ...engine.embeddings import WithEmbeddings
+from ...engine.exclusions import WithExclusions
 from ...engine.families import verification
 from ...engine.families.groups import WithGroups
 from ...engine.functions import function_of
@@ -42,7 +43,7 @@ class _ImagesFlag(Options):
     )
 
 
-class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithEmbeddings, Sharded, name="all_pairs"):
+class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithExclusions, WithEmbeddings, Sharded, name="all_pairs"):
     """The exact TAR, threshold and errors at each FAR, over every pair of a labelled set. docs/search.md has more.
 
     Rows with equal labels show one person.

@@ -1,6 +1,5 @@
 """One shard's pass over its band of the score matrix."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from ...context import Context
 from ...engine.labelled import Faces, impostors_between
 from ...engine.parts import Arrays
 from ...engine.run import Analysis
-from ...engine.shards import share
+from ...engine.shards import band_of_triangle, share
 from ...metrics.angles import identity_angles
 from ...metrics.genuine import GenuinePairs
 from ...metrics.impostors import MOST_KEPT, best_impostors, count_impostors, impostors_at_ranks
@@ -87,8 +86,8 @@ class Search:
         if len(sets) == 2:
             first, last = share(size, index, total)
             column = 0
-        else:  # bands of a triangle, equal in area
-            first, last = (size - math.isqrt(size * size * (total - at) // total) for at in (index, index + 1))
+        else:
+            first, last = band_of_triangle(size, index, total)
             column = first
         matrix = impostors_between(sets[0], sets[-1], slice(first, last), slice(column, None))
         return Band(replace(matrix, upper_triangle=len(sets) == 1), first, column)

@@ -9,6 +9,7 @@ from ...context import Context
 from ...engine.copies import WithCopies, copies_among, repeated_rows, self_pairs
 from ...engine.embeddings import WithEmbeddings
 from ...engine.equal_rows import FEWEST_TELLING_DIMENSIONS
+from ...engine.exclusions import WithExclusions
 from ...engine.families import ranks
 from ...engine.fingerprints import OWN
 from ...engine.functions import function_of
@@ -27,7 +28,7 @@ RANK_BY = ("identity", "image")
 _PAIRS_FOR_A_PROBE = 10  # that take as long to resample
 
 
-class Identify(SearchFigures, WithCopies, WithEmbeddings, Sharded, name="identify"):
+class Identify(SearchFigures, WithCopies, WithExclusions, WithEmbeddings, Sharded, name="identify"):
     """Ranks, mAP and, if some probes have no mate, TPIR. docs/search.md has the rules.
 
     Each set is embeddings; or, with a model, images.

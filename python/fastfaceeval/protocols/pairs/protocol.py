@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from ...engine.cross_validation import RULES, Rule, cross_validate
 from ...engine.declaration import dataset_of
 from ...engine.distances import restore_distances
 from ...engine.embeddings import WithEmbeddings
+from ...engine.exclusions import WithExclusions, excluded_pairs
 from ...engine.families import accuracy, verification
 from ...engine.families.groups import WithGroups, add_groups, count_listed
 from ...engine.functions import function_of
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 FARS = (1e-3, 1e-2, 1e-1)
 
 
-class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, name="pairs"):
+class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithExclusions, WithEmbeddings, name="pairs"):
     """Accuracy over the folds of a pair protocol: LFW and its relatives, CFP, AgeDB, .bin files and YouTube Faces.
 
     Give embeddings, or a model and the images. docs/pairs.md has the formats and the rules.
@@ -137,14 +137,17 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithEmbeddings, nam
             trials = trials_of(run, lists, self.folds)
         self._check_for(trials.pairs)
         record_list(run, trials.pairs)
+        kept = ~excluded_pairs(run, lists)
         impostors = int(np.count_nonzero(~trials.pairs.genuine))
         group_far = self.shared_far(self.threshold is not None, impostors) if trials.groups else None
         source, paired = self._pair_up(run, lists)
         run.inputs.check_columns_used()
         if self.missing == "skip" and not paired.usable.all():
             run.note(f"{np.count_nonzero(~paired.usable):,} pairs lack an embedding, and were left out.")
-            trials = trials.keeping(paired.usable)
-            paired = replace(paired, usable=paired.usable[paired.usable])
+            kept &= paired.usable
+        if not kept.all():
+            trials = trials.keeping(kept)
+            paired = paired.keeping(kept)
         self._record_views(run, trials.pairs, paired)
         with run.stage("metrics"):
             measures = self._measure_pairs(run, source, paired)

@@ -1,6 +1,6 @@
 """From a pair list and its embeddings to what is compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
@@ -32,6 +32,12 @@ class PairedVectors:
     usable: NumpyArray
     fused: FusedPairs | None = None
     cosines: NumpyArray | None = None
+
+    def keeping(self, kept: NumpyArray) -> "PairedVectors":
+        scored = kept[self.usable]
+        fused = self.fused and replace(self.fused, rows=self.fused.rows[scored])
+        cosines = None if self.cosines is None else self.cosines[scored]
+        return replace(self, usable=self.usable[kept], fused=fused, cosines=cosines)
 
 
 def _located(

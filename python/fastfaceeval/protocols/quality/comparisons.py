@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...engine.copies import note_copies, repeated_rows
 from ...engine.cross_validation import Rule
+from ...engine.exclusions import excluded_pairs
 from ...engine.families.verification import check_direction
 from ...engine.intervals import BY_PAIR, BY_SUBJECT
 from ...engine.labelled import open_sets, score_listed
@@ -74,6 +75,7 @@ def of_pair_list(run: Run, sources: Sources, only: bool | None, threshold: float
     if pairs.videos:
         raise InputError(f"{pairs.source}: its pairs are of videos, and a quality belongs to one image")
     record_list(run, pairs)
+    wanted = _wanted(pairs.genuine, only) & ~excluded_pairs(run, [pairs])
     may_lack = sources.missing is not None
 
     def photos() -> "ImageSet":
@@ -92,7 +94,7 @@ def of_pair_list(run: Run, sources: Sources, only: bool | None, threshold: float
             scores = measure_cosines(run.context, rule, paired).scores
     rows = np.full((len(scores), 2), FAILED)
     rows[paired.usable] = paired.fused.rows
-    places = np.flatnonzero(_wanted(pairs.genuine, only) & (paired.usable | (sources.missing != "skip")))
+    places = np.flatnonzero(wanted & (paired.usable | (sources.missing != "skip")))
     count_failures(run, paired.failures)
     run.fingerprint(labels=pairs.genuine, images=pairs.images or pairs.marks, kept=places)
 

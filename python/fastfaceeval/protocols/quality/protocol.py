@@ -10,6 +10,7 @@ from typing import Any
 from ...engine.copies import WithCopies
 from ...engine.distances import restore_distances
 from ...engine.embeddings import WithEmbeddings
+from ...engine.exclusions import WithExclusions
 from ...engine.functions import function_of
 from ...engine.options import Data, Rates, option
 from ...engine.protocol import CommandValues, Protocol
@@ -30,7 +31,7 @@ STARTING_ERROR = 0.05
 CRFIQA_FARS = (1e-2, 1e-3, 1e-4)
 
 
-class Quality(QualityFigures, WithCopies, WithEmbeddings, name="quality"):
+class Quality(QualityFigures, WithCopies, WithExclusions, WithEmbeddings, name="quality"):
     """How many errors are left as the pairs of lowest quality are discarded. docs/quality.md has the rules.
 
     The pairs are a list with embeddings or a model, every genuine pair of a labelled set, or ready-made scores.
@@ -100,8 +101,10 @@ class Quality(QualityFigures, WithCopies, WithEmbeddings, name="quality"):
             raise InputError(f"give scores, or {spell('embeddings')}, or {spell('model')} and {spell('images')}")
         if self._has_source and self.distance:
             raise InputError(f"{spell('distance')} is for scores; for embeddings use {spell('metric', 'euclidean')}")
-        if not self._has_source and (self.metric != "cosine" or self.missing or not self.flip):
-            raise InputError(f"{spell('metric')}, {spell('missing')} and {spell('flip', False)} need embeddings")
+        if not self._has_source and (self.metric != "cosine" or self.missing or self.exclude or not self.flip):
+            raise InputError(
+                f"{spell('metric')}, {spell('missing')}, {spell('exclude')} and {spell('flip', False)} need embeddings"
+            )
         if self.protocol is not None and self._has_source and (self.labels is not None or self.copies):
             raise InputError(
                 f"a pair list says which pairs count, so it takes no {spell('labels')} or {spell('copies')}"

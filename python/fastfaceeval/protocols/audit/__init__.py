@@ -1,0 +1,1 @@
+"""Looks for wrong labels, duplicates and overlap in a labelled set."""
