@@ -16,11 +16,11 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
 ADDED = [
-    r"ffe\.\w+\((columns|missing|metric|copies|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
+    r"ffe\.\w+\((columns|missing|metric|copies|exclude|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
     r"ffe\.(Recogniser|Detector)\((weights_key|trust_remote_code|takes_photos|template|dtype|winograd)\)",
     r"\w+ --(weights-key|trust-remote-code|takes-photos|template|dtype|no-winograd)",
     r"ffe\.Validator\((data|all_metrics)\)",
-    r"\w+ --(columns|missing|metric|copies|fpir|no-face)",
+    r"\w+ --(columns|missing|metric|copies|exclude|fpir|no-face)",
     r"ffe\.Result\((short_thresholds|baselines|arrays|model_facts)\)",
     r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded
     r"(ijb|megaface)[\w ]*: (\d/)?inputs/(root|lists)",

@@ -172,3 +172,12 @@ def test_moved_images_and_split_people_are_near_the_top_in_lfw(lfw):
     )
     assert found_images >= 95
     assert found_people.sum() >= 29
+
+
+def test_nothing_is_excluded_from_the_other_set(tmp_path):
+    (listed := tmp_path / "list.csv").write_text("identity\n21\nabsent\n")
+    other = {"embs": VECTORS[TRUTH == 20], "labels": np.full(5, 21)}
+    result = ffe.audit(VECTORS, LABELS, against=other, exclude=listed)
+    assert result.counts["excluded_images"] == 5
+    assert [result.curves["overlap"][key].tolist() for key in ("identity", "in_other_set")] == [["20"], ["21"]]
+    assert "such as 'absent'" in result.notes[0]

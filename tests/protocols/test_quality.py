@@ -263,3 +263,23 @@ def test_lfw_by_length(data, expected):
         assert result.metrics[f"published_auc_at_far_{far}"] == pytest.approx(figures["crfiqa"]["auc"][far], abs=1e-9)
     rates = on(pairs)(rule="magface").curves["published_edc"]["frr_at_far_1e-3"]
     np.testing.assert_allclose(rates[~np.isnan(rates)], figures["magface"]["fnmr_at_fmr_1e-3"], atol=1e-9, rtol=0)
+
+
+def test_doubtful_files_are_not_guessed_at(pairs, tmp_path):
+    backwards = write(tmp_path / "q.csv", map("{},{}".format, range(119, -1, -1), QUALITY[::-1]), "id,quality\n")
+    with pytest.raises(ffe.InputError, match="name=id"):
+        ffe.evaluate_quality(pairs, SET, quality=backwards)
+    np.savez(tmp_path / "q.npz", img_list=NAMES[::-1], quality=QUALITY[::-1])
+    assert ffe.evaluate_quality(pairs, SET, quality=tmp_path / "q.npz").metrics["pauc"] == pytest.approx(AREA)
+    rows = map("{:.9f},1,{}".format, 1 - SCORES[SAME], LOWER[SAME])
+    distances = write(tmp_path / "d.csv", rows, "distance,label,quality\n")
+    with pytest.raises(ffe.InputError, match="use distance=True"):
+        ffe.evaluate_quality(distances)
+    assert ffe.evaluate_quality(distances, distance=True).metrics["pauc"] == pytest.approx(AREA)
+
+
+def test_a_starting_error_that_cannot_be_had(pairs):
+    assert "not 5 %" in ffe.evaluate_quality(np.ceil(SCORES * 2).clip(1), labels=SAME, quality=LOWER).notes[0]
+    faces = SET | {"embs": VECTORS * (np.arange(120) % 5 > 0)[:, None]}
+    with pytest.raises(ffe.InputError, match="lack a face"):
+        ffe.evaluate_quality(pairs, faces, quality=QUALITY, missing="reject")

@@ -32,8 +32,10 @@ def excluded_images(run: Run, sets: "Sequence[Listing]") -> list[NumpyArray]:
 
     masks = [np.zeros(one.size, bool) for one in sets]
     for path in run.input("exclude").value:
-        for mask, more in zip(masks, read_exclusions(Input("exclude", path)).among(sets), strict=True):
-            mask |= more
+        found, unknown = read_exclusions(Input("exclude", path)).among(sets)
+        masks = [mask | more for mask, more in zip(masks, found, strict=True)]
+        if unknown:
+            run.note(f"Entries of {path} that are not in the data: {len(unknown):,}, such as {unknown[0]!r}.")
     if any(mask.all() for mask in masks):
         raise InputError("every image of a set is excluded")
     if (every := np.concatenate(masks)).any():
@@ -55,5 +57,5 @@ def excluded_pairs(run: Run, lists: "Sequence[PairList]") -> NumpyArray:
         sets.append(Listing(2 * len(pairs.genuine), pairs.images, text_column(subjects) if subjects else None))
     excluded = np.concatenate(excluded_images(run, sets)).reshape(-1, 2).any(axis=1)
     run.counts["excluded_pairs"] = int(excluded.sum())
-    run.note(f"{excluded.sum():,} pairs have an excluded image, and were left out.")
+    run.note(f"Pairs left out for an excluded image: {excluded.sum():,}.")
     return np.asarray(excluded)

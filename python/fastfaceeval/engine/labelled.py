@@ -15,7 +15,7 @@ from ..errors import InputError, spell
 from ..io.columns import Input
 from ..io.embeddings import Embeddings, load_embeddings
 from ..io.groups import GroupList
-from ..io.identities import Identities, has_own_labels, identities, number_people
+from ..io.identities import Identities, identities, if_labelled, number_people
 from ..io.labels import spellings_of
 from ..io.names import NameIndex
 from ..metrics.genuine import GenuinePairs
@@ -188,9 +188,12 @@ def open_sets(
     labels: Sequence[Input | None],
     groups: GroupList | None = None,
     needs_every_label: bool = False,
-    others_need_labels: bool = True,
+    is_second_a_reference: bool = False,
 ) -> OpenSets:
-    """With a model, the labels and groups are checked before the long work."""
+    """With a model, the labels and groups are checked before the long work.
+
+    A reference need not have labels, and nothing is excluded from it.
+    """
     inference = opener.inference
     if inference is None:
         stored = [load_embeddings(one, opener.layout) for one in given]
@@ -199,14 +202,17 @@ def open_sets(
 
         photos = [inference.attach_landmarks(load_images(one), len(given) == 1) for one in given]
         stored = list(map(_without_vectors, given, photos))
-    if not others_need_labels and len(labels) > 1 and labels[1] is None and not has_own_labels(stored[1]):
-        labels = labels[:1]
+    if is_second_a_reference and len(labels) > 1 and labels[1] is None:
+        if labelled := if_labelled(stored[1]):
+            stored[1] = labelled
+        else:
+            labels = labels[:1]
     known = [identities(found, listed) for found, listed in zip(stored, labels, strict=False)]
     known, uncounted = _settle_absent(known, stored, labels, opener.missing)
     people = number_people(known)
     if needs_every_label and opener.missing != "skip":
         _refuse_unlabelled(known, people)
-    excluded = _excluded(opener.run, stored, known)
+    excluded = _excluded(opener.run, stored, known, 1 if is_second_a_reference else len(stored))
     opener.run.inputs.check_columns_used()
     if inference is None:
         sources = list(map(opener.apply_settings, stored))
@@ -225,7 +231,10 @@ def open_sets(
     return OpenSets(opener, sources, known, people, groups, uncounted, excluded)
 
 
-def _excluded(run: Run, sets: Sequence[Embeddings], known: Sequence[Identities]) -> list[NumpyArray] | None:
+def _excluded(
+    run: Run, sets: Sequence[Embeddings], known: Sequence[Identities], subject: int
+) -> list[NumpyArray] | None:
+    """Only the first sets are `subject` to the lists."""
     if run.optional_input("exclude") is None:
         return None
     from ..io.exclusions import Listing
@@ -234,8 +243,8 @@ def _excluded(run: Run, sets: Sequence[Embeddings], known: Sequence[Identities])
     for at, one in enumerate(known):
         names = sets[at].names
         listings[at] = Listing(len(one.labels), names and names + one.absent, one.labels)
-    masks = excluded_images(run, listings)
-    run.note(f"{sum(int(mask.sum()) for mask in masks):,} images were excluded.")
+    masks = [*excluded_images(run, listings[:subject]), *(np.zeros(one.size, bool) for one in listings[subject:])]
+    run.note(f"Excluded images: {sum(int(mask.sum()) for mask in masks):,}.")
     return masks
 
 

@@ -33,32 +33,41 @@ class Exclusions(NamedTuple):
     images: list[str]
     identities: list[str]
 
-    def among(self, sets: Sequence[Listing]) -> list[NumpyArray]:
-        """Returns a mask for each set. A list that fits nothing at all is taken for another set's."""
-        masks = [self._images_in(one, len(sets) == 1) | self._identities_in(one) for one in sets]
-        if (listed := [*self.images, *self.identities]) and not any(mask.any() for mask in masks):
-            raise InputError(f"{self.source}: nothing that it lists, such as {listed[0]!r}, is in the data")
-        return masks
+    def among(self, sets: Sequence[Listing]) -> tuple[list[NumpyArray], list[str]]:
+        """Returns a mask for each set, and the entries that fit none. A list that fits nothing is another set's."""
+        if len(sets) > 1 and any(one.names is None for one in sets) and any(map(is_whole, self.images)):
+            raise InputError(f"{self.source}: it may list rows, but not of which set; store the images' names")
+        fitting: set[str] = set()
+        masks = [self._images_in(one, fitting) | self._identities_in(one, fitting) for one in sets]
+        others = [name for name in dict.fromkeys([*self.images, *self.identities]) if name not in fitting]
+        if others and not fitting:
+            raise InputError(f"{self.source}: nothing that it lists, such as {others[0]!r}, is in the data")
+        return masks, others
 
-    def _images_in(self, listing: Listing, is_only_set: bool) -> NumpyArray:
+    def _images_in(self, listing: Listing, fitting: set[str]) -> NumpyArray:
+        """Adds the entries that it finds to those `fitting`."""
         mask = np.zeros(listing.size, bool)
         if self.images and listing.names is not None:
             index = NameIndex(listing.names)
-            found = {listing.names[row] for row in map(index.find, self.images) if row is not None}
-            mask[:] = [name in found for name in listing.names]
-        elif self.images and is_only_set:  # images without names are listed by their rows
-            rows = [int(number(name)) for name in self.images if is_whole(name)]
-            if rows and not 0 <= min(rows) <= max(rows) < listing.size:
-                raise InputError(f"{self.source}: it lists rows up to {max(rows):,}, but there are {listing.size:,}")
-            mask[rows] = True
+            found = {name: listing.names[row] for name in self.images if (row := index.find(name)) is not None}
+            own_names = set(found.values())
+            mask[:] = [name in own_names for name in listing.names]
+            fitting.update(found)
+        elif rows := {name: int(number(name)) for name in self.images if is_whole(name)}:
+            if outside := [name for name, row in rows.items() if not 0 <= row < listing.size]:
+                raise InputError(f"{self.source}: it lists row {outside[0]}, but there are {listing.size:,}")
+            mask[list(rows.values())] = True
+            fitting.update(rows)
         return mask
 
-    def _identities_in(self, listing: Listing) -> NumpyArray:
+    def _identities_in(self, listing: Listing, fitting: set[str]) -> NumpyArray:
         if not self.identities or listing.labels is None:
             return np.zeros(listing.size, bool)
-        listed = set(map(folded, self.identities))
         spellings, places = distinct_spellings(listing.labels)
-        return np.asarray(np.array([folded(label) in listed for label in spellings], bool)[places])
+        labels = list(map(folded, spellings))
+        shared = set(map(folded, self.identities)).intersection(labels)
+        fitting.update(name for name in self.identities if folded(name) in shared)
+        return np.asarray(np.array([label in shared for label in labels], bool)[places])
 
 
 def read_exclusions(source: Input) -> Exclusions:

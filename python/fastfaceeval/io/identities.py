@@ -62,9 +62,13 @@ def _folders_of(embeddings: Embeddings) -> list[str]:
     return [name.replace("\\", "/").rpartition("/")[0] for name in embeddings.names or [""]]
 
 
-def has_own_labels(embeddings: Embeddings) -> bool:
+def if_labelled(embeddings: Embeddings) -> Embeddings | None:
+    """Returns None for a set without labels. A column is given out only once, so what is found is kept."""
     folders = set(_folders_of(embeddings))
-    return (len(folders) > 1 and all(folders)) or embeddings.find_labels(None) is not None
+    if len(folders) > 1 and all(folders):
+        return embeddings
+    labels = embeddings.find_labels(None)
+    return None if labels is None else replace(embeddings, find_labels=lambda folders: labels)
 
 
 def _own_identities(embeddings: Embeddings) -> Identities:

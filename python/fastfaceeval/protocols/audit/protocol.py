@@ -63,7 +63,7 @@ class Audit(AuditFigures, WithExclusions, WithSource, Sharded, name="audit"):
             given.append(run.input("against"))
             labels.append(run.optional_input("against_labels"))
         run.settings["dataset"] = given[0].path.stem if given[0].is_file else "audit"
-        opened = open_sets(self.sources(run), given, labels, others_need_labels=False)
+        opened = open_sets(self.sources(run), given, labels, is_second_a_reference=True)
         run.settings["flip"] = opened.sources[0].mirrored is not None
         members, *others = (Members.of(opened, at) for at in range(len(given)))
         if self.threshold is None:

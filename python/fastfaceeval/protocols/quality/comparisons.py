@@ -159,10 +159,15 @@ def of_scores(run: Run, distance: bool, only: bool | None) -> Comparisons:
         scores, labels = as_scored(run.context, data.scores, data.labels)
         scores = -scores if distance else scores
         genuine = labels == 1
-        auc = 1.0 if genuine.all() or (labels < 1).all() else build_roc(run.context, scores, labels).auc
+        is_one_class = genuine.all() or (labels < 1).all()
+        auc = 1.0 if is_one_class else build_roc(run.context, scores, labels).auc
     except InputError as error:
         raise InputError(f"{data.name}: {error}") from None
     check_direction(data.name, auc, distance)
+    title = run.input("scores").taken.get("score", "").lower()
+    if is_one_class and ("sim" if distance else "dist") in title:  # only the title shows the direction
+        switch = spell("distance", True)
+        raise InputError(f"{data.name}: its scores are in {title}, so {'drop' if distance else 'use'} {switch}")
     if not np.isfinite(scores).all():
         raise InputError(f"{data.name}: a score is NaN or infinite")
     if data.failures:

@@ -35,11 +35,17 @@ def decide(pairs: Comparisons, genuine: bool, threshold: float | None, starting_
     if len(scores) == 0:
         advice = "" if pairs.listed is None and pairs.source else f"; see {spell('errors')}"
         raise InputError(f"{pairs.name}: it has no {'genuine' if genuine else 'impostor'} pairs{advice}")
+    failed = pairs.failed
+    if threshold is None and genuine and failed is not None and (lost := failed[judged].mean()) >= starting_error:
+        raise InputError(
+            f"{pairs.name}: {100 * lost:.3g} % of the genuine pairs lack a face, which reaches the starting error. "
+            f"Raise {spell('starting_error')}, or give a {spell('threshold')}"
+        )
     if threshold is None:
         share = starting_error if genuine else 1 - starting_error
         threshold = float(np.quantile(scores.astype(np.float64), share, overwrite_input=True))
     accepted = scores >= lowest_accepted(threshold, scores.dtype)
-    if (failed := pairs.failed) is not None:
+    if failed is not None:
         accepted &= ~failed[judged]
     return Decisions(judged, accepted != genuine, threshold)
 
@@ -65,6 +71,10 @@ def measure_fixed(run: Run, decisions: Decisions, levels: Levels) -> None:
     run.arrays |= whole
     run.curves["edc"] = {name: values[shown] for name, values in whole.items()}
     name = run.settings["measure"]
+    if (wanted := run.settings["starting_error"]) and abs(start - wanted) > wanted / 10:
+        run.note(
+            f"The scores are too few or tie, so the starting error is {100 * start:.3g} %, not {100 * wanted:g} %."
+        )
     if start == 0:
         run.note("The threshold makes no errors, so no measure can remove any.")
     elif len(filled) == 1:

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import NumpyArray, flat, to_numpy
 from ...context import Context
 from ...errors import InputError, spell
-from ...io.cells import are_numbers, is_image_or_path, mostly, plain_title
+from ...io.cells import are_numbers, count_up, is_image_or_path, is_whole, mostly, plain_title
 from ...io.columns import Chooser, Input
 from ...io.containers import MOST_JSON_MEGABYTES, as_arrays, is_container, read_container
 from ...io.fields import IMAGE_TITLES, LABEL_TITLES, Fields, plain_shape
@@ -86,9 +86,12 @@ def _from_arrays(source: Input, name: str, arrays: Mapping[str, Any], is_of_pair
         return [Measure(name, str(source), _numbers(arrays[""], source))]
     keys = list(arrays)
     columns = Fields.chooser_of(source, arrays, "name", ROLE)
-    names_at = columns.titled("name", _NAME_TITLES)
-    images = None if names_at is None else list(map(as_text, arrays[keys[names_at]]))
+    texts = [
+        at for at in columns.free if plain_shape(arrays[keys[at]]) and isinstance(next(iter(arrays[keys[at]]), 0), str)
+    ]
     labels = columns.with_title(LABEL_TITLES)
+    names_at = columns.choose("name", columns.with_title(_NAME_TITLES), [at for at in texts if at not in labels])
+    images = None if names_at is None else list(map(as_text, arrays[keys[names_at]]))
     numeric = [at for at in columns.free if len(plain_shape(arrays[keys[at]])) == 1 and at not in labels]
     is_listing = isinstance(source.value, Mapping) and not columns.is_named(ROLE)  # each of its keys is a measure
     measures = []
@@ -106,6 +109,13 @@ def _name_column(sheet: Sheet, columns: Chooser) -> int | None:
     return columns.choose("name", columns.with_title(_NAME_TITLES), files, words)
 
 
+def _refuse_ids(sheet: Sheet, columns: Chooser, chosen: list[int]) -> None:
+    """Qualities without names are taken in order, which a column of whole numbers may belie."""
+    whole = [at for at in sheet.where(lambda cells: all(map(is_whole, cells))) if at not in chosen]
+    if ids := [at for at in whole if not count_up(sheet.cells(at)[:50])]:
+        raise columns.refusal("name", ids, ", or name=none if the rows are in the order of the embeddings or pairs")
+
+
 def _from_table(context: Context, source: Input, is_of_pairs: bool) -> list[Measure]:
     sheet = sample_sheet(source, _TITLES)
     if not sheet.rows:
@@ -116,6 +126,8 @@ def _from_table(context: Context, source: Input, is_of_pairs: bool) -> list[Meas
     has_sides = is_of_pairs and len(sides) == 2 and not columns.is_named(ROLE)
     # Among scores and labels, only a title shows a quality.
     chosen = sides if has_sides else _chosen(columns, [] if is_of_pairs else sheet.where(are_numbers))
+    if names_at is None and not is_of_pairs and not columns.is_named("name"):
+        _refuse_ids(sheet, columns, chosen)
     layout: dict[int, Column] = {at: (f"{ROLE} in column {at + 1}", "score") for at in chosen}
     table = Table.of(sheet, layout if names_at is None else layout | {names_at: ("name", "category")})
     read = table.read(context)
