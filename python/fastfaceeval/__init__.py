@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .models.recogniser import Recogniser as Recogniser
     from .protocols.all_pairs.protocol import evaluate_all_pairs as evaluate_all_pairs
     from .protocols.audit.protocol import audit as audit
+    from .protocols.conditions.protocol import evaluate_conditions as evaluate_conditions
     from .protocols.identify.protocol import evaluate_identification as evaluate_identification
     from .protocols.ijb.protocol import ablate_ijb as ablate_ijb
     from .protocols.ijb.protocol import evaluate_ijb as evaluate_ijb

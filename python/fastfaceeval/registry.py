@@ -32,6 +32,9 @@ BUILT_IN = (
     Entry("megaface", "protocols.megaface.protocol", "evaluate_megaface", "MegaFace challenge 1"),
     Entry("wider", "protocols.wider.protocol", "evaluate_wider", "a detector's AP, on WIDER FACE or your own boxes"),
     Entry("quality", "protocols.quality.protocol", "evaluate_quality", "the errors that a quality measure can discard"),
+    Entry(
+        "conditions", "protocols.conditions.protocol", "evaluate_conditions", "errors under blur, noise, masks and more"
+    ),
     Entry("audit", "protocols.audit.protocol", "audit", "wrong labels, duplicates and overlap in a labelled set"),
     Entry("embed", "workflows.embed", "embed", "run a model on images and save the embeddings"),
     Entry("check", "workflows.check.protocol", "check_preprocessing", "find a model's colour order and scaling"),

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..engine.declaration import Declaration
 from ..engine.options import Options, option
 from ..engine.outputs import Outputs
 from ..engine.protocol import Protocol
@@ -38,14 +39,16 @@ class ReportFlags(Options):
         metavar="TEST",
         repeated=True,
     )
+    details: bool = option("Print every table, with intervals however large the run is.", default=False)
     quiet: bool = option("Print no table and no progress bar.", default=False)
 
-    @property
-    def analyse(self) -> bool | None:
-        """A report gets everything. JSON and tables get intervals where they cost little, for `compare` to use."""
-        if self.out:
+    def analyse(self, declaration: type[Declaration] | None = None) -> bool | None:
+        """A report gets everything. JSON and tables get intervals where they cost little."""
+        gated = [one.metric_in(declaration.catalogue) for one in self.requirements] if declaration else []
+        if self.out or self.details or any(metric and metric.analysed for metric in gated):
             return True
-        return None if self.json or self.format != "text" else False
+        shows_intervals = declaration and declaration.has_brief() and not self.quiet
+        return None if self.json or self.format != "text" or shows_intervals else False
 
     @property
     def requirements(self) -> list[Requirement]:
@@ -78,7 +81,7 @@ class Delivery:
         flags = self._flags
         self.outputs.check_again()
         # The table comes first, so that a full disk does not cost the figures.
-        flags.show(render(results) if flags.format == "text" else formatted(results, flags.format))
+        flags.show(render(results, flags.details) if flags.format == "text" else formatted(results, flags.format))
         if flags.json:
             deliver_json(to_json(results), flags.json)
         if self._report:

@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder, progress_bar(flags.quiet) as progress:
         release = write_release(Path(folder), Shape())
         machine = values_of(MACHINE_OPTIONS, arguments)
-        result = evaluate_ijb(*release, task="both", analyse=flags.analyse, progress=progress, **machine)
+        result = evaluate_ijb(*release, task="both", analyse=flags.analyse(), progress=progress, **machine)
     settings = result.settings | {"dataset": "Synthetic data in IJB-C's format"}
     note = "The data is synthetic: these figures describe no real model or benchmark."
     delivery.deliver([replace(result, settings=settings, inputs={}, notes=(note,))])

@@ -83,7 +83,7 @@ def _evaluate(protocol: type[Protocol], given: CommandValues, arguments: Namespa
     flags = read_flags(ReportFlags, arguments)
     if shard and shard.makes_only_a_part and (flags.json or flags.out or flags.require):
         raise InputError("one shard has no result: it writes to --parts, and `merge` takes --json, --out and --require")
-    given["analyse"] = flags.analyse
+    given["analyse"] = flags.analyse(protocol)
     add_targets(protocol, given, flags.requirements)
     _load_detector(protocol, given, arguments)
     inputs = _named_files(protocol, given, arguments)

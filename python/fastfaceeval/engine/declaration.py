@@ -29,6 +29,8 @@ class Declaration:
         "doubtful_face": "Images whose face the detector was unsure of",
         "no_face": "Images in which no face was found",
     }
+    # The meaning of each term. The terminal and the page explain those that they use.
+    terms: ClassVar[Mapping[str, str]] = {}
     # The settings under whose different values one name stands for different figures.
     defining_settings: ClassVar[Sequence[str]] = ()
     scores_from_kernels: ClassVar[bool] = False
@@ -91,6 +93,15 @@ class Declaration:
             metric = cls.catalogue_of(result)[name]
             rows.append([starred_title(result, name, with_unit=True), metric.show(value)])
         return [Table("", rows)]
+
+    @classmethod
+    def brief(cls, result: Result) -> list[Block]:
+        """Returns one screen, with any intervals, that stands for `tables` unless details are asked for."""
+        return []
+
+    @classmethod
+    def has_brief(cls) -> bool:
+        return any("brief" in vars(base) for base in cls.__mro__[:-1] if base is not Declaration)
 
     @classmethod
     def joint_tables(cls, results: Sequence[Result]) -> list[Block] | None:

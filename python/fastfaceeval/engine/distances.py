@@ -17,6 +17,9 @@ def restore_distances(run: Run) -> None:
         return {name: -value if _is_score(run, name) else value for name, value in values.items()}
 
     run.metrics = restored(run.metrics)
+    run.intervals = {
+        name: (-high, -low) if _is_score(run, name) else (low, high) for name, (low, high) in run.intervals.items()
+    }
     run.curves = {name: restored(curve) for name, curve in run.curves.items()}
     if bins := run.curves.get("distribution"):
         run.curves["distribution"] = bins | {"low": -bins["high"], "high": -bins["low"]}

@@ -1,5 +1,6 @@
 """Gives a protocol the embeddings of its images, and a record of how they were made."""
 
+import copy
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,6 +78,13 @@ class Inference:
         inference = cls(model, run.optional_input("landmarks"), flip, run.device, run.threads, run.progress, shard)
         run.inference.append(inference.record)
         return inference
+
+    def for_crops(self) -> "Inference":
+        """Returns the inference of crops that this model's alignment has made. The run is told nothing of it."""
+        other = copy.copy(self)
+        other.model = self.model.for_crops()
+        other.record = copy.deepcopy(self.record)
+        return other
 
     @property
     def output_keys(self) -> list[str] | None:

@@ -1,7 +1,7 @@
 """Gives a run's figures their 95 % intervals, and keeps the draws for `compare` to pair."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -38,6 +38,15 @@ def add_intervals(run: Run, method: str, draws: Draws, units: NumpyArray, trials
     run.fingerprint(**{f"{UNITS}of_{'pairs' if 'auc' in draws else 'searches'}": units})
     if (count := np.count_nonzero(np.diff(np.sort(units))) + bool(len(units))) < FEW_UNITS:
         run.note(f"The intervals rest on only {count} {_UNIT_NAMES.get(method, 'units')}, and may be too narrow.")
+
+
+def add_bounds(run: Run, draws: Draws, trials: Mapping[str, int] | None = None) -> None:
+    """Gives intervals to figures that `compare` does not judge, and whose draws are therefore not kept."""
+    for name, one in draws.items():
+        if is_resolved(name, run.unresolved) and math.isfinite(run.metrics[name]):
+            bounds = _interval(run, name, one, trials[name] if trials else None, 0)
+            if not math.isnan(bounds[0]):
+                run.intervals[name] = bounds
 
 
 def _interval(run: Run, name: str, draws: NumpyArray, trials: int | None, units: int) -> tuple[float, float]:

@@ -31,6 +31,7 @@ class Metric:
         headline: Reports lead with the figure, and `compare` judges it.
         trials: The counts whose sum the figure is a share of. They may hold its placeholders.
         digits: The format of the shown value.
+        analysed: The figure comes only with `analyse`, which a gate on it therefore turns on.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Metric:
     headline: bool = False
     trials: tuple[str, ...] = ()
     digits: str = ""
+    analysed: bool = False
     # A figure that was matched by a template has its placeholders' values, and the names of those that are rates.
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
     rates: tuple[str, ...] = field(default=(), repr=False)

@@ -11,6 +11,8 @@ from ..metrics.angles import degrees
 from ..metrics.bootstrap import mean_draws
 from ..metrics.trials import Scored, histogram, lowest_places, rates_by_threshold, thinned
 from ..result import WORST_LISTED, ListedError
+from .decision_analysis import analyse_cells, analyse_thresholds
+from .families.groups import Splits
 from .intervals import BY_PAIR, BY_SUBJECT, add_intervals, verification_draws
 from .run import Analysis, Run
 
@@ -27,6 +29,7 @@ class ListedPairs(NamedTuple):
     describe: Callable[[NumpyArray], list[ListedError]]
     cosines: bool = True
     correct: NumpyArray | None = None  # under cross-validation
+    splits: Splits = ()
 
     @property
     def method(self) -> str:
@@ -46,6 +49,9 @@ def analyse_listed_pairs(run: Run, pairs: ListedPairs, analysis: Analysis, metho
         first, second = pairs.sides(np.arange(len(pairs.scores)))
         draws["accuracy"] = -mean_draws(run.context, first, second, [~pairs.correct])[0]
     add_intervals(run, method or pairs.method, draws, genuine.first)
+    analyse_thresholds(run, genuine, impostor, knows_people=(method or pairs.method) == BY_SUBJECT)
+    for cells, sides in pairs.splits:
+        analyse_cells(run, cells, (genuine, sides.take(mates)), (impostor, sides.take(others)))
     if analysis is Analysis.WHOLE:
         highest = others[np.lexsort((others, -impostor.scores))[:WORST_LISTED]]
         lowest = mates[lowest_places(genuine.scores, WORST_LISTED)]

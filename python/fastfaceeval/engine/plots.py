@@ -8,22 +8,23 @@ from ..result import Curve, Result
 
 
 class Axis(NamedTuple):
-    """A normal axis spaces rates by their normal deviates, and needs `limits`."""
+    """A normal axis spaces rates by their normal deviates, and needs `limits`. `names` stand at 0, 1, 2 and so on."""
 
     title: str
     scale: Literal["linear", "log", "normal"] = "linear"
     limits: tuple[float, float] | None = None
     ticks: Sequence[float] = ()
+    names: Sequence[str] = ()
 
 
 class Line(NamedTuple):
-    """`colour` is a place in the palette. For bins, `x` holds the edges."""
+    """`colour` is a place in the palette. For bins, `x` holds the edges. Points are joined by a line."""
 
     x: NumpyArray
     y: NumpyArray
     label: str
     colour: int
-    shape: Literal["line", "steps", "bins"] = "line"
+    shape: Literal["line", "steps", "bins", "points"] = "line"
     dashed: bool = False
     bold: bool = False
 

@@ -83,11 +83,13 @@ class Sources:
         self.layout: str = "single" if inference else run.settings.get("layout", "auto")
         self.missing: str | None = run.settings.get("missing")
         self.euclidean: bool = run.settings.get("metric") == "euclidean"
+        self.images: ImageSet | None = None  # that `open` has embedded
 
     def open(self, images: "Callable[[], ImageSet]") -> Source:
         """Reads the run's `embeddings`; or, with a model, embeds the images."""
         if self.inference is not None:
-            return self.embed_images(self.inference.attach_landmarks(images()), "images")
+            self.images = self.inference.attach_landmarks(images())
+            return self.embed_images(self.images, "images")
         with self.run.stage("read"):
             return self.apply_settings(load_embeddings(self.run.input("embeddings"), self.layout))
 

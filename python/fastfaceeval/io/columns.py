@@ -17,7 +17,7 @@ from .files import describe, is_path
 
 Columns: TypeAlias = str | Mapping[str, str | int]
 ROLES = (
-    *("name", "label", "subject", "group", "folder", "embs", "embs_f", "failed", "points", "image"),
+    *("name", "label", "subject", "group", "by", "folder", "embs", "embs_f", "failed", "points", "image"),
     *("score", "fold", "probe", "first", "second", "subject_a", "subject_b"),
     *("x1", "y1", "x2", "y2", "x", "y", "w", "h", "class"),
 )

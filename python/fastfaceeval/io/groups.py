@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError, spell
 from .cells import is_image, is_missing, mostly
-from .columns import Input
+from .columns import Chooser, Input
 from .containers import is_container, read_container
-from .fields import GROUP_TITLES, IMAGE_TITLES, LABEL_TITLES
+from .fields import GROUP_TITLES, IMAGE_TITLES, LABEL_TITLES, Fields, plain_shape
 from .label_lists import EITHER_TITLES, MOST_MEGABYTES, TITLES
-from .labels import as_labels, as_text, distinct_spellings, folded, tidy, unify
+from .labels import as_labels, as_text, distinct_spellings, folded, spellings_of, tidy, unify
 from .names import NameIndex
 from .sheets import read_sheet
 
@@ -31,6 +31,16 @@ class Groups:
         return Groups(self.names, self.members[rows])
 
 
+class Entries(NamedTuple):
+    """What a file or mapping gives, which `GroupList` describes. `what` is the word for a value in messages."""
+
+    source: str
+    keys: list[str] | None
+    values: NumpyArray
+    kind: str | None
+    what: str
+
+
 @dataclass(frozen=True)
 class GroupList:
     """`keys` name images or subjects, as `kind` says if it is known. Without keys the groups are those of the rows."""
@@ -39,14 +49,15 @@ class GroupList:
     keys: list[str] | None
     groups: Groups
     kind: str | None = None
+    what: str = "group"
 
     def of(self, count: int, images: Sequence[str] | None, subjects: Sequence[str] | None) -> Groups:
         """An image's own entry wins over its subject's."""
         if self.keys is None:
             if len(self.groups.members) != count:
                 raise InputError(
-                    f"{self.source}: expected an image or subject and its group on each line, or {count} groups, "
-                    "one for each row"
+                    f"{self.source}: expected an image or subject and its {self.what} on each line, "
+                    f"or {count} {self.what}s, one for each row"
                 )
             return self.groups
         nothing: list[int | None] = [None] * count
@@ -55,7 +66,7 @@ class GroupList:
         found = [other if own is None else own for own, other in zip(by_image, by_subject, strict=True)]
         if None in found:
             names = " or ".join(repr(side[found.index(None)]) for side in (images, subjects) if side)
-            raise InputError(f"{self.source}: it has no group for {names or 'rows without names or subjects'}")
+            raise InputError(f"{self.source}: it has no {self.what} for {names or 'rows without names or subjects'}")
         return self.groups.take(np.array(found))
 
     def find_subjects(self, subjects: Sequence[str]) -> list[int | None]:
@@ -103,40 +114,74 @@ def name_groups(source: object, spellings: Iterable[str]) -> tuple[list[str], di
 
 
 def load_groups(given: Any) -> GroupList:
-    """Reads a table, a mapping, or an array with a group for each row."""
-    source = Input.of(given, "groups")
+    entries = read_entries(Input.of(given, "groups"), "group")
+    spellings, places = distinct_spellings(entries.values)
+    names, place_of = name_groups(entries.source, spellings)
+    return group_list(entries, Groups(names, np.array([place_of[spelling] for spelling in spellings])[places]))
+
+
+def group_list(entries: Entries, groups: Groups) -> GroupList:
+    """`groups` has a member for each entry."""
+    if entries.keys is None:
+        return GroupList(entries.source, None, groups, what=entries.what)
+    first: dict[str, int] = {}
+    for key, member in zip(entries.keys, groups.members.tolist(), strict=True):
+        if first.setdefault(key if is_image(key) else tidy(key), member) != member:
+            raise InputError(f"{entries.source}: it puts {key!r} in two groups")
+    members = np.array(list(first.values()))
+    return GroupList(entries.source, list(first), Groups(groups.names, members), entries.kind, entries.what)
+
+
+def read_entries(source: Input, role: str) -> Entries:
+    """Reads a table, a mapping, or an array with a value for each row."""
     keys = None
     values = source.value
     kind = None
     if source.is_file and is_container(source.path):
-        arrays = read_container(source.path, ())
-        if len(arrays) != 1:
-            raise InputError(f"{source}: expected one array, with a group for each row")
-        (values,) = arrays.values()
+        keys, values = _read_arrays(source, role)
+        kind = "name"
     elif source.is_file:
-        keys, values, kind = _read_table(source)
+        keys, values, kind = _read_table(source, role)
     elif isinstance(values, Mapping):
         keys = list(map(as_text, values))
         values = list(values.values())
-    spellings, places = distinct_spellings(as_labels(values, source))
-    names, place_of = name_groups(source, spellings)
-    members = np.array([place_of[spelling] for spelling in spellings])[places]
-    if keys is None:
-        return GroupList(str(source), None, Groups(names, members))
-    first: dict[str, int] = {}
-    for key, member in zip(keys, members.tolist(), strict=True):
-        if first.setdefault(key if is_image(key) else tidy(key), member) != member:
-            raise InputError(f"{source}: it puts {key!r} in two groups")
-    return GroupList(str(source), list(first), Groups(names, np.array(list(first.values()))), kind)
+    return Entries(str(source), keys, as_labels(values, source), kind, _noun(role))
 
 
-def _read_table(source: Input) -> tuple[list[str] | None, list[str], str | None]:
+def _noun(role: str) -> str:
+    return "group" if role == "group" else "value"
+
+
+def _read_arrays(source: Input, role: str) -> tuple[list[str] | None, Any]:
+    arrays = read_container(source.path, ())
+    if len(arrays) == 1:
+        return None, next(iter(arrays.values()))
+    flat = {key: values for key, values in arrays.items() if len(plain_shape(values)) == 1}
+    columns = Fields.chooser_of(source, flat, "name", role)
+    names_at = columns.titled("name", (*IMAGE_TITLES, "name", "names"))
+    listed = list(flat.values())
+    values = listed[columns.require(role, columns.with_title([role, f"{role}s"]), _not_people(columns))]
+    if names_at is None:
+        return None, values
+    names = spellings_of(as_labels(listed[names_at], source))
+    if len(names) != len(as_labels(values, source)):
+        raise InputError(f"{source}: it has {len(names):,} names, but not as many {_noun(role)}s")
+    return names, values
+
+
+def _not_people(columns: Chooser) -> list[int]:
+    return [at for at in columns.free if at not in columns.with_title(LABEL_TITLES)]
+
+
+def _read_table(source: Input, role: str) -> tuple[list[str] | None, list[str], str | None]:
+    """Only groups are known by titles such as `age`. Any column could be the one to break errors down by."""
+    is_group = role == "group"
     sheet = read_sheet(source, MOST_MEGABYTES, (*TITLES, *GROUP_TITLES))
     if not sheet.rows:
-        raise InputError(f"{source}: expected lines of an image or subject and its group")
+        raise InputError(f"{source}: expected lines of an image or subject and its {_noun(role)}")
     sheet.check_widths()
-    columns = sheet.chooser("name", "subject", "group")
-    group = columns.titled("group", ["group"], GROUP_TITLES)
+    columns = sheet.chooser("name", "subject", role)
+    group = columns.titled(role, [role], GROUP_TITLES if is_group else ())
     files = sheet.where(lambda cells: mostly(is_image, cells))
     key = None
     kind = None
@@ -154,9 +199,10 @@ def _read_table(source: Input) -> tuple[list[str] | None, list[str], str | None]
     if key is None and len(columns.free) == 1 + (group is None):
         key = columns.choose("name", columns.free[:1])
     if group is None:
-        group = columns.require("group", columns.free)
+        group = columns.require(role, [] if is_group else _not_people(columns), columns.free)
     if key is None and columns.free:
         raise columns.refusal("subject", columns.free, ", or name= for images")
     if key is None and sheet.index_columns and sheet.cells(0) != list(map(str, range(len(sheet.rows)))):
         raise columns.refusal("subject", [0], ", if its first column names the subjects, or else remove that column")
-    return None if key is None else sheet.filled_cells(key, "a name"), sheet.filled_cells(group, "a group"), kind
+    keys = None if key is None else sheet.filled_cells(key, "a name")
+    return keys, sheet.filled_cells(group, "a group") if is_group else sheet.cells(group), kind

@@ -33,6 +33,14 @@ class Tally:
     amounts: NumpyArray | None = None
 
 
+def scrambled(numbers: NumpyArray) -> NumpyArray:
+    """Returns 64 bits for each whole number that look random, and are the same on every machine (SplitMix64)."""
+    bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ bits >> np.uint64(31))
+
+
 def resample(context: Context, tally: Tally, figures: Callable[[NumpyArray], Figures]) -> Draws:
     """`figures` takes the sums of the bins, a row for each draw."""
     order = np.argsort(tally.bins.astype(np.min_scalar_type(tally.bin_count)), kind="stable")

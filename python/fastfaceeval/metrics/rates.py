@@ -70,6 +70,11 @@ def allowed_errors(rate: float, trials: int) -> int:
     return errors
 
 
+def usual_far(impostors: int) -> float:
+    """Returns the lowest of 1e-3, 1e-2 and 1e-1 that allows a false accept, or else the last."""
+    return next((rate for rate in (1e-3, 1e-2) if allowed_errors(rate, impostors)), 0.1)
+
+
 def just_above(scores: NumpyArray) -> NumpyArray:
     """Returns the lowest thresholds that reject these scores."""
     with np.errstate(over="ignore"):

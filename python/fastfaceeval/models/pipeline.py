@@ -57,9 +57,14 @@ class Embedded:
     winograd_error: float | None  # if the graph was rewritten
 
 
-def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bool) -> Embedded:
+def model_for(model: Recogniser, images: ImageSet) -> Recogniser:
+    """Returns the model as it treats this set, which may be of photos or of crops."""
     sampled = (photo_of(images, row) for row in _spread(len(images), unaligned.SAMPLE).tolist())
-    model = model.for_sample(decode(one.content, one.name) for one in sampled if one.landmarks is None)
+    return model.for_sample(decode(one.content, one.name) for one in sampled if one.landmarks is None)
+
+
+def embed_photos(context: Context, model: Recogniser, images: ImageSet, flip: bool) -> Embedded:
+    model = model_for(model, images)
     identity = model.identity if model.cache else None
     order = images.reading_order()
     notes: list[str] = []

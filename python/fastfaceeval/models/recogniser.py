@@ -185,6 +185,15 @@ class Recogniser:
         other._align_with(detector, resize, face, no_face)
         return other
 
+    def for_crops(self) -> "Recogniser":
+        """Returns the same loaded network, for crops that have been aligned already and may be unrecognisable."""
+        other = copy.copy(self)
+        vars(other).pop("settings", None)
+        other.preprocessing = replace(self.preprocessing, resize=None, template="none")
+        other.detector = other.chosen_detector = other.shared_crops = None
+        other.sample_check = False
+        return other
+
     def embed(self, images: NumpyArray, points: NumpyArray | None = None) -> Answer:
         """Returns a row for each input. Call it inside `network.in_use()`."""
         return Answer.joined(self.embed_in_parts(images, points))

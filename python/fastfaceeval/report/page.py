@@ -30,9 +30,10 @@ from ..result import IMAGE_KEYS, ListedError, Result, as_json
 from ..version import __version__
 from .leaderboard import Leaderboard, Markup
 from .plots import Picture
-from .summary import headline_table, lead_of, notes
+from .summary import explained_terms, headline_table, lead_of, notes, section_tables
 
 MOST_LISTED = 50
+MOST_OPENINGS = 6
 Thumbnails = Mapping[Any, bytes]  # JPEGs by the names of their images
 
 
@@ -81,7 +82,8 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
     return _template("page.html").render(
         heading=f"{models} on {benchmarks}" if models else benchmarks,
         model=model_line(first),
-        opening=declaration_of(first).opening(first) if len(results) == 1 else [],
+        opening=_opening(results),
+        terms=explained_terms(first, [headline_table(results), *lead, *section_tables(results)]),
         lead=lead,
         facts=_facts(first),
         cards=[_card(first, name) for name in leading_figures(first)],
@@ -91,6 +93,16 @@ def page(results: Sequence[Result], pictures: Sequence[Picture], thumbnails: Map
         details=details,
         sections=sections,
     )
+
+
+def _opening(results: Sequence[Result]) -> list[str]:
+    """Each of a few results has its first sentence alone."""
+    openings = [declaration_of(one).opening(one) for one in results[: MOST_OPENINGS + 1]]
+    if len(results) == 1:
+        return openings[0]
+    if len(results) > MOST_OPENINGS:
+        return []
+    return [f"{label(one)}: {opening[0]}" for one, opening in zip(results, openings, strict=True) if opening]
 
 
 def leaderboard_page(board: Leaderboard, pictures: Mapping[str, Picture]) -> str:

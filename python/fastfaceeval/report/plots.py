@@ -26,6 +26,7 @@ from ..result import Result
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MOST_LABEL = 60
 _MOST_COLUMNS = 4
+_MOST_LEVEL_LETTERS = 40  # of an axis's names, beyond which they are slanted
 # Users' names are never mathematics, and journals refuse Type 3 fonts.
 _STYLE: Any = {
     "text.parse_math": False,
@@ -146,6 +147,8 @@ def _draw_line(axes: Axes, panel: Panel, line: Line) -> Artist:
     }
     if line.bold:
         style |= {"linewidth": 2.2, "zorder": 3}
+    if line.shape == "points":
+        style |= {"marker": "o", "markersize": 4}
     x = _placed(panel.x, line.x)
     y = _placed(panel.y, line.y)
     if line.shape != "bins":
@@ -188,6 +191,10 @@ def _set_axis(axes: Axes, side: str, axis: Axis) -> None:
         # Where the ticks reach above 1 they count things, and are not rates.
         texts = [f"{tick:g}" if axis.scale == "linear" or max(ticks) > 1 else _tick_text(tick) for tick in ticks]
         ruler.set_ticks(_placed(axis, ticks), texts)
+    if axis.names:
+        is_crowded = sum(map(len, axis.names)) > _MOST_LEVEL_LETTERS
+        texts = [name[:_MOST_LEVEL_LETTERS] for name in axis.names]
+        ruler.set_ticks(range(len(texts)), texts, rotation=30 * is_crowded, fontsize=6 if is_crowded else None)
     if axis.limits:
         axes.set(**{f"{side}lim": tuple(_placed(axis, axis.limits))})
 

@@ -1,5 +1,6 @@
 """What every format shows: the headline figures and the notes."""
 
+import re
 from collections.abc import Sequence
 
 from ..engine.declaration import declaration_of, label, leading_figures, metric_of, starred_title
@@ -46,6 +47,18 @@ def lead_of(results: Sequence[Result]) -> list[Block]:
 
 def section_tables(results: Sequence[Result]) -> list[Table]:
     return [table for one in results for tables in declaration_of(one).sections(one).values() for table in tables]
+
+
+def explained_terms(result: Result, blocks: Sequence[Block]) -> list[str]:
+    """Returns a line for each term that the sentences use, or the tables in their titles and heads."""
+    texts = [
+        block
+        if isinstance(block, str)
+        else " ".join([block.title, *block.rows[0], *(row[0] for row in block.rows), block.footer])
+        for block in blocks
+    ]
+    words = set(re.findall(r"\w+", " ".join(texts)))
+    return [f"{term}: {meaning}." for term, meaning in declaration_of(result).terms.items() if term in words]
 
 
 def own_notes(results: Sequence[Result]) -> list[str]:

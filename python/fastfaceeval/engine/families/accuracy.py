@@ -9,8 +9,12 @@ from ..metric import Metric
 from ..options import option
 from ..protocol import Protocol
 from ..run import Run
+from ..tables import percent
+from ..thresholds import score_name
+from .verification import in_percent
 
 MOST_FOLDS_SHOWN = 20
+TERMS = {"Accuracy": "the share of all pairs that are decided rightly, at the threshold that suits other pairs best"}
 METRICS = (
     Metric("accuracy", "Accuracy", better="higher", headline=True, trials=("genuine", "impostor")),
     Metric("accuracy_std", "Standard deviation of the folds' accuracies"),
@@ -41,6 +45,18 @@ def record(run: Run, rule: Rule, folds: Folds, figures: Figures, thresholds: Cur
         run.note("The scores lie too close together for InsightFace's steps of 0.01, so the exact rule was used.")
     if folds.overlap:
         run.note("With one fold, the threshold is chosen on the pairs that it is tested on.")
+
+
+def brief(result: Result, threshold: float) -> str:
+    """`threshold` is the mean of the folds'."""
+    folds = result.counts["folds"]
+    if "accuracy_std" in result.metrics:
+        kind, key = ("error", "sem") if result.settings["rule"] == "facexzoo" else ("deviation", "std")
+        basis = f"over {folds} folds, with a standard {kind} of {percent(result.metrics[f'accuracy_{key}'])}"
+    else:
+        basis = _spread(result, folds).strip("()")
+    at = f"{score_name(result)} {threshold:.4g}"
+    return f"{in_percent(result, METRICS[0])} at {at}; {basis}; {result.settings['rule']} rule"
 
 
 def summary(result: Result, threshold: str, **more: str) -> str:

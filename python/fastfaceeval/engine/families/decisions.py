@@ -8,6 +8,13 @@ from ..metric import Metric
 from ..tables import Table
 from ..thresholds import threshold_text
 
+TAR_OVER_PEOPLE = Metric(
+    "tar_over_people",
+    "TAR at the threshold, averaged over people",
+    better="higher",
+    trials=("people_with_genuine_pairs",),
+    analysed=True,
+)
 METRICS = (
     Metric("threshold", "Threshold", "score"),
     Metric("true_accepts", "True accepts", "count", "higher"),
@@ -28,6 +35,7 @@ METRICS = (
     Metric("far", "FAR at the threshold", better="lower", headline=True, trials=("impostor",), digits="#.3g"),
     Metric("frr", "FRR at the threshold", better="lower", headline=True, trials=("genuine",)),
     Metric("hter", "HTER at the threshold", better="lower"),
+    TAR_OVER_PEOPLE,
 )
 _COLUMNS = {
     "accuracy": "accuracy_at_threshold",
@@ -39,6 +47,13 @@ _COLUMNS = {
     "FRR": "frr",
     "HTER": "hter",
 }
+
+
+def origin(result: Result) -> str:
+    """Returns the words that say how a criterion fixed the threshold, if one did."""
+    if (criterion := result.settings.get("criterion")) is None:
+        return ""
+    return f", by {criterion} on {'the development file' if 'dev' in result.inputs else 'these scores'}"
 
 
 def tables(result: Result, remark: str = "") -> list[Table]:

@@ -1,6 +1,8 @@
 """The metrics and tables of error rates by group."""
 
 import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ...errors import printable
 from ...result import Result
@@ -22,6 +24,14 @@ METRICS = (
     Metric("fdr", "FDR", "number", "higher"),
     Metric("ser", "SER", "number", "lower"),
 )
+TERMS = {
+    "GARBE": "the mean Gini coefficient of the groups' FARs and FRRs",
+    "inequity": "the geometric mean of the highest over the lowest FAR, and the same for FRR",
+    "FDR": "1 less the mean of the ranges of the groups' FARs and FRRs",
+    "SER": "the highest group's error rate over the lowest's",
+}
+_RATES = ((_FRR, "frr", "genuine", "false_rejects"), (_FAR, "far", "impostor", "false_accepts"))
+_INTERVAL = "95 % interval"
 _SUMMARIES = {"garbe": "GARBE", "inequity_rate": "inequity rate", "fdr": "FDR", "ser": "SER"}
 
 
@@ -41,16 +51,25 @@ def tables(result: Result) -> list[Table]:
     return found
 
 
+def error_table(result: Result, title: str, head: str, cells: Iterable[tuple[str, str, Mapping[str, Any]]]) -> Table:
+    """Each cell has its title, the ending of its figures' names, and its counts and rates."""
+    rows = [[head, "genuine", "false rejects", "FRR %", _INTERVAL, "impostor", "false accepts", "FAR %", _INTERVAL]]
+    for name, ending, cell in cells:
+        row = [printable(name)]
+        for metric, rate, trials, errors in _RATES:
+            interval = metric.show_interval(result.intervals.get(f"{rate}_{ending}"))
+            row += [f"{cell[trials]:,}", f"{cell[errors]:,}", metric.show(cell[rate]), interval]
+        rows.append(row)
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return Table(title, list(map(list, zip(*filled, strict=True))))
+
+
 def _rates(result: Result) -> Table:
-    rows = [["group", "genuine", "false rejects", "FRR %", "impostor", "false accepts", "FAR %"]]
-    for group in records_of(result.curves["groups"]):
-        genuine = [f"{group['genuine']:,}", f"{group['false_rejects']:,}", _FRR.show(group["frr"])]
-        impostor = [f"{group['impostor']:,}", f"{group['false_accepts']:,}", _FAR.show(group["far"])]
-        rows.append([printable(group["group"]), *genuine, *impostor])
+    cells = [(row["group"], f"group_{row['group']}", row) for row in records_of(result.curves["groups"])]
     far = result.settings["group_far"]
     basis = "" if far is None else f", which gives FAR {far:g} overall"
     threshold = threshold_text(result, result.metrics["group_threshold"])
-    return Table(f"Groups in {label(result)} at the threshold {threshold}{basis}", rows)
+    return error_table(result, f"Groups in {label(result)} at the threshold {threshold}{basis}", "group", cells)
 
 
 def _summaries(result: Result) -> Table:

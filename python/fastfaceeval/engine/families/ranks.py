@@ -16,6 +16,11 @@ CMC_RANKS = 100
 FPIR_HELP = "The target FPIRs, as fractions."
 FPIRS = (1e-4, 1e-3, 1e-2, 1e-1)
 FPIR_GRID = tuple(10.0 ** ((step - 100) / 25) for step in range(101))
+TERMS = {
+    "rank": "the share of the searches for known people that find the person among so many best matches",
+    "FPIR": "the share of the searches for strangers that return a match",
+    "TPIR": "the share of the searches for known people that return the right one",
+}
 
 RANK = Metric("rank_{rank:d}", "Rank {rank}", better="higher", headline=True, trials=("mated_probes",))
 TPIR = Metric(

@@ -1,16 +1,19 @@
 """The plots of genuine and impostor scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ...arrays import NumpyArray
+from ...metrics.angles import degrees
 from ...result import Result
-from ..plots import Axis, Line, Panel, Plot, rising_steps
+from ..plots import Axis, Line, Mark, Panel, Plot, rising_steps
+from .verdict import decision_of
 
 MOST_DISTRIBUTIONS = 4
 _MARGIN = 0.05  # of an axis, beyond the data
+_BLACK = 6  # in the palette
 _LEAST_RATE = 1e-15
 _ROC_CURVES = ("roc", "sampled_roc")
 
@@ -26,7 +29,23 @@ def _resolved_roc(result: Result) -> tuple[NumpyArray, NumpyArray]:
 
 
 def _roc(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
-    return rising_steps(Axis("False accept rate", "log"), "True accept rate", list(map(_resolved_roc, results)), labels)
+    x = Axis("False accept rate", "log")
+    (panel,) = rising_steps(x, "True accept rate", list(map(_resolved_roc, results)), labels)
+    return [panel._replace(marks=[mark._replace(y=1 - (mark.y or 0)) for mark in _error_marks(results)])]
+
+
+def _error_marks(results: Sequence[Result]) -> list[Mark]:
+    """Returns each decision's FAR and FRR. One without false accepts stands where its curve begins."""
+    return [
+        Mark(max(found.false_accepts, 1) / one.counts["impostor"], found.false_rejects / one.counts["genuine"], at)
+        for at, one in enumerate(results)
+        if (found := decision_of(one))
+    ]
+
+
+def _threshold_marks(results: Sequence[Result], placed: Callable[[float], float] = float) -> list[Mark]:
+    shown = enumerate(map(decision_of, results[:MOST_DISTRIBUTIONS]))
+    return [Mark(placed(found.threshold), None, at if len(results) > 1 else _BLACK) for at, found in shown if found]
 
 
 def _det(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
@@ -35,7 +54,7 @@ def _det(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
     most_frr = max(0.2, *(min(1.5 * line.y[0], 0.95) for line in lines))
     x = Axis("False accept rate", "normal", (least_far, 0.5))
     y = Axis("False reject rate", "normal", (least_frr, most_frr))
-    return [Panel(x, y, lines, "upper right")]
+    return [Panel(x, y, lines, "upper right", marks=_error_marks(results))]
 
 
 def _unit(results: Sequence[Result]) -> str:
@@ -68,7 +87,7 @@ def _rates(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
     decades = -math.ceil(math.log10(bottom))
     ticks = [10.0**-decade for decade in range(0, decades + 1, 1 + decades // 10)]
     y = Axis("Error rate", "log", (bottom, top), ticks)
-    return [Panel(Axis(f"Threshold ({_unit(results)})"), y, lines, "upper center")]
+    return [Panel(Axis(f"Threshold ({_unit(results)})"), y, lines, "upper center", marks=_threshold_marks(results))]
 
 
 def _densities(histogram: dict[str, NumpyArray]) -> list[Line]:
@@ -78,28 +97,35 @@ def _densities(histogram: dict[str, NumpyArray]) -> list[Line]:
     return [Line(edges, histogram[kind][order] / widths, kind, 0, "bins") for kind in ("genuine", "impostor")]
 
 
-def _histograms(results: Sequence[Result], labels: Sequence[str], curve: str, x_title: str) -> list[Panel]:
+def _histograms(results: Sequence[Result], labels: Sequence[str], curve: str, x_title: str) -> Panel:
     shown = results[:MOST_DISTRIBUTIONS]
     lines = _styled([_densities(one.curves[curve]) for one in shown], labels)
     left = min(line.x[:-1][line.y > 0].min() for line in lines)
     right = max(line.x[1:][line.y > 0].max() for line in lines)
     top = max(line.y.max() for line in lines) * (1 + _MARGIN) * (1.1 + 0.1 * len(shown))
-    return [Panel(Axis(x_title, limits=(left, right)), Axis("Density", limits=(0, top)), lines, "upper center")]
+    return Panel(Axis(x_title, limits=(left, right)), Axis("Density", limits=(0, top)), lines, "upper center")
 
 
 def _scores(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
-    return _histograms(results, labels, "distribution", _unit(results).capitalize())
+    panel = _histograms(results, labels, "distribution", _unit(results).capitalize())
+    return [panel._replace(marks=_threshold_marks(results))]
 
 
 def _angles(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:
-    return _histograms(results, labels, "angle_distribution", "Angle (degrees)")
+    panel = _histograms(results, labels, "angle_distribution", "Angle (degrees)")
+    return [panel._replace(marks=_threshold_marks(results, lambda cosine: float(degrees(np.array(cosine)))))]
 
 
-ROC_PLOT = Plot("roc", "ROC, from the lowest FAR that the data resolves", panels=_roc, curves=_ROC_CURVES)
+ROC_PLOT = Plot(
+    "roc",
+    "ROC, from the lowest FAR that the data resolves. A dot marks the threshold.",
+    panels=_roc,
+    curves=_ROC_CURVES,
+)
 PLOTS = (
     ROC_PLOT,
     Plot("det", "DET, on normal-deviate axes", panels=_det, curves=_ROC_CURVES),
-    Plot("rates", "FAR and FRR against the threshold", panels=_rates),
+    Plot("rates", "FAR and FRR against the threshold. The dotted line is the chosen one.", panels=_rates),
     Plot("distribution", "Genuine and impostor scores", panels=_scores),
     Plot("angle_distribution", "The same scores as angles", panels=_angles),
 )

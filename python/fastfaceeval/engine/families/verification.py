@@ -1,8 +1,12 @@
 """TAR at each target FAR, AUC and EER."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from ...errors import InputError, spell
+from ...metrics.rates import rate_name
 from ...metrics.roc import Roc
 from ...result import Result
 from ..metric import Metric
@@ -15,6 +19,14 @@ THRESHOLD_HELP = "Also report the errors at this threshold."
 CURVE_POINTS = 400
 REPORT_POINTS = 2000
 CHANCE_NOTE = "The result is no better than chance. Check the order of the rows and the model's preprocessing."
+TERMS = {
+    "FAR": "the share of the impostor pairs, of two people, that are accepted; 1e-3 is 1 in 1,000",
+    "TAR": "the share of the genuine pairs, of one person, that are accepted",
+    "FRR": "the share of the genuine pairs, of one person, that are rejected",
+    "EER": "the error rate at the threshold where both kinds of error are equally common",
+    "AUC": "the chance that a genuine pair scores better than an impostor pair",
+    "published": "by the benchmark's own script, as papers quote it; its rate may exceed the target",
+}
 
 TAR = Metric("tar_at_far_{far:rate}", "TAR at FAR {far}", better="higher", headline=True, trials=("genuine",))
 THRESHOLD = Metric("threshold_at_far_{far:rate}", "Threshold at FAR {far}", "score")
@@ -25,10 +37,35 @@ AT_EACH_FAR = (
     Metric("false_accepts_at_far_{far:rate}", "False accepts at FAR {far}", "count"),
     Metric("false_rejects_at_far_{far:rate}", "False rejects at FAR {far}", "count", "lower"),
 )
-METRICS = (
-    *AT_EACH_FAR,
+TAR_OVER_PEOPLE = Metric(
+    "tar_over_people_at_far_{far:rate}",
+    "TAR at FAR {far}, averaged over people",
+    better="higher",
+    trials=("people_with_genuine_pairs",),
+    analysed=True,
+)
+HELD_OUT_FAR = Metric(
+    "held_out_far_at_far_{far:rate}",
+    "Mean FAR of held-out people, at the others' threshold for FAR {far}",
+    better="lower",
+    digits="#.3g",
+    analysed=True,
+)
+HIGH_HELD_OUT_FAR = replace(
+    HELD_OUT_FAR,
+    name="high_held_out_far_at_far_{far:rate}",
+    title="95th percentile of the FAR of held-out people, at the others' threshold for FAR {far}",
+)
+_SUMMARIES = (
     Metric("auc", "AUC", better="higher", headline=True, digits=".4f"),
     Metric("eer", "EER", better="lower", headline=True),
+)
+METRICS = (
+    *AT_EACH_FAR,
+    TAR_OVER_PEOPLE,
+    HELD_OUT_FAR,
+    HIGH_HELD_OUT_FAR,
+    *_SUMMARIES,
 )
 
 
@@ -71,7 +108,39 @@ def table(result: Result, first_rows: Sequence[list[str]] = ()) -> Table:
         ["  false accepts", *(f"{count:,}" for count in at_rates(result, "false_accepts_at_far", fars))],
         ["  false rejects", *(f"{count:,}" for count in at_rates(result, "false_rejects_at_far", fars))],
     ]
-    title = f"1:1 verification of {result.counts['genuine']:,} genuine and {result.counts['impostor']:,} impostor pairs"
     if "auc" not in result.metrics:
-        return Table(title, rows)
-    return Table(title, rows, f"AUC {result.metrics['auc']:.6f}   EER {100 * result.metrics['eer']:.3f} %")
+        return Table(_title(result), rows)
+    return Table(_title(result), rows, f"AUC {result.metrics['auc']:.6f}   EER {100 * result.metrics['eer']:.3f} %")
+
+
+def _title(result: Result) -> str:
+    return f"1:1 verification of {result.counts['genuine']:,} genuine and {result.counts['impostor']:,} impostor pairs"
+
+
+def brief_table(result: Result) -> Table:
+    """Returns a row for each FAR, with the columns that the result has."""
+    fars = result.settings["far"]
+
+    def cells(prefix: str, show: Callable[[Any], str], figures: Mapping[str, Any] = result.metrics) -> list[str]:
+        names = [f"{prefix}_at_far_{rate_name(rate)}" for rate in fars]
+        return [show(figures[name]) if name in figures else "" for name in names]
+
+    columns = {
+        "FAR": rate_heads(result, "far", fars),
+        "published TAR %": cells("published_tar", percent),
+        "TAR %": cells("tar", percent),
+        "95 % interval": cells("tar", TAR.show_interval, result.intervals),
+        "over people": cells("tar_over_people", percent),
+        f"threshold ({score_name(result)})": cells("threshold", partial(threshold_text, result)),
+        "false accepts": cells("false_accepts", "{:,}".format),
+        "false rejects": cells("false_rejects", "{:,}".format),
+    }
+    rows = list(map(list, zip(*([head, *column] for head, column in columns.items() if any(column)), strict=True)))
+    summaries = [in_percent(result, metric) for metric in _SUMMARIES if metric.name in result.metrics]
+    return Table(_title(result), rows, "   ".join(summaries))
+
+
+def in_percent(result: Result, metric: Metric) -> str:
+    """Returns a figure with its title and any interval."""
+    interval = metric.show_interval(result.intervals.get(metric.name))
+    return f"{metric.title} {metric.show(result.metrics[metric.name])} %" + (f" ({interval})" if interval else "")

@@ -6,9 +6,11 @@ import numpy as np
 
 from ...arrays import NumpyArray
 from ...engine.copies import note_copies
+from ...engine.decision_analysis import average_over_people
 from ...engine.distances import restore_distances
 from ...engine.families import verification
-from ...engine.families.groups import GroupCounts, add_groups
+from ...engine.families.breakdown import add_breakdown
+from ...engine.families.groups import Cells, GroupCounts, add_groups
 from ...engine.parts import Arrays, Job
 from ...engine.run import Run
 from ...engine.source import count_failures
@@ -20,6 +22,7 @@ from ...metrics.ranking import CountedRanking
 from ...metrics.rates import OperatingPoint, just_above, lowest_accepted
 from ...metrics.roc import Roc
 from ...metrics.similarity import FAILED_COSINE
+from ...metrics.trials import Scored
 from ...result import ListedError
 from .search import CHANCE_SAMPLE, impostor_ranks, threshold_as_score
 
@@ -48,12 +51,13 @@ def finish(run: Run, parts: list[Arrays]) -> None:
     # The sort is stable and the parts are in row order, so ties fall as in a single run.
     impostors = sorted((pair for part in parts for pair in _listed("impostor", part)), key=lambda pair: -pair["score"])
     run.worst = {"impostor": impostors[: run.settings["worst"]], "genuine": _listed("genuine", parts[0])}
-    if "groups" in run.settings:
-        _measure_groups(run, parts)
+    own_rates = _measure_groups(run, parts) if "groups" in run.settings else None
     if run.settings["analysis"]:
         from .analysis import analyse_parts
 
-        analyse_parts(run, parts, failed_score)
+        analyse_parts(run, parts, failed_score, own_rates)
+    else:
+        average_over_people(run, Scored.each(parts[0]["genuine"], parts[0]["genuine_people"]))
     note_copies(run)
     count_failures(run, run.counts.get("failures_to_acquire", 0))
     restore_distances(run)
@@ -99,7 +103,7 @@ def _listed(kind: str, part: Arrays) -> list[ListedError]:
     return [{"first": first, "second": second, "score": score} for first, second, score in zip(*columns, strict=True)]
 
 
-def _measure_groups(run: Run, parts: list[Arrays]) -> None:
+def _measure_groups(run: Run, parts: list[Arrays]) -> Cells:
     far = run.settings["group_far"]
     threshold = threshold_as_score(run.settings) if far is None else run.metrics[verification.THRESHOLD.named(far=far)]
     scores = parts[0]["genuine"]
@@ -116,4 +120,6 @@ def _measure_groups(run: Run, parts: list[Arrays]) -> None:
         for part in parts
     ]
     counts = GroupCounts(genuine, false_rejects, pairs - genuine, np.sum(accepts, axis=0))
-    add_groups(run, run.settings["groups"], counts, threshold, far)
+    if run.settings.get("groups_are_bins"):
+        return add_breakdown(run, run.settings["groups"], counts)
+    return add_groups(run, run.settings["groups"], counts, threshold, far)

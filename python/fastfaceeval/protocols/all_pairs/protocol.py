@@ -11,7 +11,9 @@ from ...engine.copies import WithCopies, repeated_rows, self_pairs
 from ...engine.embeddings import WithEmbeddings
 from ...engine.exclusions import WithExclusions
 from ...engine.families import verification
-from ...engine.families.groups import WithGroups
+from ...engine.families.breakdown import WithBreakdown
+from ...engine.families.groups import WithGroups, read_groups
+from ...engine.families.verdict import leading_far
 from ...engine.functions import function_of
 from ...engine.labelled import Faces, OpenSets, open_sets
 from ...engine.options import Data, Options, Rates, option
@@ -20,7 +22,6 @@ from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
 from ...engine.sharded import Sharded, Work
 from ...errors import InputError, spell
-from ...io.groups import load_groups
 from ...metrics.genuine import GenuinePairs
 from ...metrics.rates import checked_rates
 from ...metrics.similarity import failed_score
@@ -43,7 +44,9 @@ class _ImagesFlag(Options):
     )
 
 
-class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithExclusions, WithEmbeddings, Sharded, name="all_pairs"):
+class AllPairs(
+    AllPairsFigures, WithBreakdown, WithGroups, WithCopies, WithExclusions, WithEmbeddings, Sharded, name="all_pairs"
+):
     """The exact TAR, threshold and errors at each FAR, over every pair of a labelled set. docs/search.md has more.
 
     Rows with equal labels show one person.
@@ -74,6 +77,8 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithExclusions, WithEmbe
 
     def check(self) -> None:
         self.refuse_far_without_groups()
+        if self.groups is not None and self.by is not None:
+            raise InputError(f"all pairs are counted by {spell('groups')} or by {spell('by')}, so give one of them")
         if max(checked_rates(self.far, "far"), default=1) == 1:
             raise InputError(f"{spell('far')} must list at least one rate, each below 1")
         if not 0 <= self.worst <= MOST_WORST:
@@ -110,7 +115,7 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithExclusions, WithEmbe
         return Work(search.compute, contents, pairs, contents_are_whole=True)
 
     def _open(self, run: Run) -> OpenSets:
-        groups = None if self.groups is None else load_groups(run.input("groups"))
+        groups = read_groups(run) or self.read_bins(run)
         given = [run.input(self.input_name("embeddings"))]
         labels = [run.optional_input("labels")]
         if self.against is not None:
@@ -139,6 +144,9 @@ class AllPairs(AllPairsFigures, WithGroups, WithCopies, WithExclusions, WithEmbe
         fars = run.settings["far"]
         if opened.groups:
             group_far = self.shared_far(self.threshold is not None, impostors)
+            if self.by is not None:
+                run.settings["groups_are_bins"] = True
+                group_far = group_far and leading_far(fars, impostors)
             run.settings.update(groups=opened.groups.groups.names, group_far=group_far)
             if group_far is not None:
                 fars = list(dict.fromkeys([*fars, group_far]))

@@ -98,17 +98,16 @@ class Search:
         return {"genuine": scores, "failed_score": np.array(self.labelled.failed_score)} | worst
 
     def _whole_set(self) -> Arrays:
-        """Returns what groups and intervals need of the whole set."""
+        """Returns what people, groups and intervals need of the whole set."""
         labelled = self.labelled
         first = labelled.faces[0]
         last = labelled.faces[-1]
-        arrays = {}
+        arrays = {"genuine_people": np.repeat(first.people[self.mated.left], self.mated.counts)}
         if labelled.group_count:
             rows, columns = self.mated.all_rows()
             arrays["genuine_groups"] = np.stack([groups_of(first)[rows], groups_of(last)[columns]]).astype(np.int8)
             arrays["group_pairs"] = labelled.pairs_by_group(self.mated)
         if self.analysis:
-            arrays["genuine_people"] = np.repeat(first.people[self.mated.left], self.mated.counts)
             arrays |= labelled.sampled_impostors(self.context, 2 * self.counts["impostor"])
         elif not self.settings["curve"]:
             arrays |= labelled.sampled_impostors(self.context, CHANCE_SAMPLE)

@@ -60,7 +60,11 @@ class LabelledSets:
         )
         rows, columns = (side[first[rows] != last[columns]] for side in (rows, columns))
         scores = self.scores(context, GenuinePairs.listed(rows, columns))
-        return {"sample_scores": scores, "sample_people": np.stack([first[rows], last[columns]])}
+        sample = {"sample_scores": scores, "sample_people": np.stack([first[rows], last[columns]])}
+        if self.group_count:
+            sides = [groups_of(self.faces[0])[rows], groups_of(self.faces[-1])[columns]]
+            sample["sample_groups"] = np.stack(sides).astype(np.int8)
+        return sample
 
     def pairs_by_group(self, genuine: GenuinePairs) -> NumpyArray:
         """Counts the pairs that join each two groups, less any of one person that are not among the genuine."""

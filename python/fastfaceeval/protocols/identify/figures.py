@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from ...engine.declaration import Declaration
-from ...engine.families import ranks
+from ...engine.families import ranks, verdict
 from ...engine.fingerprints import OWN
 from ...engine.metric import Metric
 from ...engine.tables import Block, Table, at_rates, percent, rate_heads
 from ...engine.thresholds import score_name, threshold_text
+from ...metrics.rates import allowed_errors, rate_name
 from ...result import Result
 
 RANKS = (1, 5, 10, 20, 50)
@@ -18,8 +19,22 @@ _PUBLISHED_MAP = Metric("published_map", "mAP, published rule", better="higher",
 class SearchFigures(Declaration):
     metrics = (ranks.RANK, _MAP, _PUBLISHED_MAP, ranks.TPIR, ranks.TPIR_THRESHOLD)
     plots = (ranks.CMC_PLOT, ranks.TPIR_PLOT)
+    terms = ranks.TERMS
     defining_settings = ("missing", "rank_by")
     scores_from_kernels = True
+
+    @classmethod
+    def opening(cls, result: Result) -> list[str]:
+        strangers = result.counts["probes"] - result.counts["mated_probes"]
+        if "tpir" not in result.curves or (target := verdict.leading_far(result.settings["fpir"], strangers)) is None:
+            return []
+        threshold = result.metrics[ranks.TPIR_THRESHOLD.named(fpir=target)]
+        missed = 1 - result.metrics[ranks.TPIR.named(fpir=target)]
+        return [
+            f"For FPIR {rate_name(target)}, return the best match if its {verdict.acceptance(result, threshold)}. "
+            f"That matches at most {allowed_errors(target, strangers):,} of {strangers:,} strangers to someone, and "
+            f"misses {percent(missed)} % of the {result.counts['mated_probes']:,} searches for known people."
+        ]
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import NumpyArray
+from ...engine.families.groups import Splits
 from ...engine.families.ranks import RANKS
 from ...engine.intervals import BY_SUBJECT, add_intervals, rank_draws, tpir_draws
 from ...engine.pair_analysis import ListedPairs, analyse_listed_pairs
@@ -20,7 +21,7 @@ def subjects_of_templates(ids: NumpyArray, left: NumpyArray, right: NumpyArray) 
 
 
 def analyse_verification(
-    run: Run, scores: NumpyArray, ids: NumpyArray, pairs: Sequence[NumpyArray], analysis: Analysis
+    run: Run, scores: NumpyArray, ids: NumpyArray, pairs: Sequence[NumpyArray], splits: Splits, analysis: Analysis
 ) -> None:
     left, right, labels = pairs
     genuine = labels == 1
@@ -33,6 +34,7 @@ def analyse_verification(
             {"first": f"template {ids[left[at]]}", "second": f"template {ids[right[at]]}"} for at in places
         ],
         cosines=not run.settings.get("distance") and bool(np.abs(scores[genuine]).max() <= 1 + 1e-6),
+        splits=splits,
     )
     analyse_listed_pairs(run, listed, analysis)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...engine.declaration import Declaration
-from ...engine.families import ranks, score_plots, verification
+from ...engine.families import breakdown_figures, ranks, score_plots, verdict, verification
 from ...engine.metric import Metric
 from ...engine.tables import Block, Table, at_rates, percent, rate_heads
 from ...metrics.rates import rate_name
@@ -39,14 +39,24 @@ class IjbFigures(Declaration):
         Metric("closed_set_rank_{rank:d}", "Closed set rank {rank}", better="higher"),
         Metric("closed_set_pr_at_far_{level:rate}", "Closed set's pr at FAR {level}", better="higher"),
         Metric("closed_set_highest_rejected_at_far_{level:rate}", "Closed set's th at FAR {level}", "number"),
+        *breakdown_figures.METRICS,
         *map(_of_one_gallery, (ranks.RANK, *_OPEN_SET)),
     )
-    plots = (*score_plots.PLOTS, ranks.CMC_PLOT, ranks.TPIR_PLOT)
+    plots = (*score_plots.PLOTS, breakdown_figures.PLOT, ranks.CMC_PLOT, ranks.TPIR_PLOT)
+    terms = verification.TERMS | ranks.TERMS
     defining_settings = ("missing",)
 
     @classmethod
     def has_kernel_scores(cls, result: Result) -> bool:
         return "scores" not in result.inputs
+
+    @classmethod
+    def count_trials(cls, result: Result, metric: Metric) -> int | None:
+        return breakdown_figures.count_trials(result, metric)
+
+    @classmethod
+    def sections(cls, result: Result) -> dict[str, list[Table]]:
+        return {"Breakdown": breakdown_figures.tables(result)}
 
     @classmethod
     def variant(cls, result: Result) -> str:
@@ -60,6 +70,15 @@ class IjbFigures(Declaration):
     def variant_code(cls, result: Result) -> str:
         """Returns the pooling as `ijb_evals` names it."""
         return "N{normalize:d}D{detector_score:d}F{flip:d}".format(**result.settings) if _was_pooled(result) else ""
+
+    @classmethod
+    def opening(cls, result: Result) -> list[str]:
+        return verdict.sentences(result)
+
+    @classmethod
+    def brief(cls, result: Result) -> list[Block]:
+        blocks: list[Block] = [verification.brief_table(result)] if "auc" in result.metrics else []
+        return [*blocks, cls._searches([result])] if "rank_1" in result.metrics else blocks
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:
@@ -81,10 +100,16 @@ class IjbFigures(Declaration):
             rows += [[cls.variant(one), *_published_tars(one), f"{one.metrics['auc']:.6f}"] for one in results]
             blocks.append(Table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
         if "rank_1" in first.metrics:
-            rows = [["", *_RANK_HEADS, *(f"FPIR {head}" for head in rate_heads(first, "fpir", _fpirs(first)))]]
-            rows += [[cls.variant(one), *_ranks(one), *_tpirs(one, "published_")] for one in results]
-            blocks.append(Table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
+            blocks.append(cls._searches(results))
         return blocks
+
+    @classmethod
+    def _searches(cls, results: Sequence[Result]) -> Table:
+        first = results[0]
+        rows = [["", *_RANK_HEADS, *(f"FPIR {head}" for head in rate_heads(first, "fpir", _fpirs(first)))]]
+        for one in results:
+            rows.append([cls.variant(one) if len(results) > 1 else "%", *_ranks(one), *_tpirs(one, "published_")])
+        return Table(f"{first.settings['dataset']} 1:N open set: found % and TPIR %, published rule", rows)
 
 
 def _was_pooled(result: Result) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import numpy as np
 from ...arrays import Vectors, as_vectors
 from ...engine.embeddings import WithFlip, WithLayout, WithModel
 from ...engine.families import ranks, verification
+from ...engine.families.breakdown import WithBreakdown
 from ...engine.functions import function_of
 from ...engine.options import Data, Options, Rates, option
 from ...engine.protocol import CommandValues, Protocol
@@ -32,7 +34,7 @@ TASKS = ("verify", "identify", "both")
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 
 
-class _OnRelease(IjbFigures, WithLayout, WithModel):
+class _OnRelease(IjbFigures, WithBreakdown, WithLayout, WithModel):
     """Pools a release's images in each of several ways, from one read."""
 
     root: PathLike = option(
@@ -59,6 +61,17 @@ class _OnRelease(IjbFigures, WithLayout, WithModel):
     far: Rates = option(verification.FAR_HELP, default=FARS)
     fpir: Rates = option(ranks.FPIR_HELP, default=ranks.FPIRS)
 
+    def check(self) -> None:
+        if self.by is not None and self.task == "identify":
+            raise InputError(f"{spell('by')} breaks down 1:1 pairs, so it needs {spell('task', 'verify', 'both')}")
+
+    def _bin_finder(self, run: Run) -> "tasks.FindBins | None":
+        if (attribute := self.read_attribute(run)) is None:
+            return None
+        from .breakdown import bins_of_templates
+
+        return partial(bins_of_templates, attribute, self.bins)
+
     def input_files(self) -> list[object]:
         return [*super().input_files(), Path(self.root, "meta")]
 
@@ -72,6 +85,7 @@ class _OnRelease(IjbFigures, WithLayout, WithModel):
             images = release.read_images(run.context)
             pairs = release.read_pairs(run.context, images.templates) if verifies else None
             lists = read_search_lists(run.context, release, images.templates) if identifies else None
+            bins = find_bins(release, images) if (find_bins := self._bin_finder(run)) else None
         source = sources.open(lambda: self._photos(release).showing(images.templates))
         run.inputs.check_columns_used()
         context = run.choose_device([source.plain])
@@ -97,7 +111,7 @@ class _OnRelease(IjbFigures, WithLayout, WithModel):
             if pairs is not None:
                 with own.stage("score"):
                     scores = templates.score(context, vectors, pairs[0], pairs[1])
-                tasks.verify(own, scores, templates.ids, pairs)
+                tasks.verify(own, scores, templates.ids, pairs, bins)
             if lists is not None:
                 tasks.identify(own, vectors, templates, lists)
             self._count_failures(own, failures, int(np.count_nonzero(~usable)))
@@ -184,7 +198,8 @@ class Ijb(_OnRelease, WithFlip, name="ijb"):
         if self.distance and self.scores is None:
             raise InputError(f"{spell('distance')} applies to ready-made scores only")
         pools_anew = not self.flip or self.normalize or not self.detector_score or self.layout != "auto"
-        if self.scores is not None and (self.task != "verify" or pools_anew or self.missing or self.columns):
+        reads_columns = self.columns and self.by is None
+        if self.scores is not None and (self.task != "verify" or pools_anew or self.missing or reads_columns):
             raise InputError("ready-made scores give the verify task only, and cannot be pooled anew")
         if self.save_scores is not None and self.task == "identify":
             raise InputError(
@@ -196,7 +211,7 @@ class Ijb(_OnRelease, WithFlip, name="ijb"):
             yield from self._pooled_runs(run, [Pooling(self.flip, self.normalize, self.detector_score)])
             return
         run.settings.update(dict.fromkeys(Pooling._fields))  # it is not known how the scores were pooled
-        tasks.verify_ready_scores(run, self.distance)
+        tasks.verify_ready_scores(run, self.distance, self._bin_finder(run))
         yield run
 
     def save(self, result: Result) -> None:

@@ -1,20 +1,28 @@
 """Verification and identification, on pooled templates or on ready-made scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from ...arrays import Array, NumpyArray, Vectors, flat, to_numpy
 from ...engine.distances import restore_distances
 from ...engine.families import ranks, verification
+from ...engine.families.breakdown import break_down_listed
+from ...engine.families.groups import Sides
 from ...engine.run import Run
 from ...errors import InputError
 from ...io.files import describe
-from ...io.ijb import Release, read_scores
+from ...io.ijb import Images, Release, read_scores
 from ...io.packed_ijb import find_release
 from ...metrics.roc import build_roc
 from .search import SearchLists, search_galleries
 from .templates import Templates
+
+if TYPE_CHECKING:
+    from ...io.groups import Groups
+
+FindBins: TypeAlias = "Callable[[Release, Images], Groups]"
 
 
 def open_release(run: Run, roles: list[str]) -> Release:
@@ -24,18 +32,25 @@ def open_release(run: Run, roles: list[str]) -> Release:
     return release
 
 
-def verify(run: Run, scores: Array, ids: NumpyArray | None, pairs: Sequence[NumpyArray]) -> None:
-    """`pairs` has the places of each pair's templates among the `ids`, and its label. Without ids, only the label."""
+def verify(run: Run, scores: Array, ids: NumpyArray | None, pairs: Sequence[NumpyArray], bins: "Groups | None") -> None:
+    """`pairs` has the places of each pair's templates among the `ids`, and its label. Without ids, only the label.
+
+    `bins` has a member for each of the ids.
+    """
     labels = pairs[-1]
     with run.stage("roc"):
         verification.measure(run, build_roc(run.context, scores, labels), published=True)
     run.scores = to_numpy(scores, "scores")
     run.fingerprint(labels=labels == 1)
+    splits = []
+    if bins:
+        sides = Sides(bins.members[pairs[0]], bins.members[pairs[1]])
+        splits.append((break_down_listed(run, bins.names, sides, labels == 1, run.scores), sides))
     if ids is not None and (analysis := run.analysis(len(labels))):
         from .analysis import analyse_verification
 
         with run.stage("analyse"):
-            analyse_verification(run, run.scores, ids, pairs, analysis)
+            analyse_verification(run, run.scores, ids, pairs, splits, analysis)
 
 
 def identify(run: Run, vectors: Vectors, templates: Templates, lists: SearchLists) -> None:
@@ -55,13 +70,19 @@ def identify(run: Run, vectors: Vectors, templates: Templates, lists: SearchList
             analyse_searches(run, lists, searches)
 
 
-def verify_ready_scores(run: Run, distance: bool) -> None:
+def verify_ready_scores(run: Run, distance: bool, find_bins: "FindBins | None") -> None:
     given = run.input("scores")
     context = run.choose_device([given.value])
     with run.stage("read"):
-        release = open_release(run, ["pairs"])
+        release = open_release(run, ["images", "pairs"] if find_bins else ["pairs"])
         scores = flat(read_scores(given.value) if given.is_file else given.value, str(given))
-        if run.analysis(len(scores)):
+        bins = None
+        if find_bins:
+            images = release.read_images(context)
+            bins = find_bins(release, images)
+            ids = np.unique(images.templates)
+            pairs = release.read_pairs(context, images.templates)
+        elif run.analysis(len(scores)):
             ids, pairs = release.read_pair_ids(context)
         else:
             ids = None
@@ -71,7 +92,7 @@ def verify_ready_scores(run: Run, distance: bool) -> None:
             f"{given}: it has {len(scores)} scores but {release.paths['pairs']} lists {len(pairs[-1])} pairs"
         )
     try:
-        verify(run, np.negative(scores, dtype=float) if distance else scores, ids, pairs)
+        verify(run, np.negative(scores, dtype=float) if distance else scores, ids, pairs, bins)
     except InputError as error:
         raise InputError(f"{given}: {error}") from None
     verification.check_direction(str(given), run.metrics["auc"], distance)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...engine.declaration import Declaration
-from ...engine.families import ranks, verification
+from ...engine.families import ranks, verdict, verification
 from ...engine.metric import Metric
 from ...engine.tables import Block, Table, percent
 from ...metrics.rates import allowed_errors, rate_name
@@ -17,8 +17,13 @@ class MegaFaceFigures(Declaration):
     # One probe decides many trials at once, so the probes set a rank's resolution.
     metrics = (*verification.AT_EACH_FAR, replace(ranks.RANK, trials=("probes",)), RANK_AMONG, TAR_AMONG)
     plots = (ranks.CMC_PLOT,)
+    terms = verification.TERMS | ranks.TERMS
     defining_settings = ("missing",)
     scores_from_kernels = True
+
+    @classmethod
+    def opening(cls, result: Result) -> list[str]:
+        return verdict.sentences(result)
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ... import _core
 from ...arrays import NumpyArray, Vectors
+from ...engine.families.groups import Splits
 from ...engine.intervals import BY_LINKED_IMAGES, BY_PAIR, BY_SUBJECT, OLD_DRAWS
 from ...engine.pair_analysis import ListedPairs, add_identity_angles, analyse_listed_pairs
 from ...engine.run import Analysis, Run
@@ -15,7 +16,13 @@ from .vectors import PairedVectors
 
 
 def analyse_pairs(
-    run: Run, pairs: PairList, paired: PairedVectors, scores: NumpyArray, correct: NumpyArray, analysis: Analysis
+    run: Run,
+    pairs: PairList,
+    paired: PairedVectors,
+    scores: NumpyArray,
+    correct: NumpyArray,
+    splits: Splits,
+    analysis: Analysis,
 ) -> None:
     names = pairs.images or range(2 * len(scores))
     by_pair = ListedPairs(
@@ -25,6 +32,7 @@ def analyse_pairs(
         lambda places: [{"first": names[2 * at], "second": names[2 * at + 1]} for at in places.tolist()],
         cosines=not run.settings.get("distance"),
         correct=correct,
+        splits=splits,
     )
     method, people = people_of(pairs)
     if people is None:
@@ -36,7 +44,7 @@ def analyse_pairs(
     else:
         # 0.1.0 drew such lists pair by pair, and its results pair only with those draws.
         old = run.branch()
-        analyse_listed_pairs(old, by_pair, Analysis.INTERVALS)
+        analyse_listed_pairs(old, by_pair._replace(splits=()), Analysis.INTERVALS)
         analyse_listed_pairs(run, _among(by_pair, people), analysis, method)
         run.draws |= {OLD_DRAWS + name: rows for name, rows in old.draws.items()}
 

@@ -57,6 +57,10 @@ class PairListFigures(scored_pairs.PairFigures):
         return [accuracy.summary(result, threshold, **lengths), verification.table(result), *decisions.tables(result)]
 
     @classmethod
+    def brief(cls, result: Result) -> list[Block]:
+        return [accuracy.brief(result, result.metrics[f"threshold_{score_name(result)}"]), *super().brief(result)]
+
+    @classmethod
     def joint_tables(cls, results: Sequence[Result]) -> list[Block]:
         at_threshold = [table for one in results for table in decisions.tables(one, f": {label(one)}")]
         return [_accuracies(results), *at_threshold]

@@ -15,7 +15,8 @@ from ...engine.distances import restore_distances
 from ...engine.embeddings import WithEmbeddings
 from ...engine.exclusions import WithExclusions, excluded_pairs
 from ...engine.families import accuracy, verification
-from ...engine.families.groups import WithGroups, add_groups, count_listed
+from ...engine.families.breakdown import WithBreakdown, break_down_listed
+from ...engine.families.groups import Sides, Splits, WithGroups, add_groups, count_listed
 from ...engine.functions import function_of
 from ...engine.options import Data, Rates, option
 from ...engine.protocol import CommandValues, Protocol
@@ -39,7 +40,9 @@ if TYPE_CHECKING:
 FARS = (1e-3, 1e-2, 1e-1)
 
 
-class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithExclusions, WithEmbeddings, name="pairs"):
+class Pairs(
+    PairListFigures, WithBreakdown, WithGroups, accuracy.WithFolds, WithExclusions, WithEmbeddings, name="pairs"
+):
     """Accuracy over the folds of a pair protocol: LFW and its relatives, CFP, AgeDB, .bin files and YouTube Faces.
 
     Give embeddings, or a model and the images. docs/pairs.md has the formats and the rules.
@@ -134,7 +137,7 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithExclusions, Wit
     def measure(self, run: Run) -> None:
         with run.stage("read"):
             lists = read_lists(run, self.folds)
-            trials = trials_of(run, lists, self.folds)
+            trials = trials_of(run, lists, self.folds, self.read_bins(run))
         self._check_for(trials.pairs)
         record_list(run, trials.pairs)
         kept = ~excluded_pairs(run, lists)
@@ -153,14 +156,14 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithExclusions, Wit
             measures = self._measure_pairs(run, source, paired)
             correct = self._cross_validate(run, trials, paired, measures)
             scores = measures.scores[trials.tested]
-            self._measure_curve(run, trials, scores, group_far)
+            splits = self._measure_curve(run, trials, scores, group_far)
         run.scores = -scores if self.metric == "euclidean" else scores
         run.fingerprint(labels=trials.pairs.genuine, images=trials.pairs.images or trials.pairs.marks)
         if analysis := run.analysis(len(scores)):
             from .analysis import analyse_pairs
 
             with run.stage("analyse"):
-                analyse_pairs(run, trials.pairs, paired, scores, correct, analysis)
+                analyse_pairs(run, trials.pairs, paired, scores, correct, splits, analysis)
         restore_distances(run)
         count_failures(run, paired.failures)
 
@@ -219,19 +222,24 @@ class Pairs(PairListFigures, WithGroups, accuracy.WithFolds, WithExclusions, Wit
             run.metrics["xnorm"] = float(measures.lengths[trials.tested[usable]].mean())
         return np.asarray(figures.correct[trials.tested])
 
-    def _measure_curve(self, run: Run, trials: Trials, scores: NumpyArray, group_far: float | None) -> None:
+    def _measure_curve(self, run: Run, trials: Trials, scores: NumpyArray, group_far: float | None) -> Splits:
         genuine = trials.pairs.genuine
         curve = build_roc(run.context, scores, genuine)
         verification.measure(run, curve)
         threshold = self._threshold_as_score
         if threshold is not None:
             run.metrics |= decision_metrics(curve.at_threshold(threshold), 0)
+        splits = []
         if groups := trials.groups:
             shared = threshold if group_far is None else curve.threshold_at_far(group_far)
             assert shared is not None
-            accepted = scores >= np.float64(shared)
-            counts = count_listed(len(groups.names), groups.members[::2], groups.members[1::2], genuine, accepted)
-            add_groups(run, groups.names, counts, shared, group_far)
+            sides = Sides(groups.members[::2], groups.members[1::2])
+            counts = count_listed(len(groups.names), sides, genuine, scores >= np.float64(shared))
+            splits.append((add_groups(run, groups.names, counts, shared, group_far), sides))
+        if bins := trials.bins:
+            sides = Sides(bins.members[::2], bins.members[1::2])
+            splits.append((break_down_listed(run, bins.names, sides, genuine, scores), sides))
+        return splits
 
     @classmethod
     def from_command(cls, given: CommandValues, report_folder: Path | None) -> Sequence[Protocol]:

@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import NumpyArray
 from ...catalogue import BENCHMARKS, Benchmark, benchmark_called
 from ...engine.cross_validation import choose_folds
+from ...engine.families.groups import read_groups
 from ...engine.run import Run
 from ...errors import InputError, spell
 from ...io.names import path_of
@@ -17,7 +18,7 @@ from ...io.pair_protocols import read_protocol
 from ...metrics.folds import Folds
 
 if TYPE_CHECKING:
-    from ...io.groups import Groups
+    from ...io.groups import GroupList, Groups
 
 
 class Trials(NamedTuple):
@@ -28,11 +29,13 @@ class Trials(NamedTuple):
     tested: NumpyArray
     folds: Folds
     groups: "Groups | None"  # of each image of the pairs
+    bins: "Groups | None"  # likewise
 
     def keeping(self, kept: NumpyArray) -> "Trials":
         own = kept[self.tested]
-        groups = self.groups and self.groups.take(np.repeat(own, 2))
-        return Trials(self.pairs.take(own), self.genuine[kept], self.tested[kept], self.folds.keeping(kept), groups)
+        groups, bins = (one and one.take(np.repeat(own, 2)) for one in (self.groups, self.bins))
+        folds = self.folds.keeping(kept)
+        return Trials(self.pairs.take(own), self.genuine[kept], self.tested[kept], folds, groups, bins)
 
 
 def read_lists(run: Run, folds: int | str | None) -> list[PairList]:
@@ -51,7 +54,7 @@ def read_lists(run: Run, folds: int | str | None) -> list[PairList]:
     return [pairs] if train is None else [read_protocol(train), pairs]
 
 
-def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None) -> Trials:
+def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None, bins: "GroupList | None") -> Trials:
     pairs = lists[-1]
     genuine = np.concatenate([one.genuine for one in lists])
     tested = np.arange(len(genuine)) >= len(genuine) - len(pairs.genuine)
@@ -59,16 +62,15 @@ def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None) -
         folds = choose_folds(genuine, wanted_folds, pairs.folds, pairs.fold_count)
     else:
         folds = Folds([np.flatnonzero(tested)])
-    return Trials(pairs, genuine, tested, folds, _groups_of(run, pairs))
+    return Trials(pairs, genuine, tested, folds, _members(read_groups(run), pairs), _members(bins, pairs))
 
 
-def _groups_of(run: Run, pairs: PairList) -> "Groups | None":
-    if (given := run.optional_input("groups")) is None:
+def _members(listed: "GroupList | None", pairs: PairList) -> "Groups | None":
+    if listed is None:
         return None
-    from ...io.groups import load_groups
     from ...io.pair_subjects import subjects_of
 
-    return load_groups(given).of(2 * len(pairs.genuine), pairs.images, subjects_of(pairs))
+    return listed.of(2 * len(pairs.genuine), pairs.images, subjects_of(pairs))
 
 
 def _benchmark_of(pairs: PairList) -> Benchmark | None:

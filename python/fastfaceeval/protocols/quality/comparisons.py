@@ -2,38 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...arrays import NumpyArray
 from ...engine.copies import note_copies, repeated_rows
-from ...engine.cross_validation import Rule
-from ...engine.exclusions import excluded_pairs
 from ...engine.families.verification import check_direction
 from ...engine.intervals import BY_PAIR, BY_SUBJECT
 from ...engine.labelled import open_sets, score_listed
 from ...engine.run import Run
 from ...engine.source import Source, Sources, count_failures
 from ...errors import InputError, spell
-from ...io.pair_protocols import read_protocol
 from ...metrics.genuine import GenuinePairs
 from ...metrics.roc import as_scored, build_roc
 from ...metrics.similarity import failed_score
-from ..pairs.analysis import people_of
-from ..pairs.measures import measure_cosines, measure_distances
-from ..pairs.trials import record_list
-from ..pairs.vectors import pair_up_images
+from ..pairs.listed import FAILED, People, score_list
 from ..scores.inputs import read_scores
 
-if TYPE_CHECKING:
-    from ...io.image_sets import ImageSet
-
 MOST_PAIRS = 50_000_000  # of a whole set, each of which is held with its score and images
-FAILED = -1  # in place of an image that has no embedding
-
-People = tuple[str, NumpyArray, NumpyArray]
-"""The method of the intervals, and the unit that they draw for each side of each pair."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,42 +56,22 @@ def _wanted(genuine: NumpyArray, only: bool | None) -> NumpyArray:
 
 
 def of_pair_list(run: Run, sources: Sources, only: bool | None, threshold: float | None) -> Comparisons:
-    with run.stage("read"):
-        pairs = read_protocol(run.input("pairs"))
-    if pairs.videos:
-        raise InputError(f"{pairs.source}: its pairs are of videos, and a quality belongs to one image")
-    record_list(run, pairs)
-    wanted = _wanted(pairs.genuine, only) & ~excluded_pairs(run, [pairs])
-    may_lack = sources.missing is not None
-
-    def photos() -> "ImageSet":
-        from ..pairs.images import images_for, with_some_people
-
-        return with_some_people(images_for([pairs], run.optional_input("images"), may_lack=may_lack), pairs)
-
-    source = sources.open(photos)
-    rule = Rule()
-    paired = pair_up_images([pairs], source, "sum", rule.name, may_lack)
-    assert paired.fused
-    with source.explaining():
-        if sources.euclidean:
-            scores = measure_distances(run.context, paired.fused, paired.usable, threshold).scores
-        else:
-            scores = measure_cosines(run.context, rule, paired).scores
-    rows = np.full((len(scores), 2), FAILED)
-    rows[paired.usable] = paired.fused.rows
-    places = np.flatnonzero(wanted & (paired.usable | (sources.missing != "skip")))
-    count_failures(run, paired.failures)
+    scored = score_list(run, sources, threshold, "a quality belongs to one image")
+    pairs = scored.pairs
+    places = np.flatnonzero(_wanted(pairs.genuine, only) & scored.kept)
     run.fingerprint(labels=pairs.genuine, images=pairs.images or pairs.marks, kept=places)
-
-    def people() -> People:
-        method, numbers = people_of(pairs)
-        return (method, places, places) if numbers is None else (method, numbers[2 * places], numbers[2 * places + 1])
-
-    left, right = rows[places].T
-    images = source.names or pairs.images
+    left, right = scored.rows[places].T
     return Comparisons(
-        pairs.source, scores[places], pairs.genuine[places], left, right, images, source, len(scores), places, people
+        pairs.source,
+        scored.scores[places],
+        pairs.genuine[places],
+        left,
+        right,
+        scored.source.names or pairs.images,
+        scored.source,
+        len(pairs.genuine),
+        places,
+        lambda: scored.people(places),
     )
 
 

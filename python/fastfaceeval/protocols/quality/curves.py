@@ -12,7 +12,8 @@ from ...metrics import discard
 from ...metrics.bootstrap import Figures, Tally, resample
 from ...metrics.discard import Steps
 from ...metrics.rates import lowest_accepted, rate_name
-from .comparisons import Comparisons, People
+from ..pairs.listed import People
+from .comparisons import Comparisons
 from .figures import ERROR_AT, PUBLISHED_AUC, PUBLISHED_FRR, SHARES
 from .measures import Levels
 

@@ -10,7 +10,8 @@ from ...engine.source import Source
 from ...errors import InputError, first_few, spell
 from ...io.embeddings import EXTRA_PREFIX, indexable
 from ...io.names import NameIndex
-from .comparisons import FAILED, Comparisons
+from ..pairs.listed import FAILED
+from .comparisons import Comparisons
 from .files import Measure
 
 LENGTH = "length"

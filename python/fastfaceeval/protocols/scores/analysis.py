@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...arrays import NumpyArray
+from ...engine.families.groups import Splits
 from ...engine.families.ranks import RANKS
 from ...engine.intervals import add_intervals, rank_draws
 from ...engine.pair_analysis import ListedPairs, analyse_listed_pairs
@@ -15,7 +16,7 @@ from ...metrics.counts import probe_ranks
 _LARGEST_COSINE = 1 + 1e-6
 
 
-def analyse_scores(run: Run, data: ScoreSet, correct: NumpyArray | None, analysis: Analysis) -> None:
+def analyse_scores(run: Run, data: ScoreSet, correct: NumpyArray | None, splits: Splits, analysis: Analysis) -> None:
     sides = data.subjects
     same = np.asarray(data.labels == 1)
     look_like_cosines = -_LARGEST_COSINE <= data.scores.min() < 0 and data.scores.max() <= _LARGEST_COSINE
@@ -26,6 +27,7 @@ def analyse_scores(run: Run, data: ScoreSet, correct: NumpyArray | None, analysi
         partial(data.describe, run.context),
         bool(look_like_cosines and not run.settings["distance"]),
         correct,
+        splits,
     )
     analyse_listed_pairs(run, pairs, analysis)
     if data.probes is not None:

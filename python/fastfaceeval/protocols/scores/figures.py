@@ -1,6 +1,6 @@
 """The metrics and tables of ready-made scores."""
 
-from ...engine.families import accuracy, decisions, ranks, score_plots, scored_pairs, verification
+from ...engine.families import accuracy, decisions, ranks, scored_pairs, verification
 from ...engine.metric import Metric
 from ...engine.tables import Block, Table, percent
 from ...engine.thresholds import threshold_text
@@ -19,7 +19,7 @@ class ScoreFigures(scored_pairs.PairFigures):
         Metric("hter_with_fta", "HTER with failures to acquire", better="lower"),
         ranks.RANK,
     )
-    plots = (*score_plots.PLOTS, ranks.CMC_PLOT)
+    plots = (*scored_pairs.PLOTS, ranks.CMC_PLOT)
 
     @classmethod
     def heading(cls, result: Result) -> list[str]:
@@ -32,7 +32,18 @@ class ScoreFigures(scored_pairs.PairFigures):
         blocks: list[Block] = []
         if "accuracy" in metrics:
             blocks.append(accuracy.summary(result, threshold_text(result, metrics["threshold_at_best_accuracy"])))
-        blocks += [verification.table(result), _separation(result), *decisions.tables(result, _origin(result))]
+        blocks += [verification.table(result), _separation(result), *decisions.tables(result, decisions.origin(result))]
+        if "cmc" in result.curves:
+            blocks.append(_ranks(result))
+        return blocks
+
+    @classmethod
+    def brief(cls, result: Result) -> list[Block]:
+        blocks = super().brief(result)
+        if "accuracy" in result.metrics:
+            blocks.insert(0, accuracy.brief(result, result.metrics["threshold_at_best_accuracy"]))
+        if "fta" in result.metrics:
+            blocks.append(_failures(result))
         if "cmc" in result.curves:
             blocks.append(_ranks(result))
         return blocks
@@ -40,17 +51,12 @@ class ScoreFigures(scored_pairs.PairFigures):
 
 def _separation(result: Result) -> str:
     line = f"d' {result.metrics['d_prime']:.4f}"
-    if "fta" in result.metrics:
-        failures = result.counts["failures_to_acquire"]
-        line += f"   Failures to acquire, left out: {failures:,} ({percent(result.metrics['fta'])} %)"
-    return line
+    return f"{line}   {_failures(result)}" if "fta" in result.metrics else line
 
 
-def _origin(result: Result) -> str:
-    """Returns the words that say how the threshold was fixed."""
-    if (criterion := result.settings.get("criterion")) is None:
-        return ""
-    return f", by {criterion} on {'the development file' if 'dev' in result.inputs else 'these scores'}"
+def _failures(result: Result) -> str:
+    failures = result.counts["failures_to_acquire"]
+    return f"Failures to acquire, left out: {failures:,} ({percent(result.metrics['fta'])} %)"
 
 
 def _ranks(result: Result) -> Table:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import NumpyArray, flat, joined
+from ...engine.families.groups import Sides
 from ...engine.run import Run
 from ...errors import InputError, spell
 from ...io.score_files import ScoreSet, read_column, read_score_file
@@ -37,34 +38,39 @@ def read_scores(run: Run, distance: bool, group: str | None, with_images: bool =
     return ScoreSet(name, "one list for each class", joined(genuine, impostor), classes)
 
 
-def read_groups(run: Run) -> "GroupList | None":
-    if (given := run.optional_input("groups")) is None:
-        return None
-    from ...io.groups import load_groups
-
-    return load_groups(given)
-
-
-def groups_of_sides(
-    run: Run, data: ScoreSet, listed: "GroupList | None"
-) -> tuple[list[str], NumpyArray, NumpyArray] | None:
-    """Returns the groups' names and the group of each side of each pair, or None if a column has too many."""
+def groups_in_column(run: Run, data: ScoreSet) -> tuple[list[str], Sides] | None:
+    """Returns the groups' names and the group of each pair, or None if the column has too many."""
     from ...io.groups import MOST_GROUPS, name_groups
 
-    if listed is None:
-        assert data.groups is not None
-        spellings, places = data.distinct(data.groups)
-        if len(spellings) > MOST_GROUPS:
-            run.note(f"The group column has more than {MOST_GROUPS} values, so there are no figures by group.")
-            return None
-        names, place_of = name_groups(data.name, spellings)
-        members = np.array([place_of[spelling] for spelling in spellings])[places]
-        return names, members, members
+    assert data.groups is not None
+    spellings, places = data.distinct(data.groups)
+    if len(spellings) > MOST_GROUPS:
+        run.note(f"The group column has more than {MOST_GROUPS} values, so there are no figures by group.")
+        return None
+    names, place_of = name_groups(data.name, spellings)
+    members = np.array([place_of[spelling] for spelling in spellings])[places]
+    return names, Sides(members, members)
+
+
+def look_up_sides(data: ScoreSet, listed: "GroupList") -> Sides:
+    """A list without names has an entry for each pair."""
     if listed.keys is None:
         members = listed.of(len(data.scores), None, None).members
-        return listed.groups.names, members, members
+        return Sides(members, members)
+    if data.images and listed.kind != "subject":
+        images, places = data.distinct(np.concatenate(data.images))
+        subjects = None
+        if data.subjects:
+            owners = np.empty(len(images), np.int64)
+            owners[places] = np.concatenate(data.subjects)
+            subjects = [data.spellings[key] for key in owners.tolist()]
+        return Sides(*listed.of(len(images), images, subjects).members[places].reshape(2, -1))
     if data.subjects is None:
-        raise InputError(f"{data.name}: it names no subjects to look up in {listed.source}; give it a group column")
+        advice = "give it a group column"
+        if listed.what != "group":
+            advice = (
+                f"choose its images with {spell('columns', 'first=NAME,second=NAME')}, or give a value for each pair"
+            )
+        raise InputError(f"{data.name}: it names no subjects to look up in {listed.source}; {advice}")
     distinct = map(data.distinct, data.subjects)
-    first, second = (listed.of(len(subjects), None, subjects).members[places] for subjects, places in distinct)
-    return listed.groups.names, first, second
+    return Sides(*(listed.of(len(subjects), None, subjects).members[places] for subjects, places in distinct))

@@ -11,7 +11,8 @@ from ...context import Context
 from ...engine.cross_validation import RULES, Rule, choose_folds, cross_validate
 from ...engine.distances import restore_distances
 from ...engine.families import accuracy, ranks, verification
-from ...engine.families.groups import WithGroups, add_groups, count_listed
+from ...engine.families.breakdown import WithBreakdown, break_down_listed
+from ...engine.families.groups import Cells, Sides, WithGroups, add_groups, count_listed, read_groups
 from ...engine.functions import function_of
 from ...engine.options import Data, Rates, option
 from ...engine.run import Run
@@ -22,7 +23,7 @@ from ...metrics.identification import found_within
 from ...metrics.rates import checked_rates
 from ...metrics.roc import Roc, build_roc
 from .figures import ScoreFigures
-from .inputs import groups_of_sides, read_groups, read_scores
+from .inputs import groups_in_column, look_up_sides, read_scores
 
 if TYPE_CHECKING:
     from ...io.groups import GroupList
@@ -31,7 +32,7 @@ FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 CRITERIA = ("eer", "min-hter")
 
 
-class Scores(ScoreFigures, WithGroups, accuracy.WithFolds, name="scores"):
+class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="scores"):
     """Curves and error rates from ready-made scores. docs/scores.md has the formats.
 
     Give a file with both scores and labels, or scores and labels apart, or the genuine and the impostor scores.
@@ -82,7 +83,8 @@ class Scores(ScoreFigures, WithGroups, accuracy.WithFolds, name="scores"):
         if self.score_column is not None:
             run.inputs.want("score", self.score_column)
         with run.stage("read"):
-            given = read_scores(run, self.distance, self.group)
+            bins = self.read_bins(run)
+            given = read_scores(run, self.distance, self.group, with_images=bool(bins and bins.keys))
             dev = run.optional_input("dev")
             development = read_score_file(run.context, dev, self.distance, self.group) if dev else None
             listed = read_groups(run)
@@ -97,12 +99,15 @@ class Scores(ScoreFigures, WithGroups, accuracy.WithFolds, name="scores"):
             self._measure_at_threshold(run, data, curve, development)
             correct = self._cross_validate(run, given, data)
             _measure_ranks(run, data)
-        self._measure_groups(run, data, curve, listed)
+        splits = self._measure_groups(run, data, curve, listed)
+        if bins:
+            sides = look_up_sides(data, bins)
+            splits.append((break_down_listed(run, bins.groups.names, sides, data.labels == 1, data.scores), sides))
         if analysis := run.analysis(len(data.scores)):
             from .analysis import analyse_scores
 
             with run.stage("analyse"):
-                analyse_scores(run, data, correct, analysis)
+                analyse_scores(run, data, correct, splits, analysis)
         thresholds = {value for name, value in run.metrics.items() if self.catalogue[name].unit == "score"}
         run.short_thresholds = {one: curve.shortened(one) for one in thresholds}
         restore_distances(run)
@@ -156,18 +161,21 @@ class Scores(ScoreFigures, WithGroups, accuracy.WithFolds, name="scores"):
             )
         return rule, distances
 
-    def _measure_groups(self, run: Run, data: ScoreSet, curve: Roc, listed: "GroupList | None") -> None:
+    def _measure_groups(
+        self, run: Run, data: ScoreSet, curve: Roc, listed: "GroupList | None"
+    ) -> list[tuple[Cells, Sides]]:
         if listed is None and data.groups is None:
             if self.group_far is not None:
                 raise InputError(f"{spell('group_far')} needs {spell('groups')}, or a group column")
-            return
-        if (found := groups_of_sides(run, data, listed)) is None:
-            return
-        names, first, second = found
+            return []
+        found = (listed.groups.names, look_up_sides(data, listed)) if listed else groups_in_column(run, data)
+        if found is None:
+            return []
+        names, sides = found
         far = self.shared_far("threshold" in run.metrics, curve.impostor)
         threshold = run.metrics["threshold"] if far is None else curve.threshold_at_far(far)
-        counts = count_listed(len(names), first, second, data.labels == 1, data.scores >= np.float64(threshold))
-        add_groups(run, names, counts, threshold, far)
+        counts = count_listed(len(names), sides, data.labels == 1, data.scores >= np.float64(threshold))
+        return [(add_groups(run, names, counts, threshold, far), sides)]
 
 
 def _record_data(run: Run, data: ScoreSet) -> None:
