@@ -7,6 +7,7 @@ import numpy as np
 import fastfaceeval as ffe
 from fastfaceeval.context import cpu_context
 from fastfaceeval.metrics import bootstrap
+from fastfaceeval.metrics.generalisation import threshold_draws
 from fastfaceeval.metrics.trials import Scored, curve_draws
 
 MEAN, OWN, SHARED = 4.0, 1.0, 0.3
@@ -19,6 +20,7 @@ def coverage(people, genuine, impostor, far, known, runs):
         "eer": normal.cdf(-MEAN / (spread + other_spread)),
         "auc": normal.cdf(MEAN / np.hypot(spread, other_spread)),
     }
+    truth["threshold"] = other_spread * normal.inv_cdf(1 - far)
     covered = dict.fromkeys(truth, 0)
     for seed in range(runs):
         rng = np.random.default_rng([people, seed])
@@ -39,4 +41,7 @@ def coverage(people, genuine, impostor, far, known, runs):
         ):
             low, high = bootstrap.interval(value, draws[name], count)
             covered[name] += bool(low <= truth[name] <= high)
+        (of_threshold,) = threshold_draws(cpu_context(), Scored.each(others, *units[1]), {"": far}).values()
+        below, above = bootstrap.margins(of_threshold)
+        covered["threshold"] += bool(below <= truth["threshold"] - curve.threshold_at_far(far) <= above)
     return {name: count / runs for name, count in covered.items()}

@@ -45,6 +45,7 @@ SAMPLES = {
     },
     "wider": {"predictions": "boxes", "ground_truth": "truth", "breakdown": True, "iou": 0.4, "save_matches": "m.csv"},
     "quality": {"protocol": "pairs.txt", "embeddings": "faces.npz", "quality": "quality.txt", "limit": 0.3},
+    "conditions": {"protocol": "set.bin", "model": "model.onnx", "conditions": ["blur", "jpeg=5"], "pairs": 20},
     "audit": {"embeddings": "faces.npz", "against": "gallery.npz", "threshold": 0.6, "flip": False},
     "embed": {"images": "photos", "model": "model.onnx", "flip": False, "save_embeddings": "out.npz"},
     "check": {"protocol": "set.bin", "model": "model.onnx", "pairs": 20, "sheet": "sheet.png"},

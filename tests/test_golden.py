@@ -16,17 +16,19 @@ OUTPUTS = json.loads((GOLDEN / "outputs.json").read_text())
 
 # Patterns for "run: path" and for entries of the interface. CHANGELOG.md explains each change.
 ADDED = [
-    r"ffe\.\w+\((columns|missing|metric|copies|exclude|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
+    r"ffe\.\w+\((columns|missing|metric|copies|exclude|by|bins|fpir|no_face|boxes|analyse|save_\w+|sheet|baselines|name)\)",
     r"ffe\.(Recogniser|Detector)\((weights_key|trust_remote_code|takes_photos|template|dtype|winograd)\)",
     r"\w+ --(weights-key|trust-remote-code|takes-photos|template|dtype|no-winograd)",
     r"ffe\.Validator\((data|all_metrics)\)",
-    r"\w+ --(columns|missing|metric|copies|exclude|fpir|no-face)",
+    r"\w+ --(columns|missing|metric|copies|exclude|by|bins|details|fpir|no-face)",
     r"ffe\.Result\((short_thresholds|baselines|arrays|model_facts)\)",
     r"(?!compare)[\w ]+: (\d/)?settings/\w+",  # every option is recorded
     r"(ijb|megaface)[\w ]*: (\d/)?inputs/(root|lists)",
     r".+: (\d/)?model_facts(/\w+)?",
     r"pairs bin: draws/by_pair/.+",
     r"(allpairs|identify).*: data/((against|gallery)_images|own_(probes|distractors))",
+    r".+: (\d/)?((metrics|intervals)/(tar_over_people|(high_)?held_out_far).*|counts/people_with_genuine_pairs)",
+    r".+: (\d/)?intervals/(threshold_at_far|far_group|frr_group)_.+",
     r"wider.*: counts/images_without_detections",
 ]
 CHANGED = [

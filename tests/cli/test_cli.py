@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -38,7 +39,7 @@ def test_json_on_standard_output_is_all_that_is_there(ijb, release):
     status, out, err = ijb("--task", "both", "--json", "-", "--far", "0.0025", "1")
     document = json.loads(out)
     assert (status, document["schema"], document["protocol"]) == (0, 1, "ijb")
-    metrics = ffe.evaluate_ijb(*release, task="both", far=[0.0025, 1]).metrics
+    metrics = ffe.evaluate_ijb(*release, task="both", far=[0.0025, 1], analyse=None).metrics
     assert document["metrics"] == metrics | {"threshold_at_far_1": None}
     assert {"tar_at_far_2.5e-3", "rank_1"} <= metrics.keys()
     assert document["inputs"]["embeddings"] == {"path": str(release[1]), "bytes": release[1].stat().st_size}
@@ -46,15 +47,19 @@ def test_json_on_standard_output_is_all_that_is_there(ijb, release):
 
 
 def test_table_leads_with_the_published_rule_and_marks_unresolved_rates(ijb, release):
-    rows = [line for line in ijb()[1].splitlines() if line.startswith(("FAR", "TAR"))]
+    rows = [line for line in ijb("--details")[1].splitlines() if line.startswith(("FAR", "TAR"))]
     assert rows[0].split() == ["FAR", "1e-6*", "1e-5*", "1e-4*", "1e-3", "1e-2", "1e-1"]
     assert rows[1].split()[-2] == f"{100 * ffe.evaluate_ijb(*release).metrics['published_tar_at_far_1e-2']:.2f}"
+    assert re.search(r"^FAR +published TAR % +TAR % .*\n-+\n1e-6\* ", ijb()[1], re.MULTILINE)
     assert ijb("--quiet") == (0, "", "")
 
 
 def test_pooling_options(ijb, release):
     document = json.loads(ijb("--no-flip", "--normalize", "--no-detector-score", "--json", "-")[1])
-    assert document["metrics"] == ffe.evaluate_ijb(*release, flip=False, normalize=True, detector_score=False).metrics
+    assert (
+        document["metrics"]
+        == ffe.evaluate_ijb(*release, flip=False, normalize=True, detector_score=False, analyse=None).metrics
+    )
 
 
 def test_ablation_is_a_list(ijb, tmp_path):

@@ -149,7 +149,8 @@ def test_genuine_pairs_link_templates_into_subjects():
 
 
 def covers_its_figures(result):
-    assert {name for name in headline(result) if result.resolves(name)} == set(result.intervals)
+    assert {name for name in headline(result) if result.resolves(name)} <= set(result.intervals)
+    assert all(map(result.resolves, result.intervals))
     assert all(
         0 <= low <= result.metrics[name] <= high <= 1 and low < high for name, (low, high) in result.intervals.items()
     )
@@ -158,7 +159,7 @@ def covers_its_figures(result):
 
 def test_ijb_from_embeddings_or_scores_meets_the_same_draws(release):
     result = covers_its_figures(ffe.evaluate_ijb(*release, task="both", analyse=True))
-    assert result.metrics == ffe.evaluate_ijb(*release, task="both").metrics
+    assert result.metrics.items() >= ffe.evaluate_ijb(*release, task="both").metrics.items()
     again = ffe.evaluate_ijb(release[0], scores=result.scores, analyse=True)
     np.testing.assert_array_equal(again.draws["auc"], result.draws["auc"])
     assert again.worst == result.worst

@@ -39,8 +39,9 @@ def test_a_printed_threshold_typed_back_in(tmp_path, monkeypatch, capsys, name, 
         return json.loads(Path("out.json").read_text())["metrics"], capsys.readouterr().out
 
     metrics, printed = run()
-    typed = re.findall(r"^  threshold.* (\S+)$", printed, re.MULTILINE)[-1]
-    again, printed = run("--threshold", typed)
+    typed = re.search(r"is at (?:least|most) (\S+)\. That", " ".join(printed.split()))[1]
+    assert re.search(rf"^1e-1 .* {typed} ", printed, re.MULTILINE)
+    again, printed = run("--threshold", typed, "--details")
     assert again["false_accepts"] == metrics["false_accepts_at_far_1e-1"]
     assert again["recall"] == metrics["tar_at_far_1e-1"]
     assert f"At the threshold {typed}" in printed
@@ -59,5 +60,5 @@ def test_the_exact_rule_replaces_a_grid_that_is_too_coarse():
 
 def test_a_printed_threshold_is_short(tmp_path, capsys):
     (path := tmp_path / "s.csv").write_text("score,label\n0.1,0\n0.5243,0\n0.4,1\n0.9,1\n")
-    assert main(["scores", str(path), "--far", "0"]) == 0
+    assert main(["scores", str(path), "--far", "0", "--details"]) == 0
     assert re.search(r"threshold \(score\) +0.524301\n", capsys.readouterr().out)

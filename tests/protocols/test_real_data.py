@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 import fastfaceeval as ffe
+import networks as nw
 from fastfaceeval.compat.widerface import get_preds
 from fastfaceeval.context import Context
 from fastfaceeval.engine.cross_validation import choose_folds
@@ -336,3 +338,23 @@ def test_an_ijb_shaped_folder_of_orl(data, orl, tmp_path):
     orl.rename(meta.parent / "loose_crop")
     result = ffe.evaluate_ijb(meta.parent, model=data / "models/mobilefacenet.onnx")
     assert (result.counts["genuine"], result.metrics["tar_at_far_1e-3"]) == (160, 1)
+
+
+def test_one_person_flatters_the_tar_of_lfw(data):
+    metrics = ffe.evaluate_all_pairs(data / "lfw/mobilefacenet.npz", far=[1e-5]).metrics
+    assert [metrics["tar_at_far_1e-5"], metrics["tar_over_people_at_far_1e-5"]] == pytest.approx(
+        [0.982, 0.944], abs=5e-4
+    )
+
+
+def test_conditions_equal_degraded_files_of_real_crops(data, tmp_path):
+    model, crops = data / "models/mobilefacenet.onnx", read_bin(data / "pairs/small_lfw.bin")[0]
+    files = [*crops, *crops[1:], crops[0]]
+    same = [True] * 10 + [False] * 10
+    (tmp_path / "clean.bin").write_bytes(pickle.dumps((files, same)))
+    files[1::2] = [nw.encoded(Image.open(io.BytesIO(one)).convert("RGB"), "JPEG", quality=5) for one in files[1::2]]
+    (tmp_path / "worse.bin").write_bytes(pickle.dumps((files, same)))
+    found = ffe.evaluate_conditions(tmp_path / "clean.bin", model=model, conditions=["jpeg=5"], threshold=0.3).metrics
+    expected = ffe.evaluate_pairs(tmp_path / "worse.bin", model=model, threshold=0.3).metrics
+    assert (found["frr_with_jpeg_5"], found["far_with_jpeg_5"]) == (expected["frr"], expected["far"])
+    assert found["frr_with_jpeg_5"] > found["frr"]

@@ -1,5 +1,7 @@
 """What a report adds to the choice of a threshold: its interval, and how it holds for other people."""
 
+import math
+
 import numpy as np
 
 from ..arrays import NumpyArray
@@ -35,7 +37,7 @@ def average_over_people(run: Run, genuine: Scored) -> tuple[NumpyArray, dict[str
     people, tars = tars_of_people(genuine, [run.metrics[threshold] for threshold in names.values()])
     run.counts["people_with_genuine_pairs"] = len(people)
     named = dict(zip(names, tars, strict=True))
-    run.metrics |= {name: float(shares.mean()) for name, shares in named.items()}
+    run.metrics |= {name: math.fsum(shares) / len(shares) for name, shares in named.items()}
     return people, named
 
 

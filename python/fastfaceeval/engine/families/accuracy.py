@@ -14,7 +14,7 @@ from ..thresholds import score_name
 from .verification import in_percent
 
 MOST_FOLDS_SHOWN = 20
-TERMS = {"Accuracy": "the share of all pairs that are decided rightly, at the threshold that suits other pairs best"}
+TERMS = {"Accuracy": "the share of all pairs that are decided rightly"}
 METRICS = (
     Metric("accuracy", "Accuracy", better="higher", headline=True, trials=("genuine", "impostor")),
     Metric("accuracy_std", "Standard deviation of the folds' accuracies"),
@@ -55,8 +55,8 @@ def brief(result: Result, threshold: float) -> str:
         basis = f"over {folds} folds, with a standard {kind} of {percent(result.metrics[f'accuracy_{key}'])}"
     else:
         basis = _spread(result, folds).strip("()")
-    at = f"{score_name(result)} {threshold:.4g}"
-    return f"{in_percent(result, METRICS[0])} at {at}; {basis}; {result.settings['rule']} rule"
+    rule = f"The {result.settings['rule']} rule chose the {score_name(result)} {threshold:.4g} for it"
+    return f"{in_percent(result, METRICS[0])}, {basis}.\n{rule}{', on average' if folds > 1 else ''}."
 
 
 def summary(result: Result, threshold: str, **more: str) -> str:

@@ -7,6 +7,7 @@ from ...result import Result
 from ..metric import Metric
 from ..tables import Table
 from ..thresholds import threshold_text
+from .verification import in_percent
 
 TAR_OVER_PEOPLE = Metric(
     "tar_over_people",
@@ -54,6 +55,13 @@ def origin(result: Result) -> str:
     if (criterion := result.settings.get("criterion")) is None:
         return ""
     return f", by {criterion} on {'the development file' if 'dev' in result.inputs else 'these scores'}"
+
+
+def brief(result: Result) -> str:
+    """Returns the headline figures at the threshold, if there is one."""
+    if "threshold" not in result.metrics:
+        return ""
+    return "\n".join(in_percent(result, metric) for metric in METRICS if metric.headline)
 
 
 def tables(result: Result, remark: str = "") -> list[Table]:

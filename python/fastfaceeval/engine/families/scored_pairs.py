@@ -27,7 +27,7 @@ class PairFigures(Declaration):
 
     @classmethod
     def brief(cls, result: Result) -> list[Block]:
-        return [verification.brief_table(result)]
+        return [decisions.brief(result), verification.brief_table(result)]
 
     @classmethod
     def count_trials(cls, result: Result, metric: Metric) -> int | None:

@@ -50,7 +50,7 @@ class Conditions(ConditionFigures, WithExclusions, WithFlip, WithModel, name="co
     protocol: Data = option(
         "A pair list or a .bin file.", role="input", kw_only=False, recorded_as="pairs", flags=["protocol"]
     )
-    model: Model = option(MODEL_HELP, role="model", kw_only=False)
+    model: Model = option(MODEL_HELP, role="model")
     images: Data | None = option(
         "The model's images; a .bin file needs none.", default=None, role="input", metavar="DIR"
     )

@@ -78,7 +78,7 @@ class IjbFigures(Declaration):
     @classmethod
     def brief(cls, result: Result) -> list[Block]:
         blocks: list[Block] = [verification.brief_table(result)] if "auc" in result.metrics else []
-        return [*blocks, cls._searches([result])] if "rank_1" in result.metrics else blocks
+        return [*blocks, _brief_searches(result)] if "rank_1" in result.metrics else blocks
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:
@@ -100,16 +100,12 @@ class IjbFigures(Declaration):
             rows += [[cls.variant(one), *_published_tars(one), f"{one.metrics['auc']:.6f}"] for one in results]
             blocks.append(Table(f"{dataset} 1:1 verification: TAR %, published rule", rows))
         if "rank_1" in first.metrics:
-            blocks.append(cls._searches(results))
+            rows = [
+                _search_heads(first),
+                *([cls.variant(one), *_ranks(one), *_tpirs(one, "published_")] for one in results),
+            ]
+            blocks.append(Table(f"{dataset} 1:N open set: found % and TPIR %, published rule", rows))
         return blocks
-
-    @classmethod
-    def _searches(cls, results: Sequence[Result]) -> Table:
-        first = results[0]
-        rows = [["", *_RANK_HEADS, *(f"FPIR {head}" for head in rate_heads(first, "fpir", _fpirs(first)))]]
-        for one in results:
-            rows.append([cls.variant(one) if len(results) > 1 else "%", *_ranks(one), *_tpirs(one, "published_")])
-        return Table(f"{first.settings['dataset']} 1:N open set: found % and TPIR %, published rule", rows)
 
 
 def _was_pooled(result: Result) -> bool:
@@ -130,6 +126,20 @@ def _ranks(result: Result, prefix: str = "") -> list[str]:
 
 def _tpirs(result: Result, prefix: str) -> list[str]:
     return list(map(percent, at_rates(result, f"{prefix}tpir_at_fpir", _fpirs(result))))
+
+
+def _search_heads(result: Result) -> list[str]:
+    return ["", *_RANK_HEADS, *(f"FPIR {head}" for head in rate_heads(result, "fpir", _fpirs(result)))]
+
+
+def _brief_searches(result: Result) -> Table:
+    rows = [
+        _search_heads(result),
+        ["published", *_ranks(result), *_tpirs(result, "published_")],
+        ["FPIR not exceeded", *_ranks(result), *_tpirs(result, "")],
+        ["galleries merged", *_ranks(result, "closed_set_"), *("" for _ in _fpirs(result))],
+    ]
+    return Table(f"1:N search of {result.counts['probes']:,} probes: found % and TPIR %", rows)
 
 
 def _open_set(result: Result) -> list[Table]:
