@@ -1,6 +1,6 @@
 """Errors against the share of comparisons that a quality measure discards.
 
-A pair's quality is given as its level, which is a place among the distinct qualities in ascending order.
+A pair's quality is given as its level, which is the quality itself or its place among the distinct qualities.
 """
 
 from collections.abc import Callable, Iterator
@@ -42,6 +42,17 @@ class Steps(NamedTuple):
         return float(self.error[np.searchsorted(self.discarded, share, "right") - 1])
 
 
+def whole_curve(levels: NumpyArray, is_error: NumpyArray) -> tuple[NumpyArray, Steps]:
+    """Returns the distinct levels, and a step for each. Two plain sorts cost far less than one that keeps the order."""
+    ascending = np.sort(levels)
+    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    distinct = ascending[starts]
+    of_errors = np.searchsorted(distinct, np.sort(levels[is_error]))
+    errors_left = np.repeat(np.arange(len(of_errors), -1, -1.0), np.diff(of_errors, prepend=-1, append=len(starts) - 1))
+    errors_left /= len(levels) - starts
+    return distinct, Steps(starts / len(levels), errors_left)
+
+
 def best_area(starting_error: float, limit: float) -> float:
     """Returns the area under max(0, starting error - share), below which no measure can get."""
     return (starting_error**2 - max(starting_error - limit, 0) ** 2) / 2
@@ -49,7 +60,8 @@ def best_area(starting_error: float, limit: float) -> float:
 
 def remainders(context: Context, scores: NumpyArray, genuine: NumpyArray, levels: NumpyArray) -> Iterator[Ranking]:
     """Returns the pairs that are left at each published share. Of equal qualities, the earlier pair leaves first."""
-    keys = levels.astype(np.int64) << 32
+    places = levels if levels.dtype.kind == "i" else np.unique(levels, return_inverse=True)[1]
+    keys = places.astype(np.int64) << 32
     keys |= np.arange(len(keys))
     keys.sort()  # several times as fast as a stable argsort
     keys &= 0xFFFFFFFF

@@ -53,7 +53,7 @@ class GenuinePairs:
 
     def all_rows(self) -> tuple[NumpyArray, NumpyArray]:
         self._check_count()
-        return self.rows_of(np.arange(self.counts.sum()))
+        return self._rows_between(0, len(self.left))
 
     def _check_count(self) -> None:
         if (count := self.counts.sum()) > MOST_PAIRS:
@@ -68,16 +68,20 @@ class GenuinePairs:
         owner = np.searchsorted(offsets, numbers, "right") - 1
         return self.left[owner], self.right[self.starts[owner] + numbers - offsets[owner]]
 
+    def _rows_between(self, first: int, last: int) -> tuple[NumpyArray, NumpyArray]:
+        """Returns the pairs of these entries of `left`."""
+        counts = self.counts[first:last]
+        places = np.repeat(self.starts[first:last] - (self.offsets[first:last] - self.offsets[first]), counts)
+        places += np.arange(len(places))
+        return np.repeat(self.left[first:last], counts), self.right[places]
+
     def _batches(self, most_rows: int) -> Iterator[tuple[NumpyArray, NumpyArray]]:
         offsets = self.offsets
         first = 0
         self._check_count()
         while offsets[first] < offsets[-1]:
             last = min(int(np.searchsorted(offsets, offsets[first] + BATCH)), first + most_rows, len(self.left))
-            counts = self.counts[first:last]
-            places = np.repeat(self.starts[first:last] - (offsets[first:last] - offsets[first]), counts)
-            places += np.arange(len(places))
-            yield np.repeat(self.left[first:last], counts), self.right[places]
+            yield self._rows_between(first, last)
             first = last
 
     def scores(

@@ -54,18 +54,19 @@ def decide(pairs: Comparisons, genuine: bool, threshold: float | None, starting_
 def measure_fixed(run: Run, decisions: Decisions, levels: Levels) -> None:
     limit = run.settings["limit"]
     of_pairs = levels.of_pairs[decisions.judged]
-    pairs = np.bincount(of_pairs)
-    errors = np.bincount(of_pairs[decisions.is_error], minlength=len(pairs))
-    filled = np.flatnonzero(pairs)
-    steps = Steps.of(pairs[filled], errors[filled])
+    filled, steps = discard.whole_curve(of_pairs, decisions.is_error)
     start = float(steps.error[0])
     area = float(steps.area(limit))
     best = discard.best_area(start, limit)
     run.metrics |= {"pauc": area, "pauc_above_best": area - best, "best_pauc": best, "chance_pauc": start * limit}
     run.metrics |= {"starting_error": start, "threshold": decisions.threshold}
     run.metrics |= {ERROR_AT.named(share=share): steps.error_at(share) for share in SHARES}
-    run.counts |= {"comparisons": len(of_pairs), "errors": int(errors.sum()), "distinct_qualities": len(filled)}
-    whole = {"discarded": steps.discarded, "error": steps.error, "lowest_quality_kept": levels.qualities[filled]}
+    run.counts |= {
+        "comparisons": len(of_pairs),
+        "errors": int(decisions.is_error.sum()),
+        "distinct_qualities": len(filled),
+    }
+    whole = {"discarded": steps.discarded, "error": steps.error, "lowest_quality_kept": levels.as_qualities(filled)}
     shown = np.arange(len(filled))
     if len(filled) > 2 * _CURVE_POINTS:
         shown = _points_at(steps, np.interp(np.linspace(0, 2, 2 * _CURVE_POINTS), [0, 1, 2], [0, limit, 1]))
@@ -95,8 +96,8 @@ def add_area_interval(run: Run, decisions: Decisions, levels: Levels, people: Pe
     starts = _points_at(steps, np.linspace(0, limit, _DRAWN_STEPS))
     starts = np.union1d(starts, min(starts[-1] + 1, len(steps.error) - 1))
     cuts = run.arrays["lowest_quality_kept"][starts]
-    step_of_level = np.searchsorted(cuts, levels.qualities, "right") - 1
-    bins = 2 * step_of_level[levels.of_pairs[decisions.judged]] + decisions.is_error
+    qualities = levels.as_qualities(levels.of_pairs[decisions.judged])
+    bins = 2 * (np.searchsorted(cuts, qualities, "right") - 1) + decisions.is_error
     method, first, second = people
 
     def figures(sums: NumpyArray) -> Figures:

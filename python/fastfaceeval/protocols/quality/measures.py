@@ -20,10 +20,13 @@ _LEAST_SPREAD = 0.02  # of lengths; unit vectors that were rounded to 8 or 16 bi
 
 
 class Levels(NamedTuple):
-    """Pair i has the quality `qualities[of_pairs[i]]`, which is the lower of its images'. The qualities ascend."""
+    """A pair has the lower quality of its images. `of_pairs` has those, or places among the ascending `qualities`."""
 
-    qualities: NumpyArray
     of_pairs: NumpyArray
+    qualities: NumpyArray | None = None
+
+    def as_qualities(self, levels: NumpyArray) -> NumpyArray:
+        return levels.astype(np.float64) if self.qualities is None else self.qualities[levels]
 
 
 def lengths_of(source: Source) -> Measure:
@@ -67,7 +70,7 @@ def output_of(name: str, outputs: Mapping[str, NumpyArray], source: Source) -> M
 def levels_of(measure: Measure, pairs: Comparisons) -> Levels:
     """An image that has no embedding needs no quality, and has the lowest."""
     if _is_by_pair(measure, pairs):
-        values = measure.values[pairs.places].astype(np.float64)
+        values = measure.values[pairs.places].astype(np.result_type(measure.values, np.float32), copy=False)
         if (failed := pairs.failed) is not None:
             values[failed] = -np.inf
         if np.isnan(values).any():
@@ -75,7 +78,7 @@ def levels_of(measure: Measure, pairs: Comparisons) -> Levels:
             raise InputError(
                 f"{measure.source}: {measure.name} is NaN for pair {pairs.places[np.isnan(values)][0] + 1}"
             )
-        return Levels(*np.unique(values, return_inverse=True))
+        return Levels(values)
     if pairs.left is None or pairs.right is None:
         raise InputError(
             f"{pairs.name}: it does not name the two images of each pair. Choose their columns with "
@@ -93,7 +96,7 @@ def levels_of(measure: Measure, pairs: Comparisons) -> Levels:
         raise InputError(f"{measure.source}: {measure.name} is NaN for {image}")
     qualities, levels = np.unique(values, return_inverse=True)
     levels = levels.astype(np.int32)
-    return Levels(qualities, np.minimum(levels[pairs.left], levels[pairs.right]))
+    return Levels(np.minimum(levels[pairs.left], levels[pairs.right]), qualities)
 
 
 def _is_by_pair(measure: Measure, pairs: Comparisons) -> bool:
