@@ -83,7 +83,9 @@ def test_held_out_fars(seed):
     np.testing.assert_allclose(held_out_fars(Scored.each(scores, first, second), [1 / 128, 1 / 8]), expected)
 
 
-def test_tar_over_people():
+@pytest.mark.parametrize("piece", [1, 7, 1000])
+def test_tar_over_people(monkeypatch, piece):
+    monkeypatch.setattr("fastfaceeval.metrics.generalisation.PIECE", piece)
     faces = people.rows_of(FACES, np.flatnonzero(np.arange(300) % 5 <= FACES["labels"] % 5))
     left, right = np.triu_indices(len(faces["labels"]), 1)
     scores = people.cosines(faces["embs"], faces["embs"])[left, right]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..metrics.bootstrap import mean_draws
-from ..metrics.generalisation import SPLITS, cell_draws, held_out_fars, tars_of_people, threshold_draws
+from ..metrics.generalisation import SPLITS, PeoplesScores, cell_draws, held_out_fars, threshold_draws
 from ..metrics.trials import Scored
 from ..result import is_resolved
 from .families import decisions, verification
@@ -22,19 +22,19 @@ def analyse_thresholds(run: Run, genuine: Scored, impostor: Scored, knows_people
     targets = {name: rate for name, rate in targets.items() if is_resolved(name, run.unresolved)}
     add_bounds(run, threshold_draws(run.context, impostor, targets))
     if knows_people:
-        people, tars = average_over_people(run, genuine)
+        people, tars = average_over_people(run, PeoplesScores.of(genuine))
         missed = mean_draws(run.context, people, people, [1 - shares for shares in tars.values()])
         add_bounds(run, {name: -draws for name, draws in zip(tars, missed, strict=True)})
         _hold_out_people(run, impostor, list(targets.values()))
 
 
-def average_over_people(run: Run, genuine: Scored) -> tuple[NumpyArray, dict[str, NumpyArray]]:
+def average_over_people(run: Run, genuine: PeoplesScores) -> tuple[NumpyArray, dict[str, NumpyArray]]:
     """Returns the people, and each one's own TARs under the names of their means."""
     fars = run.settings["far"]
     names = {verification.TAR_OVER_PEOPLE.named(far=rate): verification.THRESHOLD.named(far=rate) for rate in fars}
     if "threshold" in run.metrics:
         names[decisions.TAR_OVER_PEOPLE.name] = "threshold"
-    people, tars = tars_of_people(genuine, [run.metrics[threshold] for threshold in names.values()])
+    people, tars = genuine.tars([run.metrics[threshold] for threshold in names.values()])
     run.counts["people_with_genuine_pairs"] = len(people)
     named = dict(zip(names, tars, strict=True))
     run.metrics |= {name: math.fsum(shares) / len(shares) for name, shares in named.items()}

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import NumpyArray
 from ..context import Context
 from .bootstrap import Draws, Figures, Tally, resample, scrambled
-from .rates import allowed_errors
-from .trials import FEW_ERRORS, Scored
+from .rates import allowed_errors, lowest_accepted
+from .trials import FEW_ERRORS, PIECE, Scored
 
 SPLITS = 64  # one for each bit of a person's scrambled number
 FEWEST_ERRORS = 3  # with fewer, the true threshold lies above every impostor score too often
@@ -70,13 +71,35 @@ def held_out_fars(impostor: Scored, targets: Sequence[float]) -> NumpyArray:
     return np.reshape(found, (len(found), len(targets)))
 
 
-def tars_of_people(genuine: Scored, thresholds: Sequence[float]) -> tuple[NumpyArray, list[NumpyArray]]:
-    """Returns the people who have genuine pairs, and for each threshold the share of each one's that it accepts."""
-    starts = np.flatnonzero(np.append(True, genuine.first[1:] != genuine.first[:-1]))
-    people, owners = np.unique(genuine.first[starts], return_inverse=True)
-    sizes = np.bincount(owners, np.diff(starts, append=len(genuine.first)))
-    accepted = (np.add.reduceat(genuine.scores >= np.float64(one), starts, dtype=np.int64) for one in thresholds)
-    return people, [np.bincount(owners, counts) / sizes for counts in accepted]
+class PeoplesScores(NamedTuple):
+    """Genuine scores in runs, of which run i has `sizes[i]` scores of the person `people[i]`."""
+
+    scores: NumpyArray
+    people: NumpyArray
+    sizes: NumpyArray
+
+    @classmethod
+    def of(cls, genuine: Scored) -> "PeoplesScores":
+        starts = np.flatnonzero(np.append(True, genuine.first[1:] != genuine.first[:-1]))
+        return cls(genuine.scores, genuine.first[starts], np.diff(starts, append=len(genuine.first)))
+
+    def tars(self, thresholds: Sequence[float]) -> tuple[NumpyArray, list[NumpyArray]]:
+        """Returns the people who have any, and for each threshold the share of each one's that it accepts."""
+        people, owners = np.unique(self.people[self.sizes > 0], return_inverse=True)
+        totals = np.bincount(owners, self.sizes[self.sizes > 0])
+        rejects = (np.bincount(owners, self._rejects(threshold)[self.sizes > 0]) for threshold in thresholds)
+        return people, [(totals - counts) / totals for counts in rejects]
+
+    def _rejects(self, threshold: float) -> NumpyArray:
+        """Counts them for each run, a piece at a time."""
+        cut = lowest_accepted(threshold, self.scores.dtype)
+        ends = np.cumsum(self.sizes)
+        counts = np.zeros(len(ends), np.int64)
+        for first in range(0, len(self.scores), PIECE):
+            rejected = first + np.flatnonzero(self.scores[first : first + PIECE] < cut)
+            runs = slice(np.searchsorted(ends, first, "right"), np.searchsorted(ends, first + PIECE) + 1)
+            counts[runs] += np.diff(np.searchsorted(rejected, ends[runs]), prepend=0)
+        return counts
 
 
 def cell_draws(context: Context, pairs: Scored, cells: NumpyArray, is_error: NumpyArray, names: Sequence[str]) -> Draws:

@@ -17,6 +17,7 @@ from ...engine.source import count_failures
 from ...metrics.api import roc
 from ...metrics.counts import decision_metrics
 from ...metrics.fairness import cells
+from ...metrics.generalisation import PeoplesScores
 from ...metrics.impostors import among_highest
 from ...metrics.ranking import CountedRanking
 from ...metrics.rates import OperatingPoint, just_above, lowest_accepted
@@ -57,10 +58,16 @@ def finish(run: Run, parts: list[Arrays]) -> None:
 
         analyse_parts(run, parts, failed_score, own_rates)
     else:
-        average_over_people(run, Scored.each(parts[0]["genuine"], parts[0]["genuine_people"]))
+        average_over_people(run, _scores_by_person(parts[0]))
     note_copies(run)
     count_failures(run, run.counts.get("failures_to_acquire", 0))
     restore_distances(run)
+
+
+def _scores_by_person(part: Arrays) -> PeoplesScores:
+    if "genuine_people" in part:  # as in every stored part; those of 0.1.0 have no runs
+        return PeoplesScores.of(Scored.each(part["genuine"], part["genuine_people"]))
+    return PeoplesScores(part["genuine"], part["run_people"], part["run_sizes"])
 
 
 def _measure_at_fars(run: Run, parts: list[Arrays], failed_score: float) -> None:

@@ -102,12 +102,13 @@ class Search:
         labelled = self.labelled
         first = labelled.faces[0]
         last = labelled.faces[-1]
-        arrays = {"genuine_people": np.repeat(first.people[self.mated.left], self.mated.counts)}
+        arrays = {"run_people": first.people[self.mated.left], "run_sizes": self.mated.counts}
         if labelled.group_count:
             rows, columns = self.mated.all_rows()
             arrays["genuine_groups"] = np.stack([groups_of(first)[rows], groups_of(last)[columns]]).astype(np.int8)
             arrays["group_pairs"] = labelled.pairs_by_group(self.mated)
         if self.analysis:
+            arrays["genuine_people"] = np.repeat(arrays["run_people"], self.mated.counts)
             arrays |= labelled.sampled_impostors(self.context, 2 * self.counts["impostor"])
         elif not self.settings["curve"]:
             arrays |= labelled.sampled_impostors(self.context, CHANCE_SAMPLE)
