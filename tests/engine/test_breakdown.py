@@ -122,6 +122,11 @@ def test_default_bins(values, expected):
     assert bins_of(values) == expected
 
 
+def test_entries_of_other_images_change_nothing():
+    assert bins_of(OPTIONS["by"] | {"Total": 1e6, "other/1.jpg": None}) == bins_of(YAW)
+    assert bins_of(dict.fromkeys(NAMES, "frontal") | {"other/1.jpg": "profile"}) == ["frontal"]
+
+
 def test_an_empty_bin_is_named_and_passes_no_gate(capsys):
     np.savez("faces.npz", **FACES)
     Path("yaw.csv").write_text("image,yaw\n" + "".join(f"{name},{yaw}\n" for name, yaw in zip(NAMES, YAW, strict=True)))

@@ -19,6 +19,7 @@ import megafaces
 import networks as nw
 import scenes as sc
 from fastfaceeval import synthetic
+from fastfaceeval.io.attributes import load_attribute
 from fastfaceeval.io.groups import load_groups
 from fastfaceeval.io.image_sets import load_images
 from fastfaceeval.io.landmarks import landmarks_for
@@ -230,6 +231,7 @@ READERS = {
         "label\n" + "".join(f"p{at // 4}\n" for at in range(24)), lambda path: ffe.evaluate_all_pairs(VECTORS, path)
     ),
     "groups": single("subject,group\na,x\nb,y\n", lambda path: load_groups(path).of(2, ["1.jpg", "2.jpg"], ["a", "b"])),
+    "by": single("image,yaw\n1.jpg,3.5\n2.jpg,\n3.jpg,-40\n", lambda path: load_attribute(path).binned(None)),
     "landmarks": single(
         "name x y\na.jpg 1 2 3 4 5 6 7 8 9 10 0.9\nb.jpg 2 2 3 4 5 6 7 8 9 10 1\n",
         lambda path: landmarks_for(path, ["a.jpg"]),

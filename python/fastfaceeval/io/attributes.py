@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..arrays import NumpyArray
 from ..errors import InputError
-from .cells import is_missing, is_number, mostly, number
+from .cells import is_missing, is_number, number
 from .columns import Input
 from .groups import Entries, GroupList, Groups, group_list, name_groups, read_entries
 from .labels import distinct_spellings, tidy
@@ -30,10 +31,19 @@ class Attribute:
     values: NumpyArray
     categories: list[str] | None
 
-    def pooled(self, rows: NumpyArray, owners: NumpyArray) -> "Attribute":
-        """Returns, for each owner of some rows, the mean of its known numbers, or the category that they share."""
+    @cached_property
+    def listed(self) -> GroupList:
+        """Finds, for each image, the place of an entry that has its value."""
+        _, firsts, places = np.unique(self.values, return_index=True, return_inverse=True)
+        return group_list(self.entries, Groups([], firsts[places]))
+
+    def take(self, places: NumpyArray) -> "Attribute":
+        return replace(self, values=self.values[places])
+
+    def pooled(self, owners: NumpyArray) -> "Attribute":
+        """Returns, for each owner of some values, the mean of its known numbers, or the category that they share."""
         count = int(owners.max()) + 1
-        values = self.values[rows]
+        values = self.values
         is_known = ~np.isnan(values)
         if self.categories is None:
             with np.errstate(invalid="ignore"):
@@ -54,7 +64,8 @@ class Attribute:
         if self.categories is None:
             names, places = _bins(self.values[is_known], edges)
         elif edges is None:
-            names, places = self.categories, self.values[is_known]
+            used, places = np.unique(self.values[is_known].astype(np.int8), return_inverse=True)
+            names = [self.categories[at] for at in used]
         else:
             word = next(name for name in self.categories if not is_number(name))
             raise InputError(f"{self.entries.source}: bins are for numbers, and it has the category {word!r}")
@@ -62,9 +73,6 @@ class Attribute:
         members = np.full(len(is_known), names.index(UNKNOWN) if UNKNOWN in names else 0, np.int8)
         members[is_known] = places
         return Groups(names, members)
-
-    def listed(self, edges: Sequence[float] | None) -> GroupList:
-        return group_list(self.entries, self.binned(edges))
 
 
 def load_attribute(given: Any) -> Attribute:
@@ -77,14 +85,14 @@ def load_attribute(given: Any) -> Attribute:
         return Attribute(entries, entries.values.astype(np.float64), None)
     spellings, places = distinct_spellings(entries.values)
     known = [spelling for spelling in spellings if not is_missing(tidy(spelling))]
-    words = [spelling for spelling in known if not is_number(spelling.strip())]
+    words = [spelling for spelling in known if not is_number(tidy(spelling))]
     if not words:
-        values: dict[str, float] = {spelling: number(spelling) for spelling in known}
+        values: dict[str, float] = {spelling: number(tidy(spelling)) for spelling in known}
         categories = None
     elif len(known) <= MOST_BINS:
         categories, place_of = name_groups(source, known)
         values = dict(place_of)
-    elif mostly(is_number, known):
+    elif 4 * len(words) <= 3 * len(known):
         raise InputError(f"{source}: it has {words[0]!r:.100} among its numbers")
     else:
         raise InputError(

@@ -127,7 +127,8 @@ def group_list(entries: Entries, groups: Groups) -> GroupList:
     first: dict[str, int] = {}
     for key, member in zip(entries.keys, groups.members.tolist(), strict=True):
         if first.setdefault(key if is_image(key) else tidy(key), member) != member:
-            raise InputError(f"{entries.source}: it puts {key!r} in two groups")
+            fault = f"puts {key!r} in two groups" if entries.what == "group" else f"gives {key!r} two values"
+            raise InputError(f"{entries.source}: it {fault}")
     members = np.array(list(first.values()))
     return GroupList(entries.source, list(first), Groups(groups.names, members), entries.kind, entries.what)
 

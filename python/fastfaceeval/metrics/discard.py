@@ -34,6 +34,10 @@ class Steps(NamedTuple):
         total = pairs_left[..., :1]
         return cls((total - pairs_left) / total, errors_left / np.where(pairs_left > 0, pairs_left, 1))
 
+    def up_to(self, share: float) -> "Steps":
+        end = np.searchsorted(self.discarded, share, "right")
+        return Steps(self.discarded[:end], self.error[:end])
+
     def area(self, limit: float) -> NumpyArray:
         widths = np.diff(np.minimum(self.discarded, limit), axis=-1, append=limit)
         return np.asarray((widths * self.error).sum(axis=-1))

@@ -18,7 +18,6 @@ from .verdict import decision_of
 
 if TYPE_CHECKING:
     from ...io.attributes import Attribute
-    from ...io.groups import GroupList
 
 MOST_EDGES = 19
 
@@ -52,10 +51,6 @@ class WithBreakdown(Protocol):
         from ...io.attributes import load_attribute
 
         return load_attribute(run.input("by"))
-
-    def read_bins(self, run: Run) -> "GroupList | None":
-        attribute = self.read_attribute(run)
-        return attribute.listed(self.bins) if attribute else None
 
 
 def leading_threshold(run: Run) -> float:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,13 +24,17 @@ from ...engine.protocol import CommandValues, Protocol
 from ...engine.run import Run
 from ...engine.sharded import Sharded, Work
 from ...errors import InputError, spell
+from ...io.groups import GroupList
 from ...metrics.genuine import GenuinePairs
 from ...metrics.rates import checked_rates
 from ...metrics.similarity import failed_score
 from .figures import AllPairsFigures
 from .merging import finish, shrink
 from .search import Search, impostor_ranks
-from .sets import LabelledSets
+from .sets import LabelledSets, groups_of
+
+if TYPE_CHECKING:
+    from ...io.attributes import Attribute
 
 FARS = (1e-6, 1e-5, 1e-4)
 SMALL_SET = 100_000_000  # pairs; up to here the whole curve is counted unasked
@@ -90,12 +96,18 @@ class AllPairs(
         return "images" if option_name == "embeddings" and self.model is not None else super().input_name(option_name)
 
     def prepare(self, run: Run) -> Work:
-        opened = self._open(run)
+        by = self.read_attribute(run)
+        opened = self._open(run, by.listed if by else read_groups(run))
         sizes = [source.rows for source in opened.sources]
         dim = opened.sources[0].plain.dim
         views = [source.plain for source in opened.sources]
         context = run.choose_device(views, products=_pairs(sizes) * dim, values=sum(sizes) * dim)
-        sets, mated, left_out = self._without_copies(context, opened.faces(context))
+        sets = opened.faces(context)
+        if by:
+            run.settings["groups"], sets = self._in_bins(by, sets)
+        elif opened.groups:
+            run.settings["groups"] = opened.groups.groups.names
+        sets, mated, left_out = self._without_copies(context, sets)
         run.counts |= _count_pairs(sets, mated, left_out.get("self_pairs", 0)) | left_out | opened.counts
         pairs = run.counts["genuine"] + run.counts["impostor"]
         self._settle(run, opened, pairs)
@@ -114,8 +126,13 @@ class AllPairs(
         contents += [one.slots for one in sets if one.failures]
         return Work(search.compute, contents, pairs, contents_are_whole=True)
 
-    def _open(self, run: Run) -> OpenSets:
-        groups = read_groups(run) or self.read_bins(run)
+    def _in_bins(self, by: "Attribute", sets: list[Faces]) -> tuple[list[str], list[Faces]]:
+        """Returns the bins' names, and the sets with their bins as groups."""
+        bins = by.take(np.concatenate([groups_of(one) for one in sets])).binned(self.bins)
+        members = np.split(bins.members, [sets[0].rows])
+        return bins.names, [replace(one, groups=own) for one, own in zip(sets, members, strict=False)]
+
+    def _open(self, run: Run, groups: GroupList | None) -> OpenSets:
         given = [run.input(self.input_name("embeddings"))]
         labels = [run.optional_input("labels")]
         if self.against is not None:
@@ -147,7 +164,7 @@ class AllPairs(
             if self.by is not None:
                 run.settings["groups_are_bins"] = True
                 group_far = group_far and leading_far(fars, impostors)
-            run.settings.update(groups=opened.groups.groups.names, group_far=group_far)
+            run.settings["group_far"] = group_far
             if group_far is not None:
                 fars = list(dict.fromkeys([*fars, group_far]))
         if self.shard and self.shard.total > 1 and max(impostor_ranks(fars, impostors)) >= MOST_KEPT_BY_SHARDS:

@@ -24,4 +24,4 @@ def bins_of_templates(attribute: Attribute, edges: Sequence[float] | None, relea
             f"{release.place_of_image(int(rows.argmin()))}: {entries.source} has no value for this image, "
             f"nor for {np.count_nonzero(rows < 0) - 1:,} others"
         )
-    return attribute.pooled(rows, np.unique(images.templates, return_inverse=True)[1]).binned(edges)
+    return attribute.take(rows).pooled(np.unique(images.templates, return_inverse=True)[1]).binned(edges)

@@ -137,7 +137,7 @@ class Pairs(
     def measure(self, run: Run) -> None:
         with run.stage("read"):
             lists = read_lists(run, self.folds)
-            trials = trials_of(run, lists, self.folds, self.read_bins(run))
+            trials = trials_of(run, lists, self.folds, self.read_attribute(run))
         self._check_for(trials.pairs)
         record_list(run, trials.pairs)
         kept = ~excluded_pairs(run, lists)

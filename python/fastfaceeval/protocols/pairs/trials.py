@@ -18,6 +18,7 @@ from ...io.pair_protocols import read_protocol
 from ...metrics.folds import Folds
 
 if TYPE_CHECKING:
+    from ...io.attributes import Attribute
     from ...io.groups import GroupList, Groups
 
 
@@ -54,7 +55,7 @@ def read_lists(run: Run, folds: int | str | None) -> list[PairList]:
     return [pairs] if train is None else [read_protocol(train), pairs]
 
 
-def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None, bins: "GroupList | None") -> Trials:
+def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None, by: "Attribute | None") -> Trials:
     pairs = lists[-1]
     genuine = np.concatenate([one.genuine for one in lists])
     tested = np.arange(len(genuine)) >= len(genuine) - len(pairs.genuine)
@@ -62,12 +63,12 @@ def trials_of(run: Run, lists: list[PairList], wanted_folds: int | str | None, b
         folds = choose_folds(genuine, wanted_folds, pairs.folds, pairs.fold_count)
     else:
         folds = Folds([np.flatnonzero(tested)])
-    return Trials(pairs, genuine, tested, folds, _members(read_groups(run), pairs), _members(bins, pairs))
+    groups = read_groups(run)
+    bins = by.take(_members(by.listed, pairs).members).binned(run.settings["bins"]) if by else None
+    return Trials(pairs, genuine, tested, folds, _members(groups, pairs) if groups else None, bins)
 
 
-def _members(listed: "GroupList | None", pairs: PairList) -> "Groups | None":
-    if listed is None:
-        return None
+def _members(listed: "GroupList", pairs: PairList) -> "Groups":
     from ...io.pair_subjects import subjects_of
 
     return listed.of(2 * len(pairs.genuine), pairs.images, subjects_of(pairs))

@@ -140,10 +140,11 @@ def of_scores(run: Run, distance: bool, only: bool | None) -> Comparisons:
         run.note(f"{data.failures:,} comparisons have no score, and were left out.")
     run.fingerprint(labels=genuine)
     kept = np.flatnonzero(_wanted(genuine, only))
+    taken = kept if len(kept) < len(scores) else slice(None)  # which copies nothing
     found = Comparisons(
         data.name,
-        scores[kept],
-        genuine[kept],
+        scores[taken],
+        genuine[taken],
         listed=len(scores) + data.failures,
         places=kept if data.rows is None else data.rows[kept],
     )

@@ -44,11 +44,19 @@ def decide(pairs: Comparisons, genuine: bool, threshold: float | None, starting_
         )
     if threshold is None:
         share = starting_error if genuine else 1 - starting_error
-        threshold = float(np.quantile(scores.astype(np.float64), share, overwrite_input=True))
+        threshold = _quantile(scores, share)
     accepted = scores >= lowest_accepted(threshold, scores.dtype)
     if failed is not None:
         accepted &= ~failed[judged]
     return Decisions(judged, accepted != genuine, threshold)
+
+
+def _quantile(scores: NumpyArray, share: float) -> float:
+    """Returns NumPy's linear quantile in float64, without a copy of the scores in that type."""
+    below, fraction = divmod(share * (len(scores) - 1), 1)
+    ordered = np.partition(scores, int(below))[int(below) :]
+    neighbours = np.array([ordered[0], ordered[1:].min() if len(ordered) > 1 else ordered[0]], np.float64)
+    return float(np.quantile(neighbours, fraction))
 
 
 def measure_fixed(run: Run, decisions: Decisions, levels: Levels) -> None:
@@ -56,7 +64,7 @@ def measure_fixed(run: Run, decisions: Decisions, levels: Levels) -> None:
     of_pairs = levels.of_pairs[decisions.judged]
     filled, steps = discard.whole_curve(of_pairs, decisions.is_error)
     start = float(steps.error[0])
-    area = float(steps.area(limit))
+    area = float(steps.up_to(limit).area(limit))
     best = discard.best_area(start, limit)
     run.metrics |= {"pauc": area, "pauc_above_best": area - best, "best_pauc": best, "chance_pauc": start * limit}
     run.metrics |= {"starting_error": start, "threshold": decisions.threshold}

@@ -83,8 +83,8 @@ class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="
         if self.score_column is not None:
             run.inputs.want("score", self.score_column)
         with run.stage("read"):
-            bins = self.read_bins(run)
-            given = read_scores(run, self.distance, self.group, with_images=bool(bins and bins.keys))
+            by = self.read_attribute(run)
+            given = read_scores(run, self.distance, self.group, with_images=bool(by and by.entries.keys))
             dev = run.optional_input("dev")
             development = read_score_file(run.context, dev, self.distance, self.group) if dev else None
             listed = read_groups(run)
@@ -100,9 +100,10 @@ class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="
             correct = self._cross_validate(run, given, data)
             _measure_ranks(run, data)
         splits = self._measure_groups(run, data, curve, listed)
-        if bins:
-            sides = look_up_sides(data, bins)
-            splits.append((break_down_listed(run, bins.groups.names, sides, data.labels == 1, data.scores), sides))
+        if by:
+            bins = by.take(np.concatenate(look_up_sides(data, by.listed))).binned(self.bins)
+            sides = Sides(*bins.members.reshape(2, -1))
+            splits.append((break_down_listed(run, bins.names, sides, data.labels == 1, data.scores), sides))
         if analysis := run.analysis(len(data.scores)):
             from .analysis import analyse_scores
 
