@@ -43,7 +43,7 @@ def test_json_on_standard_output_is_all_that_is_there(ijb, release):
     assert document["metrics"] == metrics | {"threshold_at_far_1": None}
     assert {"tar_at_far_2.5e-3", "rank_1"} <= metrics.keys()
     assert document["inputs"]["embeddings"] == {"path": str(release[1]), "bytes": release[1].stat().st_size}
-    assert "published rule" in err
+    assert "published TAR" in err
 
 
 def test_table_leads_with_the_published_rule_and_marks_unresolved_rates(ijb, release):
