@@ -1,7 +1,9 @@
 #include "bindings/module.hpp"
 #include "cpu/box_files.hpp"
+#include "cpu/coco.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/matches.hpp"
+#include "cpu/regions.hpp"
 
 namespace ffe {
 namespace {
@@ -57,6 +59,53 @@ py::tuple read_boxes(py::handle context, std::vector<std::string> paths, bool cl
                         to_numpy(rows.widths));
 }
 
+SizedBoxes sized_boxes(Call& call, py::handle sized) {
+  const auto offsets = call.offsets(sized.attr("offsets"));
+  const int64_t count = offsets[offsets.size - 1];
+  const auto corners = call.host_span<const double>(sized.attr("corners"), 4 * count);
+  const Span<const Box<double>> boxes{reinterpret_cast<const Box<double>*>(corners.data), count};
+  return {boxes, call.host_span<const double>(sized.attr("areas"), count), offsets};
+}
+
+py::array coco_outcomes(py::handle context, py::handle detections, py::handle faces, py::handle kinds,
+                        py::handle levels, py::handle ranges) {
+  Call call(context);
+  const auto bounds = call.host_span<const double>(ranges);
+  const SizedBoxes labelled = sized_boxes(call, faces);
+  const CocoTask task{sized_boxes(call, detections),
+                      labelled,
+                      call.host_span<const uint8_t>(kinds, labelled.boxes.size),
+                      call.host_span<const double>(levels),
+                      {reinterpret_cast<const AreaRange*>(bounds.data), bounds.size / 2}};
+  require(task.detections.offsets.size == labelled.offsets.size, "detections and faces must cover the same images");
+  require(task.levels.size > 0, "there must be a level of overlap");
+  py::array_t<int8_t> outcomes({task.ranges.size, task.levels.size, task.detections.boxes.size});
+  call.compute([&, out = span_of(outcomes)] { match_as_coco(call.run, task, out); });
+  return outcomes;
+}
+
+Regions regions_of(Call& call, py::handle regions) {
+  Regions found{call.host_span<const double>(regions.attr("values")), call.offsets(regions.attr("offsets")),
+                regions.attr("are_ellipses").cast<bool>()};
+  require(found.values.size == found.width() * found.offsets[found.offsets.size - 1], "the regions are incomplete");
+  const auto is_usable = [](double value) { return std::abs(value) <= 1e12; };
+  require(std::all_of(found.values.begin(), found.values.end(), is_usable), "a region is NaN or too large");
+  return found;
+}
+
+py::tuple region_gains(py::handle context, py::handle detections, py::handle faces, py::handle image_sizes) {
+  Call call(context);
+  const Regions detected = regions_of(call, detections), labelled = regions_of(call, faces);
+  require(detected.offsets.size == labelled.offsets.size, "detections and faces must cover the same images");
+  const auto sizes = call.host_span<const int64_t>(image_sizes, 2 * (labelled.offsets.size - 1));
+  py::array_t<int32_t> hits(detected.offsets[detected.offsets.size - 1]);
+  py::array_t<double> overlaps(hits.size());
+  call.compute([&, hit_gains = span_of(hits), overlap_gains = span_of(overlaps)] {
+    match_regions(call.run, detected, labelled, sizes, hit_gains, overlap_gains);
+  });
+  return py::make_tuple(hits, overlaps);
+}
+
 }  // namespace
 
 void bind_detections(py::module_& module) {
@@ -66,6 +115,8 @@ void bind_detections(py::module_& module) {
     return table.is_none() ? small_iou<float>(a, b, pixel) : table;
   });
   module.def("read_box_files", read_boxes);
+  module.def("coco_outcomes", coco_outcomes);
+  module.def("region_gains", region_gains);
   module.def("claim_faces", [](py::handle context, py::handle offsets, py::handle face_offsets, py::handle best,
                                py::handle overlaps, py::handle scores, double least_overlap) {
     Call call(context);

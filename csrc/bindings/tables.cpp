@@ -14,9 +14,10 @@ class OpenTable {
  public:
   OpenTable(Call& call, py::handle object, int file, int64_t bytes) {
     static const std::map<std::string, ColumnKind> kKinds{
-        {"skip", ColumnKind::skip},   {"name", ColumnKind::name}, {"integer", ColumnKind::integer},
-        {"real", ColumnKind::real},   {"text", ColumnKind::text}, {"score", ColumnKind::score},
-        {"label", ColumnKind::label}, {"key", ColumnKind::key},   {"category", ColumnKind::category}};
+        {"skip", ColumnKind::skip},        {"name", ColumnKind::name}, {"integer", ColumnKind::integer},
+        {"real", ColumnKind::real},        {"text", ColumnKind::text}, {"score", ColumnKind::score},
+        {"label", ColumnKind::label},      {"key", ColumnKind::key},   {"category", ColumnKind::category},
+        {"optional", ColumnKind::optional}};
     table.file = file;
     table.bytes = bytes;
     table.name = py::str(object.attr("path")).attr("encode")("utf-8", "replace").cast<std::string>();
@@ -64,7 +65,7 @@ void bind_tables(py::module_& module) {
     for (const py::array& array : arrays) columns.append(array[py::slice(0, rows, 1)]);
     py::list spellings;
     for (const Column& column : open.table.columns) {
-      if (column.kind != ColumnKind::category) continue;
+      if (!has_spellings(column.kind)) continue;
       py::dict by_hash;
       for (const auto& [hash, text] : column.spellings) by_hash[py::int_(static_cast<int64_t>(hash))] = py::bytes(text);
       spellings.append(by_hash);

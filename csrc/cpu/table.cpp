@@ -146,7 +146,8 @@ class Parser {
       const char line_end = text[ends[at]];
       for (int64_t row = 0; at >= separators && row < rows; ++row) faults |= text[ends[row * step + at]] ^ line_end;
       const bool must_be_empty = at >= columns;
-      if (must_be_empty || (at < columns && !is_numeric(table_.columns[at]))) {
+      const bool may_be_empty = !must_be_empty && separator_ != ' ' && table_.columns[at].kind == ColumnKind::optional;
+      if (must_be_empty || (!may_be_empty && !is_numeric(table_.columns[at]))) {
         for (int64_t row = 0; row < rows; ++row)
           faults |= (ends[row * step + at] == ends[row * step + at - 1] + 1) != must_be_empty;
       }
@@ -180,9 +181,7 @@ class Parser {
     std::vector<std::string_view> fields;
     const size_t columns = table_.columns.size();
     // Between blanks a missing field would shift the others, so only a separator can leave one empty.
-    const auto may_be_empty = [&](size_t at) {
-      return separator_ != ' ' && table_.columns[at].kind == ColumnKind::skip;
-    };
+    const auto may_be_empty = [&](size_t at) { return separator_ != ' ' && !needs_text(table_.columns[at].kind); };
     int64_t rows = 0;
     for_each_line(space.lines, [&](std::string_view line) {
       const int64_t offset = space.offset + (line.data() - space.lines.data());
@@ -217,7 +216,7 @@ class Parser {
       return real_fault(field);
     }
     if (column.kind == ColumnKind::text) return put(hash_text(field));
-    if (column.kind == ColumnKind::category) {
+    if (has_spellings(column.kind)) {
       const uint64_t hash = hash_text(field);
       space.spellings[&column - table_.columns.data()].try_emplace(hash, field);
       return put(hash);

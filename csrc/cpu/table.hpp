@@ -15,12 +15,16 @@ enum class ColumnKind {
   name,      // uint64: a hash, to compare the names in two files
   text,      // uint64: a hash of the whole field
   category,  // the same, for a column of few distinct values, whose spellings are kept
+  optional,  // a category that may be empty
   score,     // float64, which may be NaN
   integer,   // int64
   real,      // float32
   label,     // int8: 1, 0 or -1
   key,       // int32: the place of an integer among the table's keys
 };
+
+inline bool has_spellings(ColumnKind kind) { return kind == ColumnKind::category || kind == ColumnKind::optional; }
+inline bool needs_text(ColumnKind kind) { return kind != ColumnKind::skip && kind != ColumnKind::optional; }
 
 using Spellings = std::unordered_map<uint64_t, std::string>;  // by hash
 
@@ -43,7 +47,7 @@ struct Table {
 
   int64_t most_rows() const {
     const auto filled =
-        std::count_if(columns.begin(), columns.end(), [](const Column& one) { return one.kind != ColumnKind::skip; });
+        std::count_if(columns.begin(), columns.end(), [](const Column& one) { return needs_text(one.kind); });
     return bytes / (2 * std::max<int64_t>(filled, 1)) + 1;
   }
 };

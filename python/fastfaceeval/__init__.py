@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from .models.recogniser import Recogniser as Recogniser
     from .protocols.all_pairs.protocol import evaluate_all_pairs as evaluate_all_pairs
     from .protocols.audit.protocol import audit as audit
+    from .protocols.blufr.protocol import evaluate_blufr as evaluate_blufr
+    from .protocols.clusters.protocol import evaluate_clusters as evaluate_clusters
     from .protocols.conditions.protocol import evaluate_conditions as evaluate_conditions
+    from .protocols.fddb.protocol import evaluate_fddb as evaluate_fddb
     from .protocols.identify.protocol import evaluate_identification as evaluate_identification
     from .protocols.ijb.protocol import ablate_ijb as ablate_ijb
     from .protocols.ijb.protocol import evaluate_ijb as evaluate_ijb
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
     from .protocols.pairs.protocol import evaluate_pairs as evaluate_pairs
     from .protocols.quality.protocol import evaluate_quality as evaluate_quality
     from .protocols.scores.protocol import evaluate_scores as evaluate_scores
+    from .protocols.spoof.protocol import evaluate_spoof as evaluate_spoof
     from .protocols.wider.curves import read_wider_curves as read_wider_curves
     from .protocols.wider.curves import write_wider_curves as write_wider_curves
     from .protocols.wider.protocol import evaluate_wider as evaluate_wider

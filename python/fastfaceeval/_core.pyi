@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ._backend import Backend
 from .arrays import NumpyArray, Vectors
@@ -45,6 +46,12 @@ def read_box_files(
     as_utf8: Callable[[bytes], bytes],
     /,
 ) -> tuple[NumpyArray, NumpyArray, NumpyArray, NumpyArray, list[bytes | None], NumpyArray]: ...
+def coco_outcomes(
+    context: Context, detections: Any, faces: Any, kinds: NumpyArray, levels: NumpyArray, ranges: NumpyArray, /
+) -> NumpyArray: ...
+def region_gains(
+    context: Context, detections: Any, faces: Any, sizes: NumpyArray, /
+) -> tuple[NumpyArray, NumpyArray]: ...
 def claim_faces(
     context: Context,
     offsets: NumpyArray,

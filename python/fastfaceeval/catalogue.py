@@ -18,7 +18,7 @@ class Layout(NamedTuple):
 
 
 class Benchmark(NamedTuple):
-    """`pairs` and `first_image` tell its pair list from any other."""
+    """`pairs` and `first_image` tell its pair list from any other. One without layouts has only each model's files."""
 
     name: str
     title: str
@@ -105,6 +105,22 @@ BENCHMARKS = (
         _LFW_PAPER,
         _LFW_SOURCE,
         (Layout({"images": _LFW_PHOTOS}, telling=False),),
+    ),
+    Benchmark(
+        "blufr",
+        "BLUFR",
+        "blufr",
+        ("published_vr_at_far_1e-3", "published_dir_at_fpir_1e-2"),
+        "Liao et al., A Benchmark Study of Large-scale Unconstrained Face Recognition, IJCB 2014",
+        "http://www.cbsr.ia.ac.cn/users/scliao/projects/blufr",
+        (
+            Layout(
+                {
+                    "config": ("blufr_lfw_config.mat",),
+                    "images": tuple(up + name for up in ("", "../", "../../../") for name in _LFW_PHOTOS),
+                }
+            ),
+        ),
     ),
     _cfp("FF"),
     _cfp("FP"),
@@ -221,6 +237,41 @@ BENCHMARKS = (
                 needs=("wider_face_val.mat", "wider_easy_val.mat", "wider_medium_val.mat"),
             ),
         ),
+    ),
+    Benchmark(
+        "fddb",
+        "FDDB",
+        "fddb",
+        ("recall_at_fp_1000", "continuous_at_fp_1000"),
+        "Jain and Learned-Miller, FDDB: A Benchmark for Face Detection in Unconstrained Settings, 2010",
+        "http://vis-www.cs.umass.edu/fddb",
+        (
+            Layout(
+                {
+                    "ground_truth": ("FDDB-fold-01-ellipseList.txt/..",),
+                    "images": ("../originalPics", "../images", "../2002/.."),
+                },
+                needs=("FDDB-fold-10-ellipseList.txt",),
+            ),
+        ),
+    ),
+    Benchmark(
+        "ms1m_clusters",
+        "MS-Celeb-1M clustering",
+        "clusters",
+        ("pairwise_f", "bcubed_f", "nmi"),
+        "Yang et al., Learning to Cluster Faces on an Affinity Graph, CVPR 2019",
+        "https://github.com/yl-1993/learn-to-cluster",
+        (Layout({"labels": ("part[13579]_test.meta",)}),),
+    ),
+    Benchmark(
+        "spoof",
+        "Anti-spoofing",
+        "spoof",
+        ("acer", "worst_apcer", "pooled_apcer", "bpcer"),
+        "ISO/IEC 30107-3, Biometric presentation attack detection, Part 3: Testing and reporting",
+        "https://github.com/bioidiap/bob.pad.base",
+        (),
     ),
 )
 BY_NAME = {benchmark.name: benchmark for benchmark in BENCHMARKS}

@@ -31,6 +31,12 @@ BUILT_IN = (
     Entry("identify", "protocols.identify.protocol", "evaluate_identification", "1:N search, closed or open set"),
     Entry("megaface", "protocols.megaface.protocol", "evaluate_megaface", "MegaFace challenge 1"),
     Entry("wider", "protocols.wider.protocol", "evaluate_wider", "a detector's AP, on WIDER FACE or your own boxes"),
+    Entry("fddb", "protocols.fddb.protocol", "evaluate_fddb", "a detector's ROC on FDDB"),
+    Entry("blufr", "protocols.blufr.protocol", "evaluate_blufr", "BLUFR: verification and search over all of LFW"),
+    Entry(
+        "clusters", "protocols.clusters.protocol", "evaluate_clusters", "pairwise F, BCubed F and NMI of a clustering"
+    ),
+    Entry("spoof", "protocols.spoof.protocol", "evaluate_spoof", "APCER, BPCER and ACER of an anti-spoofing model"),
     Entry("quality", "protocols.quality.protocol", "evaluate_quality", "the errors that a quality measure can discard"),
     Entry(
         "conditions", "protocols.conditions.protocol", "evaluate_conditions", "errors under blur, noise, masks and more"

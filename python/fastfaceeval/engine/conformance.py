@@ -13,7 +13,7 @@ from .plots import Plot
 from .run import Run
 
 _ENGINE_SETTINGS = ("model", "hardware", "shards", "analysis", "compared_as")
-_ROUNDING = 1e-3  # by which a fraction may leave its range
+_ROUNDING = 1e-3  # by which a fraction may exceed 1; it may be negative, as a mean less a deviation is
 
 
 def check_declaration(name: str, members: Mapping[str, object], options: Mapping[str, Option]) -> None:
@@ -60,7 +60,7 @@ def _checked_figure(run: Run, name: str, value: object, options: Mapping[str, Op
     number = value.item() if isinstance(value, np.generic) else value
     if not isinstance(number, float | int):
         raise DeclarationError(f"{name} must be a number, not {type(value).__name__}")
-    if metric.unit == "fraction" and (number < -_ROUNDING or number > 1 + _ROUNDING):
+    if metric.unit == "fraction" and abs(number) > 1 + _ROUNDING:
         raise DeclarationError(f"{name} is {number}, but is declared as a fraction; give its Metric another unit")
     if absent := [count for count in metric.trials if count not in run.counts]:
         raise DeclarationError(f"{name} is a share of the count {absent[0]!r}, which the run does not have")

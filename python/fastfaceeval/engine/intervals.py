@@ -19,9 +19,16 @@ BY_SUBJECT = "bootstrap over subjects"
 BY_PAIR = "binomial resampling of pairs, whose subjects are unknown"
 BY_LINKED_IMAGES = "bootstrap over people, as the images that genuine pairs share show them"
 BY_IMAGE = "bootstrap over images"
+BY_SAMPLE = "bootstrap over samples, whose subjects are unknown"
 OLD_DRAWS = "by_pair/"  # starts the name of draws that are kept only to pair with results of BY_PAIR
 FEW_UNITS = 50
-_UNIT_NAMES = {BY_SUBJECT: "subjects", BY_LINKED_IMAGES: "people", BY_IMAGE: "images", BY_PAIR: "genuine pairs"}
+_UNIT_NAMES = {
+    BY_SUBJECT: "subjects",
+    BY_LINKED_IMAGES: "people",
+    BY_IMAGE: "images",
+    BY_SAMPLE: "samples",
+    BY_PAIR: "genuine pairs",
+}
 
 
 def add_intervals(run: Run, method: str, draws: Draws, units: NumpyArray, trials: int | None = None) -> None:

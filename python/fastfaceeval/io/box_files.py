@@ -11,6 +11,7 @@ from ..arrays import NumpyArray
 from ..context import Context
 from ..errors import InputError
 from .cells import is_number
+from .fddb import are_ellipses
 from .sheets import filled_lines
 from .text import read_text
 
@@ -85,10 +86,8 @@ def _is_polygon(values: NumpyArray) -> bool:
 
 
 def refuse_ellipses(source: object, rows: NumpyArray) -> None:
-    """FDDB's rows are two radii, an angle in radians and a centre. As a box, the angle would be the width."""
-    angles = rows[:, 2]
-    if len(rows) and (np.abs(angles) <= 2 * np.pi).all() and (angles % 1).any() and np.median(rows[:, [0, 1, 3]]) > 7:
+    if len(rows) and are_ellipses(rows[:, :4]) and (rows[:, 2] % 1).any() and np.median(rows[:, [0, 1, 3]]) > 7:
         raise InputError(
             f"{source}: its rows are ellipses, as in FDDB (two radii, an angle and a centre), and not boxes. "
-            "Convert them to boxes first"
+            "`fastfaceeval fddb` scores those, from blocks of a name, a count and rows"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,14 @@ ATTRIBUTES = {
     "pose": ("typical", "atypical"),
     "illumination": ("normal", "extreme"),
 }
+
+
+class CocoFields(NamedTuple):
+    """What only COCO's rule needs: each face's stated area, whether it is a crowd, and the images by ascending id."""
+
+    areas: NumpyArray
+    crowds: NumpyArray
+    order: NumpyArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,7 @@ class GroundTruth:
     category: Category | None = None
     has_other_classes: bool = False
     read_attributes: Callable[[], dict[str, NumpyArray]] = field(default=dict, repr=False)
+    coco: CocoFields | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if len(set(map(path_of, self.names))) < len(self.names):

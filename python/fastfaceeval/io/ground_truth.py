@@ -10,6 +10,7 @@ from ..context import cpu_context
 from ..errors import InputError, check_choice
 from .columns import Input, Inputs
 from .faces import Category, GroundTruth, by_image, offsets_of, to_corners
+from .fddb import FOLD_FILES
 from .files import PathLike, find_files
 from .wider_files import read_wider_truth
 
@@ -50,6 +51,8 @@ def read_truth(
         return read_wider_truth(path.parent)
     if any(path.glob("wider_*_val.mat")):
         return read_wider_truth(path)
+    if any(path.glob(FOLD_FILES)) or any(path.glob(f"FDDB-folds/{FOLD_FILES}")) or path.match("FDDB-fold-*.txt"):
+        raise InputError(f"{path}: these are FDDB's folds, whose faces are ellipses; use `fastfaceeval fddb`")
     if path.suffix.lower() == ".json":
         from .coco import read_coco_truth
 

@@ -32,7 +32,7 @@ def has_blocks(lines: Lines) -> bool:
     """Returns whether an image's name stands above its rows, so that the file is no table."""
     return (
         len(lines) < 2
-        or any(line.isdecimal() for _, line in lines[1:4])
+        or any(line.removesuffix(".0").isdecimal() for _, line in lines[1:4])
         or bool(_row(lines[1][1]) and not re.search(r"[\s,;]", lines[0][1]))
     )
 
@@ -52,7 +52,7 @@ def read_label_file(source: Input, category: Category | None) -> GroundTruth:
 
 def _row(line: str) -> list[float] | None:
     try:
-        values = [float(field) for field in line.split()]
+        values = list(map(float, line.split()))
     except ValueError:
         return None
     return values if len(values) >= 4 and all(abs(value) <= 1e9 for value in values[:4]) else None
@@ -67,10 +67,10 @@ def read_blocks(path: Path, lines: Lines) -> Iterator[tuple[str, list[list[float
     at = 0
     while at < len(lines):
         number, name = lines[at]
-        count = lines[at + 1][1] if at + 1 < len(lines) else ""
+        count = lines[at + 1][1].removesuffix(".0") if at + 1 < len(lines) else ""
         if not (count.isdecimal() and len(count) < 10):
             raise InputError(
-                f"{path}, line {number}: expected an image name followed by its number of faces (WIDER FACE), "
+                f"{path}, line {number}: expected an image name followed by its number of faces (WIDER FACE, FDDB), "
                 f"or '# name' (RetinaFace, SCRFD), not {name[:60]!r}"
             )
         count_line = lines[at + 1][0]

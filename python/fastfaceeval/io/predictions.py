@@ -1,6 +1,7 @@
 """A detector's output, from files or memory, lined up with the images of the ground truth."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from .box_files import MOST_MEGABYTES, read_box_files
 from .box_tables import read_detection_folder, read_detection_table, sample_of_folder
 from .columns import Input
 from .faces import Category, GroundTruth, by_image, offsets_of
+from .fddb import PREDICTED_FOLD, are_ellipses, boxes_around
 from .files import find_files
 from .names import bare
 from .sheets import filled_lines
@@ -73,6 +75,7 @@ class Reading:
     category: Category | None
     allow_missing: bool
     unlisted: str
+    takes_ellipses: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,7 @@ class Detections:
     describe_row: Callable[[int, int], str]
     sparse: bool = False  # the format leaves out the images without detections
     box_format: str | None = None  # where the file's titles say it
+    ellipses: NumpyArray | None = None  # if those were given; the boxes are then the ones around them
 
     def place(self, row: int) -> str:
         """Says where a row came from, for a message."""
@@ -121,12 +125,18 @@ def _from_file(source: Input, truth: GroundTruth, reading: Reading) -> Detection
     if not has_blocks(lines):
         tables, box_format = read_detection_table(source, reading.category, reading.score_last)
         return replace(_from_arrays(str(path), tables, truth, reading, sparse=True), box_format=box_format)
+    return _from_arrays(str(path), _blocks(path, read_blocks(path, lines)), truth, reading, sparse=False)
+
+
+def _blocks(source: object, listed: Iterable[tuple[str, list[list[float]]]]) -> dict[str, NumpyArray]:
     blocks = {}
-    for name, rows in read_blocks(path, lines):
+    for name, rows in listed:
         if name in blocks:
-            raise InputError(f"{path}: it lists the image {name!r} twice")
-        blocks[name] = rows
-    return _from_arrays(str(path), blocks, truth, reading, sparse=False)
+            raise InputError(f"{source}: it lists the image {name!r} twice")
+        if len(set(map(len, rows))) > 1:
+            raise InputError(f"{source}: the rows of {name!r} differ in length")
+        blocks[name] = np.array(rows)
+    return blocks
 
 
 def _image_name(key: Any, truth: GroundTruth) -> str:
@@ -185,6 +195,11 @@ def _from_folder(context: Context, source: Input, truth: GroundTruth, reading: R
     names = find_files(folder, (".txt",))
     if not names:
         raise InputError(f"{folder}: it holds no .txt files of predictions")
+    if folds := [source.path / name for name in names if re.fullmatch(PREDICTED_FOLD, name)]:
+        from .label_files import read_blocks, read_lines
+
+        listed = (block for path in folds for block in read_blocks(path, read_lines(path)))
+        return _from_arrays(folder, _blocks(folder, listed), truth, reading, sparse=False)
     whole_truth = truth
     truth, given, skipped = _line_up(folder, names, truth, reading.unlisted)
     present = [image for image, name in enumerate(given) if name is not None]
@@ -256,6 +271,23 @@ def _as_rows(rows: Array, name: Any) -> NumpyArray:
     return np.zeros((0, 5))
 
 
+def _ellipses(source: str, tables: list[NumpyArray]) -> NumpyArray | None:
+    """Rows of six numbers are an ellipse and a score; or a box, a score up to 1 and something else."""
+    widths = {table.shape[1] for table in tables if len(table)}
+    if 6 not in widths:
+        return None
+    if len(widths) > 1:
+        raise InputError(f"{source}: some rows have six numbers, as ellipses do, and others have not")
+    rows = np.concatenate([table[:, :5] for table in tables], dtype=np.float64)
+    if (np.abs(rows[:, 4]) <= 1).all():
+        return None
+    if not are_ellipses(rows):
+        raise InputError(
+            f"{source}: rows of six numbers must be ellipses: two radii, an angle in radians, a centre and a score"
+        )
+    return rows
+
+
 def _from_arrays(
     source: str, arrays: dict[str, Array], truth: GroundTruth, reading: Reading, sparse: bool
 ) -> Detections:
@@ -265,10 +297,11 @@ def _from_arrays(
         _refuse_missing(source, absent, len(given))
     nothing = np.zeros((0, 5))
     tables = [nothing if name is None else _as_rows(arrays[name], name) for name in given]
-    columns = [0, 1, 2, 3, -1 if reading.score_last else 4]
+    ellipses = _ellipses(source, tables) if reading.takes_ellipses and not reading.score_last else None
+    columns = [0, 1, 2, 3, -1 if reading.score_last or ellipses is not None else 4]
     tables = [table if table.shape[1] == 5 else table[:, columns] for table in tables]
     rows = np.concatenate(tables, dtype=np.float64)
-    boxes = np.ascontiguousarray(rows[:, :4])
+    boxes = np.ascontiguousarray(rows[:, :4]) if ellipses is None else boxes_around(ellipses)
     detections = Detections(
         truth,
         boxes,
@@ -278,6 +311,7 @@ def _from_arrays(
         skipped,
         lambda image, row: f"{source}, row {row} (counting from 0) of {given[image]!r}",
         sparse,
+        ellipses=ellipses,
     )
     if not (boxes.min(initial=0) >= -1e9 and boxes.max(initial=0) <= 1e9 and np.isfinite(detections.scores).all()):
         row = np.argmin((np.abs(boxes) <= 1e9).all(axis=1) & np.isfinite(detections.scores))

@@ -17,7 +17,7 @@ from .columns import Input
 from .sheets import Sheet, sample_sheet, split_lines
 from .text import open_as_utf8
 
-Kind = Literal["skip", "name", "text", "category", "score", "integer", "real", "label", "key"]
+Kind = Literal["skip", "name", "text", "category", "optional", "score", "integer", "real", "label", "key"]
 Column = tuple[str, Kind]
 SKIPPED: Column = ("other", "skip")
 
@@ -75,7 +75,7 @@ class Table:
             )
         if len(arrays[0]) == 0:
             raise InputError(f"{self.path}: it has no rows of {_roles(self.columns)}")
-        categories = (role for role, kind in self.columns if kind == "category")
+        categories = (role for role, kind in self.columns if kind in ("category", "optional"))
         for role, by_hash in zip(categories, spellings, strict=True):
             self.spellings[role] = {key: _unquoted(text) for key, text in by_hash.items()}
         return dict(zip((role for role, kind in self.columns if kind != "skip"), arrays, strict=True))

@@ -18,18 +18,17 @@ from ...engine.options import Data, Rates, option
 from ...engine.run import Run
 from ...errors import InputError, spell
 from ...io.score_files import ScoreSet, read_score_file
-from ...metrics.counts import balanced_threshold, count_table, d_prime, decision_metrics, probe_ranks
+from ...metrics.counts import d_prime, decision_metrics, probe_ranks
 from ...metrics.identification import found_within
-from ...metrics.rates import checked_rates
 from ...metrics.roc import Roc, build_roc
 from .figures import ScoreFigures
 from .inputs import groups_in_column, look_up_sides, read_scores
+from .thresholds import fix_threshold
 
 if TYPE_CHECKING:
     from ...io.groups import GroupList
 
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-CRITERIA = ("eer", "min-hter")
 
 
 class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="scores"):
@@ -126,8 +125,8 @@ class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="
     def _measure_at_threshold(self, run: Run, data: ScoreSet, curve: Roc, development: ScoreSet | None) -> None:
         if self._fixes_threshold:
             criterion = run.settings["criterion"] = "eer" if self.criterion is None else self.criterion
-            basis = self._ranked(run.context, development) if development else (data, curve)
-            threshold = _fix_threshold(run.context, *basis, criterion)
+            basis, its_curve = self._ranked(run.context, development) if development else (data, curve)
+            threshold = fix_threshold(run.context, basis.scores, basis.labels, its_curve, criterion)
         elif self.threshold is not None:
             threshold = -self.threshold if self.distance else self.threshold
         else:
@@ -186,14 +185,6 @@ def _record_data(run: Run, data: ScoreSet) -> None:
         run.metrics["fta"] = data.failures / (data.failures + len(data.scores))
     subjects = data.subjects and data.subjects[0]
     run.fingerprint(labels=data.labels == 1, subjects=subjects, folds=data.folds, groups=data.groups)
-
-
-def _fix_threshold(context: Context, data: ScoreSet, curve: Roc, criterion: str | float) -> float:
-    if not isinstance(criterion, str) or criterion[:1] in "0123456789.":
-        return curve.threshold_at_far(checked_rates([criterion], spell("criterion"))[0])
-    if criterion not in CRITERIA:
-        raise InputError(f"{spell('criterion')} must be one of {', '.join(CRITERIA)}, or a FAR, not {criterion!r}")
-    return balanced_threshold(count_table(context, data.scores, data.labels), criterion)
 
 
 def _measure_ranks(run: Run, data: ScoreSet) -> None:

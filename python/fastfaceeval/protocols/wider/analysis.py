@@ -20,10 +20,14 @@ def analyse_detections(run: Run, truth: GroundTruth, matches: BoxMatches) -> Non
     for at, (subset, ending) in enumerate(zip(truth.subsets, endings(truth.subsets), strict=True)):
         outcomes = matches.outcome(subset)
         faces = owners[truth.counted(at)]
-        draws[f"ap{ending}"] = resample(run.context, _tally(images, matches.score, outcomes, faces), _ap)["ap"]
+        draws[f"ap{ending}"] = ap_draws(run, images, matches.score, outcomes, faces)
     # The last subset is the widest.
     run.worst["false_positive"] = _most_confident(matches, images, np.flatnonzero(outcomes == FALSE_POSITIVE))
     add_intervals(run, BY_IMAGE, draws, owners, trials=len(faces))
+
+
+def ap_draws(run: Run, images: NumpyArray, scores: NumpyArray, outcomes: NumpyArray, faces: NumpyArray) -> NumpyArray:
+    return resample(run.context, _tally(images, scores, outcomes, faces), _ap)["ap"]
 
 
 def _tally(images: NumpyArray, scores: NumpyArray, outcomes: NumpyArray, faces: NumpyArray) -> Tally:

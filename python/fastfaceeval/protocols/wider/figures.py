@@ -1,10 +1,11 @@
 """The metrics, tables and plot of face detection."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ...engine.declaration import Declaration
-from ...engine.metric import Metric
+from ...engine.metric import Catalogue, Metric
 from ...engine.plots import Axis, Line, Panel, Plot
 from ...engine.tables import Block, Table, percent, records_of
 from ...engine.thresholds import threshold_text
@@ -19,6 +20,19 @@ _OF_ALL_FACES = (
     Metric("best_f1", "Best F1", better="higher"),
     Metric("best_f1_threshold", "Threshold of the best F1", "score"),
 )
+_SIZES = ("small", "medium", "large")
+_OF_COCO = (
+    Metric("ap_50", "AP at IoU 0.5", better="higher", headline=True),
+    Metric("ap_75", "AP at IoU 0.75", better="higher", headline=True),
+    Metric("ap_small", "AP of small faces", better="higher"),
+    Metric("ap_large", "AP of large faces", better="higher"),
+    Metric("ar_1", "AR with one detection an image", better="higher"),
+    Metric("ar_10", "AR with ten detections an image", better="higher"),
+    Metric("ar", "AR", better="higher"),
+    *(Metric(f"ar_{size}", f"AR of {size} faces", better="higher") for size in _SIZES),
+)
+# WIDER FACE has a subset of this name, whose AP is a headline figure.
+_COCO_MEDIUM = Metric("ap_medium", "AP of medium faces", better="higher")
 
 
 def endings(subsets: Sequence[str]) -> list[str]:
@@ -50,15 +64,22 @@ class DetectionFigures(Declaration):
     metrics = (
         *_OF_ALL_FACES,
         *map(_of_a_subset, _OF_ALL_FACES),
+        *_OF_COCO,
         Metric("breakdown_threshold", "Threshold of the breakdown", "score"),
         Metric("recall_{kind:word}_{group}", "Recall of faces whose {kind} is {group}", better="higher"),
     )
     plots = (Plot("pr", "Precision against recall, with the AP", panels=_precision_recall, curves=("pr", "pr_easy")),)
     error_lists = {"false_positive": "Most confident false positives, which may be unlabelled faces"}  # noqa: RUF012
-    defining_settings = ("rule", "iou", "plus_one")
+    defining_settings = ("rule", "iou", "plus_one", "max_detections")
+
+    @classmethod
+    def catalogue_of(cls, result: Result) -> Catalogue:
+        return _coco_catalogue() if result.settings.get("rule") == "coco" else cls.catalogue
 
     @classmethod
     def tables(cls, result: Result) -> list[Block]:
+        if result.settings["rule"] == "coco":
+            return [_by_size(result)]
         blocks: list[Block] = [_by_subset(result)]
         if "breakdown_threshold" in result.metrics:
             blocks.append(_breakdown(result))
@@ -71,6 +92,33 @@ class DetectionFigures(Declaration):
     @classmethod
     def listed_curves(cls, result: Result) -> dict[str, str]:
         return {name: name.replace("_", " ").capitalize() for name in result.curves if name.startswith(BREAKDOWN)}
+
+
+@functools.cache
+def _coco_catalogue() -> Catalogue:
+    return Catalogue([*DetectionFigures.metrics, _COCO_MEDIUM])
+
+
+def _by_size(result: Result) -> Table:
+    counts = result.counts
+    cap = result.settings["max_detections"]
+    ends = ["", *(f"_{size}" for size in _SIZES)]
+
+    def row(title: str, name: str) -> list[str]:
+        values = (result.metrics.get(name + ending) for ending in ends)
+        return [title, *("" if value is None else _COCO_MEDIUM.show(value) for value in values)]
+
+    rows = [
+        ["%", "all", *_SIZES],
+        row("AP at IoU 0.5 to 0.95", "ap"),
+        row("  at 0.5", "ap_50"),
+        row("  at 0.75", "ap_75"),
+        row(f"AR with {cap:,} detections an image", "ar"),
+        row("  with 10", "ar_10"),
+        row("  with 1", "ar_1"),
+        ["faces", *(f"{counts[f'faces{ending}']:,}" for ending in ends)],
+    ]
+    return Table(f"{counts['detections']:,} detections in {counts['images']:,} images; coco rule", rows)
 
 
 def _by_subset(result: Result) -> Table:

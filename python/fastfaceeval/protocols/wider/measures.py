@@ -55,7 +55,7 @@ def measure_breakdown(run: Run, truth: GroundTruth, matching: Matching, threshol
             run.metrics[f"recall_{kind}_{group}"] = float(recall)
 
 
-def record_coverage(run: Run, detections: Detections) -> None:
+def record_coverage(run: Run, detections: Detections, best_figure: float) -> None:
     """Records which images and detections the figures are of."""
     truth = detections.truth
     covered = {
@@ -70,4 +70,4 @@ def record_coverage(run: Run, detections: Detections) -> None:
         run.note(f"{detections.missing:,} images had no predictions, and count as having no detections.")
     if detections.skipped:
         run.note(f"{detections.skipped:,} images are not in the ground truth, and were skipped.")
-    run.note(*score_notes(detections.scores, max(run.metrics[f"ap{ending}"] for ending in endings(truth.subsets))))
+    run.note(*score_notes(detections.scores, best_figure))

@@ -166,7 +166,7 @@ def _listed_entries(
     protocol = registry.COMMANDS.get(command, command)
     if protocol and (known is None or known.protocol != protocol):
         return [BenchmarkEntry(name, name, title or name, protocol, values, {}, True)]
-    if known and any(next(iter(layout.files)) in values for layout in known.layouts):
+    if known and (not known.layouts or any(next(iter(layout.files)) in values for layout in known.layouts)):
         return [BenchmarkEntry(name, known.name, title or known.title, known.protocol, values, {}, True)]
     copies = [one for one in found if one.is_called(name)]
     copies = [one for one in copies if not one.missing] or copies[:1]

@@ -1,0 +1,1 @@
+"""BLUFR: verification and open-set search over all of LFW."""

@@ -1,0 +1,1 @@
+"""FDDB: the discrete and the continuous ROC of a detector."""
