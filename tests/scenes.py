@@ -122,3 +122,15 @@ def curve(scenes, level, rule="python", **matching):
 def area(points):
     steps = np.diff(points[:, 1], prepend=0)
     return sum(step * np.nanmax(points[at:, 0]) for at, step in enumerate(steps) if step)
+
+
+def as_coco(truth):
+    """Returns a GroundTruth as COCO annotations, with ids from 1."""
+    owners = np.repeat(np.arange(len(truth.names)), np.diff(truth.offsets)).tolist()
+    boxes = np.hstack([truth.boxes[:, :2], truth.boxes[:, 2:] - truth.boxes[:, :2]]).tolist()
+    annotations = [
+        {"id": at + 1, "image_id": owners[at] + 1, "category_id": 1, "bbox": box, "area": box[2] * box[3], "iscrowd": 0}
+        for at, box in enumerate(boxes)
+    ]
+    images = [{"id": at + 1, "file_name": name} for at, name in enumerate(truth.names)]
+    return {"info": {}, "images": images, "annotations": annotations, "categories": [{"id": 1, "name": "face"}]}

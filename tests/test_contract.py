@@ -16,6 +16,7 @@ import pytest
 
 import fastfaceeval as ffe
 import lengths
+import made_up
 import released
 from fastfaceeval import registry
 from fastfaceeval.cli import commands, main
@@ -44,6 +45,10 @@ SAMPLES = {
         "far": [0.025],
     },
     "wider": {"predictions": "boxes", "ground_truth": "truth", "breakdown": True, "iou": 0.4, "save_matches": "m.csv"},
+    "fddb": {"predictions": "detections.txt", "ground_truth": "FDDB-folds", "sizes": "sizes.txt", "fp": [10, 40]},
+    "blufr": {"config": "blufr_lfw_config.mat", "embeddings": "faces.npz", "far": [0.01], "fpir": [0.2]},
+    "clusters": {"predictions": "predicted.meta", "labels": "truth.meta", "unlabelled": "skip"},
+    "spoof": {"scores": "pad_test.csv", "dev": "pad_dev.csv", "criterion": "bpcer10"},
     "quality": {"protocol": "pairs.txt", "embeddings": "faces.npz", "quality": "quality.txt", "limit": 0.3},
     "conditions": {"protocol": "set.bin", "model": "model.onnx", "conditions": ["blur", "jpeg=5"], "pairs": 20},
     "audit": {"embeddings": "faces.npz", "against": "gallery.npz", "threshold": 0.6, "flip": False},
@@ -64,6 +69,7 @@ def originals(tmp_path_factory):
     (folder / "ages.csv").write_text("subject,age,estimate\n" + "".join(rows))
     names = np.load(folder / "faces.npz")["names"]
     (folder / "quality.txt").write_text("".join(f"{name} {rng.random():.3f}\n" for name in names))
+    made_up.write_all(folder, names)
     return folder
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import fastfaceeval as ffe
+import made_up
 import megafaces
 import networks as nw
 import scenes as sc
@@ -61,6 +62,8 @@ def originals(tmp_path_factory):
     (folder / "ofiq.csv").write_text("Filename;UnifiedQualityScore;Sharpness\n" + "".join(rows))
     (folder / "groups.csv").write_text("".join(f"P00{person},{person % 2}\n" for person in range(6)))
     (folder / "yaw.csv").write_text("".join(f"{name},{5 * row - 60}\n" for row, name in enumerate(names)))
+
+    made_up.write_all(folder, names)
 
     scores = np.random.default_rng(0).normal(0.5 * (labels := np.arange(400) % 2), 0.15)
     for name in ("scores", "test", "dev"):

@@ -30,11 +30,12 @@ ADDED = [
     r".+: (\d/)?((metrics|intervals)/(tar_over_people|(high_)?held_out_far).*|counts/people_with_genuine_pairs)",
     r".+: (\d/)?intervals/(threshold_at_far|far_group|frr_group)_.+",
     r"wider.*: counts/images_without_detections",
+    r"ffe\.evaluate_wider\(max_detections\)|wider --max-detections",
 ]
 CHANGED = [
     r"ffe\.(Validator|evaluate_pairs)\(rule\)|pairs --rule",
     r"ffe\.Validator\(options\)",  # it only follows more keywords
-    r"ffe\.evaluate_wider\(boxes\)|wider --boxes",
+    r"ffe\.evaluate_wider\(boxes\)|wider --(boxes|rule)",
     r"pairs bin: (interval_method|data/units_of_pairs|intervals/.+)",
 ]
 

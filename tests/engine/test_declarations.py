@@ -171,7 +171,7 @@ class Trial(Protocol):
     [
         (lambda run: run.metrics.update(unknown=0.5), "measures unknown without a Metric"),
         (lambda run: run.metrics.update(known=90), "known is 90, but is declared as a fraction"),
-        (lambda run: measure_means(run, [1, 2], {"known": [-1, 0]}), "known is -0.5, but"),
+        (lambda run: measure_means(run, [1, 2], {"known": [-3, 0]}), "known is -1.5, but"),
         (lambda run: run.metrics.update(known=None), "known must be a number"),
         (lambda run: run.metrics.clear(), "none of its headline metrics"),
         (lambda run: run.metrics.update(share_of_print=0), "the count 'print_attacks'"),

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import fastfaceeval as ffe
+import made_up
 import megafaces
 import networks as nw
 import scenes as sc
@@ -117,6 +118,18 @@ def megaface(folder):
     return files, lambda: ffe.evaluate_megaface(*megafaces.arguments(folder), ending="_model.bin", sizes=[10])
 
 
+def fddb(folder):
+    made_up.write_fddb(folder, *made_up.fddb(images=10))
+    files = [folder / "detections.txt", folder / "sizes.txt", min(folder.glob("FDDB-folds/*"))]
+    return files, lambda: ffe.evaluate_fddb(files[0], folder, sizes=files[1], analyse=True)
+
+
+def blufr(folder):
+    names = [f"{at}.jpg" for at in range(24)]
+    path = made_up.write_blufr(folder / "config.mat", names, np.arange(24) // 4)
+    return [path], lambda: ffe.evaluate_blufr(path, embeddings={"embs": VECTORS, "names": names})
+
+
 def part(folder):
     ffe.evaluate_all_pairs(VECTORS, np.arange(24) // 4, shard=ffe.Shard(0, 1, folder))
     return sorted(folder.iterdir()), lambda: ffe.merge_parts(folder)
@@ -201,6 +214,8 @@ READERS = {
     "predictions": predictions,
     "yolo": yolo,
     "megaface": megaface,
+    "fddb": fddb,
+    "blufr": blufr,
     "part": part,
     "result": saved_result,
     "mxnet": mxnet,
@@ -239,6 +254,20 @@ READERS = {
     "wider text": single("a.jpg\n2\n1 2 3 4 0 0 0 0 0 0\n5 6 7 8 1 0 0 1 0 0\n", ffe.load_ground_truth),
     "scrfd text": single("# a.jpg 20 30\n1 2 3 4\n# b.jpg 9 9\n5 6 7 8 1\n", ffe.load_ground_truth),
     "coco": single(json.dumps(COCO), ffe.load_ground_truth, "a.json"),
+    "coco results": single(
+        json.dumps([{"image_id": "a", "bbox": [1, 2, 30, 40], "score": score} for score in (0.9, 0.5)]),
+        lambda path: ffe.evaluate_wider(path, {"a": [[1, 2, 30, 40]]}, rule="coco"),
+        "a.json",
+    ),
+    "fddb ellipses": single(
+        "a\n2\n20 15 1.5 40 40 0.9\n9 8 0 70 30 0.5\n",
+        lambda path: ffe.evaluate_fddb(path, path, sizes={"a": (99, 99)}),
+    ),
+    "clusters": single("0\n0\n-1\n2\n2\n1\n", lambda path: ffe.evaluate_clusters(path, [0, 0, 0, 1, 1, 2])),
+    "named clusters": single(
+        "file,label,cluster\na.jpg,x,0\nb.jpg,x,0\nc.jpg,y,-1\n", lambda path: ffe.evaluate_clusters(path, path)
+    ),
+    "spoof": single(made_up.spoof_text(*made_up.spoof(count=12)), lambda path: ffe.evaluate_spoof(path, analyse=True)),
     "voc": single(VOC, ffe.load_ground_truth, "a.xml"),
     "box table": single("file,class,x1,y1,x2,y2\na.jpg,face,1,2,30,40\nb.jpg,face,5,6,7,8\n", ffe.load_ground_truth),
     "detection table": single(

@@ -147,7 +147,7 @@ def test_shares_of_the_image_are_never_taken_for_pixels(scenes, truth):
 
 @pytest.mark.parametrize(
     "options",
-    [{"iou": 0}, {"iou": 50}, {"rule": "coco"}, {"rule": "matlab", "iou": 0.7}, {"boxes": "tlbr"}, {"precision": 95}],
+    [{"iou": 0}, {"iou": 50}, {"rule": "voc"}, {"rule": "matlab", "iou": 0.7}, {"boxes": "tlbr"}, {"precision": 95}],
 )
 def test_bad_options(scenes, truth, options):
     with pytest.raises(ffe.InputError, match=list(options)[-1]):

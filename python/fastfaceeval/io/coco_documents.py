@@ -1,12 +1,13 @@
 """The parts of COCO's JSON that are read. Typed decoding is several times as fast as building dictionaries."""
 
+from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 import msgspec
 
 from ..errors import InputError
 from .files import PathLike
-from .text import read_text
+from .text import read_json, read_text
 
 MOST_MEGABYTES = 2048
 
@@ -59,9 +60,9 @@ class Annotations(msgspec.Struct):
 
 def read_document(path: PathLike, form: type[Document], expected: str) -> Document:
     """Numbers may be in quotes."""
-    try:
+    with suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(read_text(path, MOST_MEGABYTES), type=form, strict=False)
+    try:  # Python's own parser takes the NaN that it writes, and tells the line of a fault
+        return msgspec.convert(read_json(path, MOST_MEGABYTES), form, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: expected {expected} ({error})") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid JSON, or holds NaN or infinity ({error})") from None

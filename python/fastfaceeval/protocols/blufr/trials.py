@@ -95,7 +95,7 @@ def errors_at(rates: Sequence[float] | NumpyArray, impostors: int) -> NumpyArray
 def thresholds(rates: Sequence[float], highest: NumpyArray, impostors: int, genuine: NumpyArray) -> NumpyArray:
     """`highest` has the first impostor scores in descending order. The rest are of pairs that failed."""
     lowest = np.nextafter(np.float64(FAILED_COSINE), 0)
-    known = np.append(highest, FAILED_COSINE).astype(np.float64)
+    known = np.append(highest.astype(np.float64), FAILED_COSINE)
     errors = errors_at(rates, impostors)
     above = genuine[genuine > known[0]]
     strictest = (known[0] + float(above.min())) / 2 if len(above) else known[0] + _JUST_ABOVE

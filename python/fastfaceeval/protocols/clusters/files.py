@@ -11,8 +11,8 @@ from ...context import Context
 from ...errors import InputError, spell
 from ...io.cells import is_whole
 from ...io.columns import Input
-from ...io.containers import is_container
-from ...io.files import identity_of
+from ...io.containers import is_container, read_container
+from ...io.fields import Fields
 from ...io.identities import Identities, number_people
 from ...io.label_lists import TITLES, LabelList, read_labels
 from ...io.labels import as_labels, as_text
@@ -21,6 +21,7 @@ from ...io.table import Table
 
 ROLE = "cluster"
 _TITLES = ("cluster", "clusters", "clusterid", "clusterlabel", "pred", "preds", "prediction", "predicted", "predlabel")
+_EVERY_TITLE = (*TITLES, *_TITLES)
 
 
 class Partitions(NamedTuple):
@@ -32,11 +33,11 @@ class Partitions(NamedTuple):
 
 
 def read_partitions(context: Context, predicted: Input, truth: Input) -> Partitions:
-    labelled = _read(context, truth, is_clustering=False)
-    found = _read(context, predicted, is_clustering=True)
-    is_one_file = truth.is_file and predicted.is_file and identity_of(truth.path) == identity_of(predicted.path)
-    if is_one_file and "label" not in found.source.wanted and found.source.taken != {}:
-        raise InputError(f"{predicted}: say which column holds the clusters, with {spell('columns', 'cluster=NAME')}")
+    labelled = _read(context, truth)
+    column, has_others = _cluster_column(predicted)
+    if column is not None:  # the shared reader knows only labels
+        predicted = replace(predicted, wanted=predicted.wanted | {"label": column})
+    found = _read(context, predicted)
     if len(found.labels) != len(labelled.labels):
         raise InputError(
             f"{predicted}: it has {len(found.labels):,} items, but {truth} has {len(labelled.labels):,}. "
@@ -49,6 +50,9 @@ def read_partitions(context: Context, predicted: Input, truth: Input) -> Partiti
         rows = found.rows_of(labelled.names)
         if np.bincount(rows).max() > 1:
             raise InputError(f"{truth}: it lists {found.names[int(np.bincount(rows).argmax())]!r} twice")
+    if column is None and has_others and np.array_equal(found.labels[rows], labelled.labels):
+        option = spell("columns", f"{ROLE}=NAME")
+        raise InputError(f"{predicted}: its labels are the true identities. Name its clusters with {option}")
     return Partitions(_numbered(labelled), _numbered(found)[rows], labelled.names)
 
 
@@ -62,22 +66,28 @@ def _numbered(listed: LabelList) -> NumpyArray:
     return np.where(labels == -1, -1, np.unique(labels, return_inverse=True)[1]).astype(np.int32)
 
 
-def _read(context: Context, source: Input, is_clustering: bool) -> LabelList:
+def _cluster_column(source: Input) -> tuple[str | None, bool]:
+    """Returns the column or array that is named or titled as the clusters, and whether there are several."""
+    if not source.is_file:
+        return None, False
+    if is_container(source.path):
+        columns = Fields.chooser_of(source, read_container(source.path, _EVERY_TITLE), ROLE)
+    else:
+        columns = sample_sheet(source, _EVERY_TITLE).chooser(ROLE)
+    has_others = len(columns.free) > 1
+    at = columns.titled(ROLE, _TITLES)
+    return None if at is None else columns.name_of(at), has_others
+
+
+def _read(context: Context, source: Input) -> LabelList:
     if not source.is_file:
         values = source.value
         if isinstance(values, Mapping) or (hasattr(values, "items") and values.index.dtype.kind not in "iu"):
             names, labels = zip(*values.items(), strict=True) if len(values) else ((), ())
             return LabelList(source, list(map(as_text, names)), as_labels(list(labels), source))
         return LabelList(source, None, as_labels(values, source))
-    column = source.wanted.get(ROLE) if is_clustering else None
     if not is_container(source.path):
-        sheet = sample_sheet(source, (*TITLES, *_TITLES))
-        if sheet.rows and sheet.width == 1 and all(map(is_whole, sheet.samples[0])) and not source.wanted:
+        sheet = sample_sheet(source, _EVERY_TITLE)
+        if sheet.rows and sheet.width == 1 and all(map(is_whole, sheet.samples[0])):
             return LabelList(source, None, Table.of(sheet, {0: ("label", "integer")}).read(context)["label"])
-        if is_clustering and column is None:
-            columns = sheet.chooser(ROLE)
-            column = None if (at := columns.titled(ROLE, _TITLES)) is None else columns.name_of(at)
-    if column is not None:  # the shared reader knows only labels
-        source.used.add(ROLE)
-        source = replace(source, wanted=source.wanted | {"label": column})
     return read_labels(source, None)

@@ -14,7 +14,7 @@ from ...io.faces import GroundTruth, to_corners
 from ...io.files import PathLike
 from ...io.predictions import Detections
 from ...result import Result
-from ..wider.checks import FormatSample, check_score_column
+from ..wider.checks import FormatSample, check_score_column, failure_notes
 from ..wider.inputs import WithPredictions, sizes_of
 from ..wider.measures import record_coverage
 from . import files
@@ -82,7 +82,8 @@ class Fddb(FddbFigures, WithPredictions, name="fddb"):
         run.curves["roc"] = {name: column[kept] for name, column in whole.items()}
         run.metrics |= figures_within(whole, self.fp)
         run.counts["faces"] = len(ellipses)
-        record_coverage(run, detections, float(whole["recall"].max(initial=0)))
+        record_coverage(run, detections)
+        run.note(*failure_notes(detections.scores, whole["recall"].max(initial=0)))
         self._note_limits(run, whole["false_positives"].max(initial=0))
         if run.analysis(_PAIRS_FOR_A_DETECTION * max(len(detections.scores), 1)):
             with run.stage("analyse"):

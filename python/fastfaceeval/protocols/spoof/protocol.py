@@ -76,7 +76,7 @@ class Spoof(SpoofFigures, Protocol, name="spoof"):
             run.metrics |= {"threshold": threshold, "auc": curve.auc, "eer": curve.eer}
             points = curve.points(CURVE_POINTS)
             run.curves["det"] = {"threshold": points["threshold"], "apcer": points["far"], "bpcer": 1 - points["tar"]}
-            run.short_thresholds = {threshold: curve.shortened(threshold)} if dev is None else {}
+            run.short_thresholds = {threshold: curve.shortened(threshold)}
             if dev:
                 run.metrics["dev_hter"] = float(self._rates(_sums(dev, _outcomes(dev, threshold))[None])["hter"][0])
         if run.analysis(len(outcomes)):

@@ -130,11 +130,17 @@ def check_spread(detections: Detections, bins: ScoreBins, curve: Curve, exact: C
         )
 
 
-def score_notes(scores: NumpyArray, best_ap: float) -> list[str]:
+def failure_notes(scores: NumpyArray, best_figure: float) -> list[str]:
     if len(scores) == 0:
         return ["There are no detections."]
-    if best_ap < 0.01:
+    if best_figure < 0.01:
         return ["Hardly any face is found. Are the boxes in pixels of the original images, with the score after them?"]
+    return []
+
+
+def ap_notes(scores: NumpyArray, best_ap: float) -> list[str]:
+    if notes := failure_notes(scores, best_ap):
+        return notes
     low = scores.min()
     high = scores.max()
     if low == high and len(scores) > 1:

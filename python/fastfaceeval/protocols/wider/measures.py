@@ -6,7 +6,7 @@ from ...engine.run import Run
 from ...io.faces import GroundTruth
 from ...io.predictions import Detections
 from ...metrics.detection import GRID, Curve, Matching, ScoreBins, average_precision, exact_curves
-from .checks import check_spread, score_notes
+from .checks import check_spread
 from .details import recall_breakdown
 from .figures import BREAKDOWN, endings
 
@@ -55,7 +55,7 @@ def measure_breakdown(run: Run, truth: GroundTruth, matching: Matching, threshol
             run.metrics[f"recall_{kind}_{group}"] = float(recall)
 
 
-def record_coverage(run: Run, detections: Detections, best_figure: float) -> None:
+def record_coverage(run: Run, detections: Detections) -> None:
     """Records which images and detections the figures are of."""
     truth = detections.truth
     covered = {
@@ -70,4 +70,3 @@ def record_coverage(run: Run, detections: Detections, best_figure: float) -> Non
         run.note(f"{detections.missing:,} images had no predictions, and count as having no detections.")
     if detections.skipped:
         run.note(f"{detections.skipped:,} images are not in the ground truth, and were skipped.")
-    run.note(*score_notes(detections.scores, best_figure))

@@ -19,7 +19,7 @@ from ...io.predictions import Detections
 from ...metrics.box_batch import BoxBatch
 from ...metrics.detection import Matching, match
 from ...result import Result
-from .checks import FormatSample, check_score_column
+from .checks import FormatSample, ap_notes, check_score_column
 from .curves import curve_files, read_wider_curves, write_wider_curves
 from .details import BoxMatches
 from .figures import DetectionFigures, endings
@@ -121,7 +121,8 @@ class Wider(DetectionFigures, WithPredictions, name="wider"):
             ranked = measure_as_coco(run, detections, corners, areas)
         if run.metrics["ap_50"] < 0.5:
             sample.check(run.context, source, box_format)
-        record_coverage(run, detections, run.metrics["ap_50"])
+        record_coverage(run, detections)
+        run.note(*ap_notes(detections.scores, run.metrics["ap_50"]))
         if run.analysis(3 * _PAIRS_FOR_A_DETECTION * max(len(detections.scores), 1)):
             with run.stage("analyse"):
                 add_coco_intervals(run, detections, ranked)
@@ -133,7 +134,9 @@ class Wider(DetectionFigures, WithPredictions, name="wider"):
             measure_curves(run, detections, matching)
             if self.breakdown or self.threshold is not None:
                 measure_breakdown(run, detections.truth, matching, self.threshold)
-        record_coverage(run, detections, max(run.metrics[f"ap{end}"] for end in endings(detections.truth.subsets)))
+        record_coverage(run, detections)
+        best_ap = max(run.metrics[f"ap{end}"] for end in endings(detections.truth.subsets))
+        run.note(*ap_notes(detections.scores, best_ap))
         matches = run.matches = BoxMatches(detections.truth, detections.offsets, matching)
         if run.analysis(_PAIRS_FOR_A_DETECTION * max(len(detections.scores), 1)):
             from .analysis import analyse_detections
