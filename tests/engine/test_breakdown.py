@@ -174,3 +174,9 @@ def test_groups_and_bins_together():
 def test_bad_input(options, message):
     with pytest.raises(ffe.InputError, match=message):
         ffe.evaluate_all_pairs(FACES, **options)
+
+
+@pytest.mark.parametrize("bins", [object(), {"yaw": [0]}])
+def test_a_list_must_be_one(bins):
+    with pytest.raises(ffe.InputError, match="bins must be a list"):
+        ffe.evaluate_all_pairs(FACES, by=YAW, bins=bins)

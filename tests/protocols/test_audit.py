@@ -181,3 +181,67 @@ def test_nothing_is_excluded_from_the_other_set(tmp_path):
     assert result.counts["excluded_images"] == 5
     assert [result.curves["overlap"][key].tolist() for key in ("identity", "in_other_set")] == [["20"], ["21"]]
     assert "such as 'absent'" in result.notes[0]
+
+
+def test_folders_that_are_not_people_hide_nobody():
+    rows = np.flatnonzero(TRUTH < 30)
+    other = {"embs": VECTORS[rows], "names": [f"{('gallery', 'probe')[row % 2]}/{row}.jpg" for row in rows]}
+    result = ffe.audit(SET, against=other)
+    assert set(result.curves["overlap"]["identity"]) >= {f"p{person:02}" for person in range(30)}
+    assert result.counts["other_identities"] == len(rows)
+    assert "do not seem to be people" in result.notes[0]
+
+
+def test_a_gate_on_suspects_needs_images_that_were_checked(tmp_path):
+    np.savez(path := tmp_path / "e.npz", embs=VECTORS, labels=np.arange(300))
+    assert main(["audit", "--embeddings", str(path), "--require", "suspect_images==0"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "data", "message"),
+    [
+        ("image\n7\n", {"names": [f"{row + 1}.jpg" for row in range(300)]}, "nothing that it lists"),
+        ("image,labelled_as\n7,999\n", {}, "in the order that was audited"),
+        ("a/9.jpg\nb/9.jpg\n", {"names": [f"{row}.jpg" for row in range(300)]}, "could be either"),
+        ("score,first,identity\n0.1,a.jpg,3\n", {}, "not clear which of its columns"),
+    ],
+)
+def test_lists_that_might_remove_the_wrong_image(tmp_path, text, data, message):
+    (path := tmp_path / "list.csv").write_text(text)
+    with pytest.raises(ffe.InputError, match=message):
+        ffe.evaluate_all_pairs({"embs": VECTORS, "labels": LABELS} | data, exclude=path)
+
+
+@pytest.mark.parametrize("missing", [None, "reject", "skip"])
+def test_an_excluded_image_needs_no_embedding_and_no_value(tmp_path, missing):
+    (path := tmp_path / "list.csv").write_text(f"verdict,image\nwrong,{NAMES[0]}\n")
+    broken = SET | {"embs": np.vstack([VECTORS[:1] * np.nan, VECTORS[1:]])}
+    pairs = [(a, b) for a in range(0, 300, 10) for b in range(a + 1, 300) if LABELS[a] == LABELS[b] or b % 40 == 1]
+    rows = (f"{NAMES[a]} {NAMES[b]} {int(LABELS[a] == LABELS[b])}\n" for a, b in pairs)
+    (listed := tmp_path / "pairs.txt").write_text("".join(rows))
+    for evaluate, options in (
+        (ffe.evaluate_all_pairs, {"by": {name: len(name) for name in NAMES[1:]}}),
+        (ffe.evaluate_quality, {"quality": "length"}),
+        (ffe.evaluate_quality, {"quality": "length", "protocol": listed}),
+        (ffe.evaluate_pairs, {"protocol": listed, "folds": 2}),
+    ):
+        whole, result = (evaluate(embeddings=one, exclude=path, missing=missing, **options) for one in (SET, broken))
+        assert (repr(result.metrics), result.counts, result.notes) == (repr(whole.metrics), whole.counts, whole.notes)
+
+
+@pytest.mark.parametrize("entry", ["a3.jpg", "s3"])
+def test_exclusions_from_score_files(tmp_path, entry):
+    def written(name, rows):
+        lines = (
+            f"a{at % 9}.jpg,b{at}.jpg,s{at % 9},s{at % 9 + 10 * (at % 2)},{np.sin(at) - at % 2},{at % 7}\n"
+            for at in rows
+        )
+        (tmp_path / name).write_text("first,second,subject_a,subject_b,score,quality\n" + "".join(lines))
+        return tmp_path / name
+
+    whole, rest = written("whole.csv", range(200)), written("rest.csv", [at for at in range(200) if at % 9 != 3])
+    (path := tmp_path / "list.txt").write_text(entry)
+    assert ffe.evaluate_scores(whole, dev=whole, exclude=path).metrics == ffe.evaluate_scores(rest, dev=rest).metrics
+    assert ffe.evaluate_quality(whole, exclude=path).metrics == ffe.evaluate_quality(rest).metrics
+    with pytest.raises(ffe.InputError, match="names no images or subjects"):
+        ffe.evaluate_scores([0.9, 0.1], [1, 0], exclude=path)

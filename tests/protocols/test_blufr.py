@@ -66,7 +66,7 @@ def test_images_without_a_face(config):
     with pytest.raises(ffe.InputError, match=r"images are not in it, such as 'P0_0000\.jpg'"):
         ffe.evaluate_blufr(config, **options)
     rest = [[rows[kept[rows]] for rows in trial] for trial in TRIALS]
-    for missing, plain in (("skip", plain_trials(rest)), ("fail", plain_trials(failed=np.flatnonzero(~kept)))):
+    for missing, plain in (("skip", plain_trials(rest)), ("reject", plain_trials(failed=np.flatnonzero(~kept)))):
         found = ffe.evaluate_blufr(config, **options, missing=missing, analyse=True)
         assert by_trial(found) == pytest.approx(np.array(list(plain)))
 
@@ -76,8 +76,9 @@ def test_a_model_and_a_suite(tmp_path, monkeypatch):
     names = nw.write_folder(tmp_path / "data/lfw", nw.crops())
     made_up.write_blufr(tmp_path / "data/blufr_lfw_config.mat", names, np.arange(24) // 4)
     nw.write_onnx(tmp_path / "m.onnx")
-    stored = ffe.evaluate_blufr("data/blufr_lfw_config.mat", embeddings=ffe.embed("data/lfw", "m.onnx"))
-    (cell,) = ffe.run(models={"m": "m.onnx"}, benchmarks=["blufr"], data="data")
+    assert main(["embed", "data/lfw", "--model", "m.onnx", "-o", "e.npz"]) == 0
+    stored = ffe.evaluate_blufr("data/blufr_lfw_config.mat", embeddings="e.npz")
+    (cell,) = ffe.run(models={"m": "m.onnx"}, benchmarks=["blufr"], data="data", out="out")
     assert cell.metrics == stored.metrics
 
 

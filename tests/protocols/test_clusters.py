@@ -135,7 +135,7 @@ def test_a_suite(tmp_path):
     np.savetxt("data/part1_test.meta", PEOPLE, "%d")
     np.savetxt("found.meta", CLUSTERS, "%d")
     (tmp_path / "suite.toml").write_text('data = "data"\n[models.dbscan]\npredictions = "found.meta"\n')
-    assert_figures(*ffe.run("suite.toml"), plain(CLUSTERS, PEOPLE))
+    assert_figures(*ffe.run("suite.toml", out="out"), plain(CLUSTERS, PEOPLE))
 
 
 def as_figures(expected):

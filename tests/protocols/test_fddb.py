@@ -144,8 +144,8 @@ def test_bad_files(tmp_path, capsys, file, change, message):
     [
         ("fddb -p detections.txt -g FDDB-folds", "the folds do not give the images' sizes"),
         (f"{COMMAND} --fp -1", "--fp must be"),
-        ("wider -p detections.txt -g FDDB-folds", "`fddb`"),
-        ("wider -p detections.txt -g FDDB-folds/FDDB-fold-01-ellipseList.txt", "`fddb`"),
+        ("wider -p detections.txt -g FDDB-folds", "use `fastfaceeval fddb`"),
+        ("wider -p detections.txt -g FDDB-folds/FDDB-fold-01-ellipseList.txt", "use `fastfaceeval fddb`"),
     ],
 )
 def test_bad_commands(capsys, command, message):
@@ -161,7 +161,7 @@ def unpack(archive, folder):
 @pytest.mark.parametrize("name", ["mtcnn", "faceboxes", "mtcnn_ellipses", "s3fd_horizon"])
 def test_the_official_curves(data, tmp_path, name):
     for archive in ("truth", name):
-        unpack(data / f"fddb/{archive}.tar.xz", tmp_path)
+        unpack(data / f"fddb/{archive}.tar.xz", tmp_path / archive)
     result = ffe.evaluate_fddb(f"{name}/detections.txt", "truth", sizes="truth/sizes.txt", save_curves="ours")
     assert (result.counts["faces"], result.counts["images"]) == (5171, 2845)
     for file, tolerances in (("DiscROC.txt", [1.01 / 5171, 1, 0]), ("ContROC.txt", [3e-4, 1])):

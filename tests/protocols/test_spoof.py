@@ -152,9 +152,9 @@ def test_arrays_of_unequal_lengths():
 
 def test_a_suite(tmp_path):
     (tmp_path / "dev.csv").write_text(made_up.spoof_text(*made_up.spoof(1)))
-    text = '[benchmarks.spoof]\nrule = "cdcn"\n[models.a]\npredictions = "test.csv"\ndev = "dev.csv"\n'
+    text = '[benchmarks.spoof]\nrule = "cdcn"\n[models.a]\nscores = "test.csv"\ndev = "dev.csv"\n'
     (tmp_path / "suite.toml").write_text(text)
-    (cell,) = ffe.run("suite.toml")
+    (cell,) = ffe.run("suite.toml", out="out")
     assert cell.metrics == ffe.evaluate_spoof("test.csv", dev="dev.csv", rule="cdcn").metrics
     assert "cdcn rule" in ffe.table([cell]).format("markdown")
 

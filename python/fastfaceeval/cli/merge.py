@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
     delivery = Delivery(report, [part for part in flags.parts if not part.is_dir()])
     if flags.save_embeddings:
         delivery.outputs.claim(flags.save_embeddings)
-    result = merge_parts(flags.parts, analyse=report.analyse())
+    result = merge_parts(flags.parts, analyse=True if report.require else report.analyse())
     if result.embeddings is not None:
         delivery.outputs.check_again()
         write_embeddings(result, require_file(flags.save_embeddings))

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import NumpyArray
 from ..metrics.bootstrap import mean_draws
 from ..metrics.generalisation import SPLITS, PeoplesScores, cell_draws, held_out_fars, threshold_draws
+from ..metrics.rates import allowed_errors
 from ..metrics.trials import Scored
 from ..result import is_resolved
 from .families import decisions, verification
@@ -15,6 +16,7 @@ from .intervals import add_bounds
 from .run import Run
 
 _UNLUCKY_SPLITS = 0.05
+_FEWEST_TO_HALVE = 20  # false accepts; a half has a quarter of them, and its FAR runs high by about one
 
 
 def analyse_thresholds(run: Run, genuine: Scored, impostor: Scored, knows_people: bool) -> None:
@@ -42,6 +44,9 @@ def average_over_people(run: Run, genuine: PeoplesScores) -> tuple[NumpyArray, d
 
 
 def _hold_out_people(run: Run, impostor: Scored, targets: list[float]) -> None:
+    targets = [rate for rate in targets if allowed_errors(rate, run.counts["impostor"]) >= _FEWEST_TO_HALVE]
+    if not targets:
+        return
     fars = held_out_fars(impostor, targets)
     if len(fars) < SPLITS:  # there are too few people to halve
         return

@@ -1,7 +1,7 @@
 """What one kind of result means, and how it is shown. Reports, gates and `compare` ask nothing else."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from .. import registry
@@ -67,6 +67,11 @@ class Declaration:
         return ""
 
     @classmethod
+    def named_rule(cls, result: Result) -> str:
+        """Returns the name that every table gives its rule, where the figures mean little without it."""
+        return ""
+
+    @classmethod
     def variant_code(cls, result: Result) -> str:
         """Where one run gives several variants, `compare` sets those of equal code side by side."""
         return ""
@@ -111,6 +116,11 @@ class Declaration:
     @classmethod
     def lead(cls, result: Result) -> list[Block]:
         """Returns any sentences and tables that a report leads with in place of headline figures."""
+        return []
+
+    @classmethod
+    def joint_lead(cls, results: Sequence[Result]) -> list[Block]:
+        """Returns what a report of several results leads with, if that is not each one's own."""
         return []
 
     @classmethod
@@ -179,6 +189,10 @@ def starred_title(result: Result, name: str, with_unit: bool = False) -> str:
     star = "" if result.resolves(name) else "*"
     unit = " %" if with_unit and metric.unit == "fraction" else ""
     return head + star + comma + tail + unit
+
+
+def rules_of(results: Iterable[Result]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (declaration_of(one).named_rule(one) for one in results))))
 
 
 def dataset_of(result: Result) -> str:

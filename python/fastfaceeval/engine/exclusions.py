@@ -55,7 +55,10 @@ def excluded_pairs(run: Run, lists: "Sequence[PairList]") -> NumpyArray:
     for pairs in lists:
         subjects = subjects_of(pairs)
         sets.append(Listing(2 * len(pairs.genuine), pairs.images, text_column(subjects) if subjects else None))
-    excluded = np.concatenate(excluded_images(run, sets)).reshape(-1, 2).any(axis=1)
+    return note_excluded_pairs(run, np.concatenate(excluded_images(run, sets)).reshape(-1, 2).any(axis=1))
+
+
+def note_excluded_pairs(run: Run, excluded: NumpyArray) -> NumpyArray:
     run.counts["excluded_pairs"] = int(excluded.sum())
     run.note(f"Pairs left out for an excluded image: {excluded.sum():,}.")
-    return np.asarray(excluded)
+    return excluded

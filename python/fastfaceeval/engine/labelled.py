@@ -167,17 +167,18 @@ class OpenSets:
             labels = known.labels if known else numbers
             present = np.arange(source.rows) if source.failed is None else np.flatnonzero(~source.failed)
             usable = source if source.failed is None else source.take(present)
+            excluded = self.excluded[at] if self.excluded else None
             faces = Faces(
                 usable.fused(context, self.opener.euclidean),
                 self.opener.euclidean,
                 names,
                 labels,
                 numbers,
-                self.groups.of(len(labels), names, spellings_of(labels)).members if self.groups else None,
+                _groups_of(self.groups, names, labels, excluded) if self.groups else None,
                 None if len(present) == len(labels) else present,
                 model=source.model,
             )
-            faces = faces.without(self.excluded[at]) if self.excluded else faces
+            faces = faces if excluded is None else faces.without(excluded)
             sets.append(faces.usable if self.opener.missing == "skip" else faces)
         return sets
 
@@ -217,9 +218,10 @@ def open_sets(
     if inference is None:
         sources = list(map(opener.apply_settings, stored))
     else:
-        for found, one in zip(stored, known, strict=False) if groups else ():
+        for at, one in enumerate(known if groups else ()):
             assert groups
-            groups.of(len(one.labels), found.names and found.names + one.absent, spellings_of(one.labels))
+            names = stored[at].names
+            _groups_of(groups, names and names + one.absent, one.labels, excluded[at] if excluded else None)
         for at, numbers in enumerate(people):
             photos[at] = photos[at].showing(numbers[: len(photos[at])])
         before_inference(*photos)
@@ -227,8 +229,28 @@ def open_sets(
             replace(opener.embed_images(images, one.option), input=one)
             for one, images in zip(given, photos, strict=True)
         ]
+    if excluded:
+        sources = list(map(_never_read, sources, excluded))
     check_comparable(sources)
     return OpenSets(opener, sources, known, people, groups, uncounted, excluded)
+
+
+def _never_read(source: Source, excluded: NumpyArray) -> Source:
+    """An excluded row is passed over as a failed one is, so it may hold anything."""
+    unread = excluded[: source.rows] if source.failed is None else excluded[: source.rows] | source.failed
+    return replace(source, failed=unread if unread.any() else None)
+
+
+def _groups_of(
+    groups: GroupList, names: list[str] | None, labels: NumpyArray, excluded: NumpyArray | None
+) -> NumpyArray:
+    """An excluded image needs no entry."""
+    if excluded is None or groups.keys is None:
+        return groups.of(len(labels), names, spellings_of(labels)).members
+    kept = np.flatnonzero(~excluded)
+    members = np.zeros(len(labels), groups.groups.members.dtype)
+    members[kept] = groups.of(len(kept), names and [names[row] for row in kept], spellings_of(labels[kept])).members
+    return members
 
 
 def _excluded(
@@ -260,7 +282,7 @@ def _in_another_set(absent: list[str], own: Input, other: Input | None, images: 
 
     index = NameIndex(absent)
     found: Iterable[int | None] = ()
-    if other is None or not other.is_file:
+    if other is None or not (own.is_file and other.is_file):
         with suppress(InputError):
             found = list(map(index.find, images))
     elif os.path.samefile(own.path, other.path) or (not overlap and filecmp.cmp(own.path, other.path)):

@@ -15,6 +15,7 @@ UNSIGNED_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 _PLACEHOLDER = re.compile(r"\{(\w+):?(\w*)\}")
 _PATTERNS = {"": ".+", "word": "[a-z]+", "d": r"\d+", "g": UNSIGNED_NUMBER, "rate": UNSIGNED_NUMBER}
+_NEGLIGIBLE = 1e-3  # of an interval's upper end
 _DIGITS = {"fraction": ".2f", "count": ",.0f", "score": ".6g", "number": ".6g"}
 
 
@@ -92,7 +93,9 @@ class Metric:
     def show_interval(self, bounds: tuple[float, float] | None, sign: str = "") -> str:
         if bounds is None or math.isnan(bounds[0]):
             return ""
-        return " to ".join(self.show(bound, sign) for bound in bounds)
+        low, high = bounds
+        low = 0 if self.unit == "fraction" and 0 < low < high * _NEGLIGIBLE else low
+        return f"{self.show(low, sign)} to {self.show(high, sign)}"
 
 
 def _written(value: object, form: str) -> str:

@@ -1,9 +1,11 @@
 """Options that are declared once, as the fields of a frozen dataclass."""
 
 import dataclasses
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from inspect import Parameter, Signature
+from numbers import Real
 from types import NoneType, SimpleNamespace, UnionType
 from typing import (
     TYPE_CHECKING,
@@ -92,6 +94,10 @@ class Option(NamedTuple):
             return checked_rates(value, spell(self.name))
         if self.is_input and self.is_list and is_path(value):
             return [value]
+        if self.is_list and isinstance(value, Real):
+            return [value]
+        if self.is_list and (isinstance(value, Mapping) or not isinstance(value, Iterable | os.PathLike)):
+            raise InputError(f"{spell(self.name)} must be a list, not {type(value).__name__}")
         if self.choices:
             check_choice(self.name, value, self.choices)
         elif self.kinds == (bool,) and isinstance(value, str):

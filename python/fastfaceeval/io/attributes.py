@@ -77,9 +77,6 @@ class Attribute:
 
 def load_attribute(given: Any) -> Attribute:
     source = Input.of(given, ROLE)
-    index = getattr(source.value, "index", None)
-    if getattr(source.value, "ndim", 0) == 1 and index is not None and index.dtype.kind not in "iu":  # a series
-        source = replace(source, value=dict(source.value.items()))
     entries = read_entries(source, ROLE)
     if entries.values.dtype.kind in "iu":
         return Attribute(entries, entries.values.astype(np.float64), None)

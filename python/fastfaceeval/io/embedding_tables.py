@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays import Array, NumpyArray
 from ..errors import InputError, spell
-from .cells import are_reals, count_up, is_missing, is_number, is_whole, mostly, plain_title
+from .cells import are_reals, count_up, is_image_or_path, is_missing, is_number, is_whole, mostly, plain_title
 from .columns import Chooser, Input
 from .fields import IMAGE_TITLES, LABEL_TITLES, VECTOR_TITLES
+from .frames import INDEX_TITLE, index_names
 from .labels import tidy
 from .sheets import Sheet, read_sheet
 
@@ -55,7 +56,10 @@ def read_frame(source: Input) -> dict[str, Array]:
     columns = sheet.chooser("embs")
     dimensions = _dimensions(sheet, columns)
     vectors = frame.iloc[:, dimensions[0]].tolist() if len(dimensions) == 1 else frame.iloc[:, dimensions].to_numpy()
-    return {titles[at]: frame.iloc[:, at].tolist() for at in columns.free} | {"embs": vectors}
+    arrays = {titles[at]: frame.iloc[:, at].tolist() for at in columns.free} | {"embs": vectors}
+    names = index_names(frame)
+    is_named_by_index = names and mostly(is_image_or_path, names) and not columns.with_title(IMAGE_TITLES)
+    return arrays | {INDEX_TITLE: names} if is_named_by_index else arrays
 
 
 def _dimensions(sheet: Sheet, columns: Chooser) -> list[int]:

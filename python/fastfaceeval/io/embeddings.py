@@ -14,6 +14,7 @@ from .cells import plain_title
 from .columns import Input
 from .containers import as_arrays, is_container, read_container
 from .fields import MIRRORED_TITLES, VECTOR_TITLES, Fields, first_filled, plain_shape
+from .frames import is_frame
 from .labels import text_column
 from .numpy_files import read_arrays
 
@@ -46,8 +47,7 @@ def load_embeddings(given: Any, layout: str = "auto") -> Embeddings:
     """Reads a file, a matrix, a mapping of arrays, or a mapping from image names to vectors."""
     check_choice("layout", layout, LAYOUTS)
     source = Input.of(given, "embeddings")
-    is_frame = hasattr(source.value, "itertuples")
-    is_table = is_frame or (source.is_file and not is_container(source.path))
+    is_table = is_frame(source.value) or (source.is_file and not is_container(source.path))
     arrays = _arrays_of(source, is_table)
     if source.wanted.get("label") == KEYS and KEYS not in arrays and _is_by_person(arrays):
         source.used.add("label")

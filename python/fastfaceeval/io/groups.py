@@ -12,8 +12,9 @@ from .cells import is_image, is_missing, mostly
 from .columns import Chooser, Input
 from .containers import is_container, read_container
 from .fields import GROUP_TITLES, IMAGE_TITLES, LABEL_TITLES, Fields, plain_shape
+from .frames import columns_of, is_frame, split_names
 from .label_lists import EITHER_TITLES, MOST_MEGABYTES, TITLES
-from .labels import as_labels, as_text, distinct_spellings, folded, spellings_of, tidy, unify
+from .labels import as_labels, distinct_spellings, folded, spellings_of, tidy, unify
 from .names import NameIndex
 from .sheets import read_sheet
 
@@ -57,7 +58,7 @@ class GroupList:
             if len(self.groups.members) != count:
                 raise InputError(
                     f"{self.source}: expected an image or subject and its {self.what} on each line, "
-                    f"or {count} {self.what}s, one for each row"
+                    f"or {count} {self.what}s, one for each row; it has {len(self.groups.members):,} without names"
                 )
             return self.groups
         nothing: list[int | None] = [None] * count
@@ -135,17 +136,17 @@ def group_list(entries: Entries, groups: Groups) -> GroupList:
 
 def read_entries(source: Input, role: str) -> Entries:
     """Reads a table, a mapping, or an array with a value for each row."""
-    keys = None
-    values = source.value
     kind = None
     if source.is_file and is_container(source.path):
-        keys, values = _read_arrays(source, role)
+        keys, values = _from_arrays(source, read_container(source.path, ()), role)
         kind = "name"
     elif source.is_file:
         keys, values, kind = _read_table(source, role)
-    elif isinstance(values, Mapping):
-        keys = list(map(as_text, values))
-        values = list(values.values())
+    elif is_frame(source.value) and source.value.shape[1] > 1:
+        keys, values = _from_arrays(source, columns_of(source.value), role)
+        kind = "name"
+    else:
+        keys, values = split_names(source.value)
     return Entries(str(source), keys, as_labels(values, source), kind, _noun(role))
 
 
@@ -153,8 +154,7 @@ def _noun(role: str) -> str:
     return "group" if role == "group" else "value"
 
 
-def _read_arrays(source: Input, role: str) -> tuple[list[str] | None, Any]:
-    arrays = read_container(source.path, ())
+def _from_arrays(source: Input, arrays: Mapping[str, Any], role: str) -> tuple[list[str] | None, Any]:
     if len(arrays) == 1:
         return None, next(iter(arrays.values()))
     flat = {key: values for key, values in arrays.items() if len(plain_shape(values)) == 1}

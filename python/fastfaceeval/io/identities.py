@@ -10,6 +10,7 @@ from ..arrays import NumpyArray
 from ..errors import InputError, spell
 from .columns import Input
 from .embeddings import KEYS, Embeddings
+from .frames import split_names
 from .label_lists import LabelList, read_labels
 from .labels import as_labels, distinct_spellings, is_nobody, spellings_of, text_column, unify
 
@@ -40,7 +41,7 @@ def identities(embeddings: Embeddings, given: Input | None) -> Identities:
     """Takes them from `given`, or else from the embeddings' own labels or the folders in their names."""
     if given is None:
         found = _own_identities(embeddings)
-    elif given.is_file:
+    elif given.is_file or split_names(given.value)[0] is not None:
         listed = read_labels(given, embeddings.names)
         rows = listed.rows_of(embeddings.names)
         spare = listed.others(rows) if embeddings.names else {}

@@ -12,6 +12,7 @@ from .cells import count_up, is_image, is_image_or_path, is_whole, mostly, plain
 from .columns import NO_COLUMN, Chooser, Input
 from .containers import is_container, read_container
 from .fields import CLASS_TITLES, IMAGE_TITLES, LABEL_TITLES, PERSON_TITLES, Fields
+from .frames import split_names
 from .labels import are_the_same_people, as_labels, text_column, tidy
 from .names import NameIndex
 from .sheets import Sheet, read_sheet
@@ -56,6 +57,9 @@ class LabelList:
 
 def read_labels(source: Input, images: Sequence[str] | None) -> LabelList:
     """`images` are the names that the file is to label, which help to tell its columns apart."""
+    if not source.is_file:
+        keys, values = split_names(source.value)
+        return LabelList(source, keys, as_labels(values, source))
     if is_container(source.path):
         return _from_arrays(source)
     sheet = read_sheet(source, MOST_MEGABYTES, TITLES, lambda line: _has_columns(source, line))

@@ -21,7 +21,7 @@ def reading(path: PathLike, expected: str) -> Iterator[None]:
         raise
     except (
         *(MatReadError, OSError, ValueError, TypeError, LookupError),
-        *(AttributeError, NotImplementedError, RecursionError, zlib.error),
+        *(AttributeError, NotImplementedError, RecursionError, ArithmeticError, zlib.error),
     ) as error:
         raise InputError(f"{path}: it is damaged, or is not {expected} ({error!r})") from None
 

@@ -1,6 +1,7 @@
 """Files of verification scores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,15 @@ class ScoreSet:
     table: Table | None = None
     rows: NumpyArray | None = None  # of the table, if some were left out
     images: tuple[NumpyArray, NumpyArray] | None = None  # hashes too, if they were asked for
+    excluded: int = 0
+
+    def without(self, dropped: NumpyArray) -> "ScoreSet":
+        kept = np.flatnonzero(~dropped)
+        columns = {name: getattr(self, name) for name in ("scores", "labels", "folds", "probes", "groups")}
+        taken: dict[str, Any] = {name: column[kept] for name, column in columns.items() if column is not None}
+        for name, sides in (("subjects", self.subjects), ("images", self.images)):
+            taken[name] = sides and (sides[0][kept], sides[1][kept])
+        return replace(self, **taken, rows=kept if self.rows is None else self.rows[kept], excluded=int(dropped.sum()))
 
     def distinct(self, hashes: NumpyArray) -> tuple[list[str], NumpyArray]:
         """Returns the names behind a column of hashes, and each row's place among them."""

@@ -105,7 +105,7 @@ def draw(figure: Figure, panels: Sequence[Panel]) -> None:
         headroom = 1.0 if any(panel.pictures for panel in panels) else 0.0
         figure.set_size_inches(4.2 * columns + 0.6, (4.2 + headroom) * rows)
         height = figure.get_figheight()
-        edges = {"left": 0.65 / figure.get_figwidth(), "right": 0.985, "hspace": 0.25 + headroom / 3.36}
+        edges = {"left": 0.85 / figure.get_figwidth(), "right": 0.985, "hspace": 0.25 + headroom / 3.36}
         edges |= {"top": 1 - (0.336 + headroom) / height, "bottom": 0.504 / height}
         grid = figure.add_gridspec(rows, columns, **edges)
         places = [figure.add_subplot(grid[at]) for at in range(len(panels))]

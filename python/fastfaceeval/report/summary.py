@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ..engine.declaration import declaration_of, label, leading_figures, metric_of, starred_title
+from ..engine.declaration import declaration_of, label, leading_figures, metric_of, rules_of, starred_title
 from ..engine.tables import Block, Table
 from ..errors import printable
 from ..result import Result
@@ -38,15 +38,20 @@ def headline_table(results: Sequence[Result]) -> Table:
     if has_failures:
         rows.append(last_row)
     methods = dict.fromkeys(one.interval_method for one in results if one.intervals and one.interval_method)
-    return Table("Headline figures" + "".join(f"; intervals: {method}" for method in methods), rows)
+    rules = "".join(f", by the {rule}" for rule in rules_of(results))
+    return Table(f"Headline figures{rules}" + "".join(f"; intervals: {method}" for method in methods), rows)
 
 
 def lead_of(results: Sequence[Result]) -> list[Block]:
+    if len(results) > 1 and (joint := declaration_of(results[0]).joint_lead(results)):
+        return joint
     return [block for one in results for block in declaration_of(one).lead(one)]
 
 
-def section_tables(results: Sequence[Result]) -> list[Table]:
-    return [table for one in results for tables in declaration_of(one).sections(one).values() for table in tables]
+def section_tables(results: Sequence[Result], most: int | None = None) -> list[Table]:
+    """`most` limits the tables of each section."""
+    sections = (tables for one in results for tables in declaration_of(one).sections(one).values())
+    return [table for tables in sections for table in tables[:most]]
 
 
 def explained_terms(result: Result, blocks: Sequence[Block]) -> list[str]:

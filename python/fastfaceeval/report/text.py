@@ -21,7 +21,7 @@ def render(results: Sequence[Result], details: bool = False) -> str:
     """The results are those of one command, and so of one protocol."""
     first = results[0]
     is_brief = not details and declaration_of(first).has_brief()
-    blocks = [*_own_blocks(results, is_brief), *section_tables(results)]
+    blocks = [*_own_blocks(results, is_brief), *section_tables(results, 1 if is_brief else None)]
     if len(results) == 1 and first.intervals and not is_brief:
         blocks.append(headline_table(results))
     blocks.append("\n".join(explained_terms(first, blocks)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
 from typing import TypeAlias
 
-from ..engine.declaration import dataset_of, declaration_of, listed_apart, main_figures, metric_of
+from ..engine.declaration import dataset_of, declaration_of, listed_apart, main_figures, metric_of, rules_of
 from ..engine.fingerprints import shared_parts
 from ..engine.metric import Metric
 from ..errors import InputError, first_few, spell
@@ -113,6 +113,8 @@ def _board(loaded: Sequence[Loaded], models: Sequence[str], metrics: Sequence[st
     ]
     for title, results in benchmarks.items():
         members = list(results.values())
+        if rules := rules_of(members):
+            notes.append(f"{title}: by the {' and the '.join(rules)}.")
         notes += [f"{title}: {note}" for note in declaration_of(members[0]).comparison_notes(members)]
     facts = {row: _facts([results[row] for results in benchmarks.values() if row in results]) for row in rows}
     return Leaderboard(rows, columns + _means(columns), facts, list(dict.fromkeys(notes)), benchmarks)

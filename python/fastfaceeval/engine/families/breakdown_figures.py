@@ -58,7 +58,9 @@ def _panel(result: Result, title: str, rate: str) -> Panel:
     matrix[first, second] = matrix[second, first] = 100 * curve[rate]
     places = np.arange(len(bins))
     lines = [Line(places, rates, f"with {bins[at]}", at, "points") for at, rates in enumerate(matrix)]
-    return Panel(Axis("One image's bin", names=bins), Axis(f"{rate.upper()} %"), lines, title=title)
+    top = 1.05 * np.nanmax(matrix, initial=0) or 1
+    y = Axis(f"{rate.upper()} %", limits=(-top / 50, top))
+    return Panel(Axis("One image's bin", names=bins), y, lines, title=title)
 
 
 def _panels(results: Sequence[Result], labels: Sequence[str]) -> list[Panel]:

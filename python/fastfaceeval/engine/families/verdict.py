@@ -86,7 +86,7 @@ def _reliability(result: Result, target: float) -> list[str]:
         found.append(f"Only the highest {allowed + 1} scores of strangers fix this threshold, so it is uncertain.")
     if (usual := result.metrics.get(verification.HELD_OUT_FAR.named(far=target))) is not None:
         high = result.metrics[verification.HIGH_HELD_OUT_FAR.named(far=target)]
-        unlucky = f", and more than {one_in(high)} in one split of 20" if high else ""
+        unlucky = f", and {one_in(high)} or more in the worst 5 % of the splits" if high else ""
         found.append(
             f"Fixed on half of the people, it accepts {one_in(usual)} of the other half's strangers on average"
             f"{unlucky}."

@@ -78,7 +78,7 @@ def for_identities(context: Context, centres: Vectors, others: Vectors | None, u
         far = 2 * CHANCE_PAIRS / centres.rows
     matrix = ScoreMatrix(rows, columns, upper_triangle=others is None)
     ceiling = 1 - _LEAST_DUPLICATE_DISTANCE * (1 - usual)
-    return _extrapolated(context, matrix, pairs, max(rows.rows, columns.rows), far, ceiling)
+    return _extrapolated(context, matrix, pairs, rows.rows + (columns.rows if others else 0), far, ceiling)
 
 
 def _extrapolated(context: Context, matrix: ScoreMatrix, pairs: int, rank: int, far: float, ceiling: float) -> float:

@@ -7,7 +7,7 @@ from typing import ClassVar
 from ...engine.declaration import Declaration
 from ...engine.metric import Metric
 from ...engine.plots import Axis, Line, Mark, Panel, Plot
-from ...engine.tables import Block, Table, records_of
+from ...engine.tables import Block, Table, percent, records_of
 from ...errors import printable
 from ...result import Result
 
@@ -80,11 +80,17 @@ class AuditFigures(Declaration):
         return [_findings(result, _CAUTION), *(table for table in tops if len(table.rows) > 1)]
 
     @classmethod
+    def brief(cls, result: Result) -> list[Block]:
+        return [_findings(result, _CAUTION)]
+
+    @classmethod
     def opening(cls, result: Result) -> list[str]:
         metrics = result.metrics
         overlap = metrics.get("overlapping_identities")
+        suspects = metrics.get("suspect_images")
+        wrong = "none could be checked," if suspects is None else f"{suspects:,} may have the wrong label"
         return [
-            f"Of {result.counts['images']:,} images, {metrics['suspect_images']:,} may have the wrong label and "
+            f"Of {result.counts['images']:,} images, {wrong} and "
             f"{metrics['near_duplicates']:,} may be copies. Of {result.counts['identities']:,} identities, "
             f"{metrics['unique_identities']:,} seem to be unique"
             + ("." if overlap is None else f", and {overlap:,} may be in the other set.")
@@ -92,11 +98,12 @@ class AuditFigures(Declaration):
 
 
 def _findings(result: Result, footer: str) -> Table:
-    rows = [["", "found", "among", "cosine"]]
+    rows = [["", "found", "among", "%", "cosine"]]
     for name, (title, threshold, among, side) in _FINDINGS.items():
         if name in result.metrics:
             cut = f"{side} {result.metrics[threshold]:.3f}"
-            rows.append([title, f"{result.metrics[name]:,}", f"{result.counts[among]:,}", cut])
+            found, total = result.metrics[name], result.counts[among]
+            rows.append([title, f"{found:,}", f"{total:,}", percent(found / total), cut])
     return Table("", rows, footer)
 
 

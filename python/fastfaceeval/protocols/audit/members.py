@@ -54,6 +54,9 @@ class Members:
         starts = np.flatnonzero(np.diff(people[rows], prepend=-1))
         return cls(source, rows, np.append(starts, len(rows)), opened.identities[at].labels[rows[starts]])
 
+    def one_by_one(self) -> "Members":
+        return Members(self.source, self.rows, np.arange(self.count + 1), None)
+
     @property
     def count(self) -> int:
         return len(self.rows)

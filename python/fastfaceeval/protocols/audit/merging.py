@@ -78,12 +78,12 @@ def _measure_images(run: Run, parts: list[Arrays]) -> None:
     threshold = np.float64(run.settings["image_threshold"])
     checked = ~np.isnan(apart)
     run.curves["suspect_images"] = _list_of(parts, "suspect", slice(None))
-    run.metrics["suspect_images"] = len(run.curves["suspect_images"]["score"])
-    run.metrics["published_outliers"] = int(np.count_nonzero(with_itself.astype(np.float64) < threshold))
     run.counts |= {"checked_images": int(checked.sum()), "identities_of_one_image": int((sizes == 1).sum())}
     if not checked.any():
         run.note("Every identity has one image, so no image could be checked against its label.")
         return
+    run.metrics["suspect_images"] = len(run.curves["suspect_images"]["score"])
+    run.metrics["published_outliers"] = int(np.count_nonzero(with_itself.astype(np.float64) < threshold))
     if alone := run.counts["identities_of_one_image"]:
         run.note(f"{alone:,} identities have one image, which cannot be checked against its label.")
     owners = np.repeat(np.arange(len(sizes)), sizes)

@@ -1,5 +1,7 @@
 """The declaration of an audit of a labelled set."""
 
+import numpy as np
+
 from ...arrays import Vectors
 from ...context import Context
 from ...engine.embeddings import WithSource
@@ -16,6 +18,8 @@ from .figures import AuditFigures
 from .members import Members
 from .merging import finish
 from .search import Search
+
+_MOST_STRAYS = 0.2  # the share of the other set's images that may miss their own identity's centre
 
 
 class Audit(AuditFigures, WithExclusions, WithSource, Sharded, name="audit"):
@@ -73,8 +77,13 @@ class Audit(AuditFigures, WithExclusions, WithSource, Sharded, name="audit"):
         context = run.choose_device(products=people * people * dim, values=people * dim).during("Auditing")
         with run.stage("centres"):
             fit = members.fit()
-            against = (others[0], others[0].fit().centres) if others else None
-            self._settle_thresholds(run, context, members, fit.centres, against and against[1])
+            usual = cuts.usual_impostor(Context(context.threads), members)
+            self._settle_thresholds(run, context, members, fit.centres, usual)
+            against = _with_centres(run, others[0]) if others else None
+            if against:
+                has_own = self.threshold is None and against[1].rows >= cuts.FEWEST_IDENTITIES
+                own = cuts.for_identities(context, fit.centres, against[1], usual) if has_own else None
+                run.settings["overlap_threshold"] = run.settings["threshold"] if own is None else own
         run.counts |= {"images": members.count, "identities": people} | opened.counts
         if unusable := members.source.rows - members.count - int(opened.excluded[0].sum() if opened.excluded else 0):
             run.note(f"{unusable:,} images have no label or no embedding, and were left out.")
@@ -85,25 +94,28 @@ class Audit(AuditFigures, WithExclusions, WithSource, Sharded, name="audit"):
         search = Search(context, members, fit, against, run.settings)
         return Work(search.compute, contents, members.count, contents_are_whole=True)
 
-    def _settle_thresholds(
-        self, run: Run, context: Context, members: Members, centres: Vectors, others: Vectors | None
-    ) -> None:
-        usual = cuts.usual_impostor(Context(context.threads), members)
+    def _settle_thresholds(self, run: Run, context: Context, members: Members, centres: Vectors, usual: float) -> None:
         given = self.threshold
         image = given if self.image_threshold is None else self.image_threshold
         run.settings["threshold"] = cuts.for_identities(context, centres, None, usual) if given is None else given
         run.settings["image_threshold"] = cuts.for_images(context, members, centres) if image is None else image
         run.settings["copy_threshold"] = cuts.for_copies(usual) if self.copy_threshold is None else self.copy_threshold
-        if others is None:
-            return
-        if given is None and others.rows >= cuts.FEWEST_IDENTITIES:
-            run.settings["overlap_threshold"] = cuts.for_identities(context, centres, others, usual)
-        else:
-            run.settings["overlap_threshold"] = run.settings["threshold"]
 
     @classmethod
     def finish(cls, run: Run, parts: list[Arrays]) -> None:
         finish(run, parts)
+
+
+def _with_centres(run: Run, other: Members) -> tuple[Members, Vectors]:
+    """The centre of a folder such as `gallery` is nobody's, and would hide everyone in it."""
+    fit = other.fit()
+    checked = fit.apart[~np.isnan(fit.apart)]
+    if np.count_nonzero(checked < run.settings["image_threshold"]) > _MOST_STRAYS * len(checked):
+        run.note(f"The labels or folders of {other.source.input} do not seem to be people, so each image stands alone.")
+        other = other.one_by_one()
+        fit = other.fit()
+    run.counts |= {"other_images": other.count, "other_identities": len(other.sizes)}
+    return other, fit.centres
 
 
 audit = function_of(Audit, "audit")

@@ -1,6 +1,5 @@
 """Each item's identity and cluster, as numbers in one order."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from ...io.containers import is_container, read_container
 from ...io.fields import Fields
 from ...io.identities import Identities, number_people
 from ...io.label_lists import TITLES, LabelList, read_labels
-from ...io.labels import as_labels, as_text
 from ...io.sheets import sample_sheet
 from ...io.table import Table
 
@@ -80,13 +78,7 @@ def _cluster_column(source: Input) -> tuple[str | None, bool]:
 
 
 def _read(context: Context, source: Input) -> LabelList:
-    if not source.is_file:
-        values = source.value
-        if isinstance(values, Mapping) or (hasattr(values, "items") and values.index.dtype.kind not in "iu"):
-            names, labels = zip(*values.items(), strict=True) if len(values) else ((), ())
-            return LabelList(source, list(map(as_text, names)), as_labels(list(labels), source))
-        return LabelList(source, None, as_labels(values, source))
-    if not is_container(source.path):
+    if source.is_file and not is_container(source.path):
         sheet = sample_sheet(source, _EVERY_TITLE)
         if sheet.rows and sheet.width == 1 and all(map(is_whole, sheet.samples[0])):
             return LabelList(source, None, Table.of(sheet, {0: ("label", "integer")}).read(context)["label"])

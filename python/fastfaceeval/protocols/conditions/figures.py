@@ -77,16 +77,12 @@ class ConditionFigures(Declaration):
     @classmethod
     def opening(cls, result: Result) -> list[str]:
         counts = result.counts
-        worst = max(records_of(result.curves["conditions"]), key=lambda row: row["frr"])
-        condition = CONDITIONS[worst["condition"]]
         far = result.settings["far"]
-        basis = (
-            "" if far is None else f", which gives FAR {rate_name(far)} on the {counts['clean_pairs']:,} clean pairs"
-        )
+        basis = "" if far is None else f", as set for FAR {rate_name(far)} on the {counts['clean_pairs']:,} clean pairs"
         return [
-            f"A pair is accepted if its {verdict.acceptance(result, result.metrics['threshold'])}{basis}. Of "
-            f"{counts['genuine']:,} true matches, that rejects {percent(result.metrics['frr'])} % when they are clean, "
-            f"and at worst {percent(worst['frr'])} %, with {worst['condition']} {worst['step']:g} ({condition.unit})."
+            f"A pair is accepted if its {verdict.acceptance(result, result.metrics['threshold'])}{basis}. "
+            f"Of {counts['genuine']:,} true matches, that rejects {_clean_and_worst(result, 'frr')}. "
+            f"Of {counts['impostor']:,} pairs of strangers, it accepts {_clean_and_worst(result, 'far')}."
         ]
 
     @classmethod
@@ -127,7 +123,16 @@ class ConditionFigures(Declaration):
 
     @classmethod
     def listed_curves(cls, result: Result) -> dict[str, str]:
-        return {"conditions": "The errors at each step"}
+        return {"conditions": "The errors at each step, with the rates as fractions"}
+
+
+def _clean_and_worst(result: Result, rate: str) -> str:
+    clean = f"{percent(result.metrics[rate])} % when they are clean"
+    worst = max(records_of(result.curves["conditions"]), key=lambda row: row[rate])
+    if not worst[rate] > result.metrics[rate]:
+        return f"{clean}, and no more at any step"
+    step = f"{worst['condition']} {worst['step']:g} ({CONDITIONS[worst['condition']].unit})"
+    return f"{clean}, and at worst {percent(worst[rate])} %, with {step}"
 
 
 def _title(name: str) -> str:

@@ -1,6 +1,6 @@
 """The scores of a plain pair list, for the protocols that go on from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,7 @@ from ...io.pair_protocols import read_protocol
 from .analysis import people_of
 from .measures import measure_cosines, measure_distances
 from .trials import record_list
-from .vectors import PairedVectors, pair_up_images
+from .vectors import PairedVectors, Wanted, pair_up_images
 
 if TYPE_CHECKING:
     from ...io.image_sets import ImageSet
@@ -58,7 +58,8 @@ def score_list(run: Run, sources: Sources, threshold: float | None, against_vide
         return with_some_people(images_for([pairs], run.optional_input("images"), may_lack=may_lack), pairs)
 
     source = sources.open(photos)
-    paired = pair_up_images([pairs], source, "sum", Rule().name, may_lack)
+    paired = pair_up_images([pairs], source, "sum", Rule().name, Wanted(kept, may_lack))
+    paired = replace(paired.keeping(kept), usable=paired.usable & kept)
     assert paired.fused
     with source.explaining():
         scores = scores_of(run, paired, sources.euclidean, threshold)

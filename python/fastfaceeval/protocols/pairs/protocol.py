@@ -32,7 +32,7 @@ from .command import one_for_each_protocol
 from .figures import PairListFigures
 from .measures import Measures, measure_cosines, measure_distances, thresholds_in_each_unit
 from .trials import Trials, read_lists, record_list, trials_of
-from .vectors import FUSIONS, VIDEO_POOLINGS, PairedVectors, pair_up_images, pair_up_videos
+from .vectors import FUSIONS, VIDEO_POOLINGS, PairedVectors, Wanted, pair_up_images, pair_up_videos
 
 if TYPE_CHECKING:
     from ...io.image_sets import ImageSet
@@ -143,10 +143,10 @@ class Pairs(
         kept = ~excluded_pairs(run, lists)
         impostors = int(np.count_nonzero(~trials.pairs.genuine))
         group_far = self.shared_far(self.threshold is not None, impostors) if trials.groups else None
-        source, paired = self._pair_up(run, lists)
+        source, paired = self._pair_up(run, lists, Wanted(kept, self.missing is not None))
         run.inputs.check_columns_used()
-        if self.missing == "skip" and not paired.usable.all():
-            run.note(f"{np.count_nonzero(~paired.usable):,} pairs lack an embedding, and were left out.")
+        if self.missing == "skip" and (lacking := np.count_nonzero(kept & ~paired.usable)):
+            run.note(f"{lacking:,} pairs lack an embedding, and were left out.")
             kept &= paired.usable
         if not kept.all():
             trials = trials.keeping(kept)
@@ -167,12 +167,11 @@ class Pairs(
         restore_distances(run)
         count_failures(run, paired.failures)
 
-    def _pair_up(self, run: Run, lists: list[PairList]) -> tuple[Source | None, PairedVectors]:
+    def _pair_up(self, run: Run, lists: list[PairList], wanted: Wanted) -> tuple[Source | None, PairedVectors]:
         """Returns the embeddings, unless they are a folder of descriptors, and what each pair has of them."""
         sources = self.sources(run)
         run.settings["layout"] = sources.layout
         context = run.choose_device()
-        may_lack = self.missing is not None
         stored = run.optional_input("embeddings")
         if lists[-1].videos and stored and stored.is_file and stored.path.is_dir():
             source = None
@@ -184,8 +183,8 @@ class Pairs(
             elif lists[-1].videos:
                 clips = videos.from_embeddings(source, [name for one in lists for name in one.images or ()])
             else:
-                return source, pair_up_images(lists, source, self.fusion, self._rule.name, may_lack)
-            return source, pair_up_videos(context, lists, clips, self.video_pooling, self.max_frames, may_lack)
+                return source, pair_up_images(lists, source, self.fusion, self._rule.name, wanted)
+            return source, pair_up_videos(context, lists, clips, self.video_pooling, self.max_frames, wanted)
 
     def _photos(self, run: Run, lists: list[PairList]) -> "ImageSet":
         from .images import images_for, with_some_people

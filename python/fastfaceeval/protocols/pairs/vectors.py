@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ VIDEO_POOLINGS = ("pooled", "min", "mean", "max")
 _SAMPLED_REPEATS = 200
 _FEWEST_REPEATS = 5
 _FARTHEST_REPEAT = 0.9  # of the distance between unrelated rows; a masked or blurred copy is nearer
+
+
+class Wanted(NamedTuple):
+    """The mask of the pairs that are not excluded, and whether an image may lack its embedding."""
+
+    pairs: NumpyArray
+    may_lack: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +49,14 @@ class PairedVectors:
 
 
 def _located(
-    lists: list[PairList], names: list[str], source: str, failed: NumpyArray | None, may_lack: bool
+    lists: list[PairList], names: list[str], source: str, failed: NumpyArray | None, wanted: Wanted
 ) -> tuple[NumpyArray, int]:
-    """Returns each pair's two rows, with -1 for an image that is absent or failed, and the number of such images."""
-    rows = np.concatenate([pairs.rows_in(names, source, may_lack) for pairs in lists])
+    """Returns each pair's two rows, with -1 for an image that is absent or failed, and how many of those are wanted."""
+    rows = np.concatenate([pairs.rows_in(names, source, wanted.may_lack) for pairs in lists])
     if failed is not None:
         rows = np.where(np.append(failed, True)[rows], -1, rows)
     listed = [name for pairs in lists for name in pairs.images or ()] if rows.min() < 0 else []
-    return rows, len({listed[at] for at in np.flatnonzero(rows < 0)})
+    return rows, len({listed[at] for at in np.flatnonzero((rows < 0) & wanted.pairs[:, None])})
 
 
 def _usable(rows: NumpyArray, source: object) -> NumpyArray:
@@ -58,18 +66,19 @@ def _usable(rows: NumpyArray, source: object) -> NumpyArray:
     return usable
 
 
-def pair_up_images(lists: list[PairList], source: Source, fusion: str, rule: str, may_lack: bool) -> PairedVectors:
+def pair_up_images(lists: list[PairList], source: Source, fusion: str, rule: str, wanted: Wanted) -> PairedVectors:
     """Takes the lists' pairs, one list after another. Rows without names are taken two for each pair, in order."""
     slots = 2 * sum(len(pairs.genuine) for pairs in lists)
     if source.names is not None and all(pairs.images for pairs in lists):
-        rows, failures = _located(lists, source.names, source.plain.name, source.failed, may_lack)
+        rows, failures = _located(lists, source.names, source.plain.name, source.failed, wanted)
         _check_repeated_names(source, rows)
     elif source.rows == slots and len(lists) == 1:
         failed = np.zeros(slots, bool) if source.failed is None else source.failed
         rows = np.where(failed, -1, np.arange(slots)).reshape(-1, 2)
         _check_order(source, lists[0], failed)
         images = lists[0].image_numbers
-        failures = int(failed.sum()) if images is None else len(np.unique(images[failed]))
+        counted = failed & np.repeat(wanted.pairs, 2)
+        failures = int(counted.sum()) if images is None else len(np.unique(images[counted]))
     else:
         lack = "the protocol has no names" if source.names else "there are no 'names' to say which image each row is"
         raise InputError(
@@ -80,7 +89,7 @@ def pair_up_images(lists: list[PairList], source: Source, fusion: str, rule: str
     # facenet's networks give unit vectors, and it joins two without scaling the result.
     kind = "sum" if fusion == "sum" else "join_units" if rule == "facenet" else "join"
     usable = _usable(rows, source.input)
-    images_used = int(np.count_nonzero(np.bincount(rows[rows >= 0]))) + failures
+    images_used = int(np.count_nonzero(np.bincount(rows[(rows >= 0) & wanted.pairs[:, None]]))) + failures
     return PairedVectors(images_used, failures, len(views) > 1, usable, FusedPairs(views, rows[usable], kind))
 
 
@@ -125,11 +134,11 @@ def _check_repeated_names(source: Source, rows: NumpyArray) -> None:
 
 
 def pair_up_videos(
-    context: Context, lists: list[PairList], videos: Videos, pooling: str, limit: int | None, may_lack: bool
+    context: Context, lists: list[PairList], videos: Videos, pooling: str, limit: int | None, wanted: Wanted
 ) -> PairedVectors:
-    rows, failures = _located(lists, videos.names, videos.source, videos.failed, may_lack)
+    rows, failures = _located(lists, videos.names, videos.source, videos.failed, wanted)
     usable = _usable(rows, videos.source)
-    images = len(np.unique(rows[rows >= 0])) + failures
+    images = len(np.unique(rows[(rows >= 0) & wanted.pairs[:, None]])) + failures
     rows = rows[usable]
     used, places = np.unique(rows, return_inverse=True)
     flipped = videos.frames(used[0], 1)[1] is not None

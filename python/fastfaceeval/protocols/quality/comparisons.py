@@ -17,7 +17,7 @@ from ...metrics.genuine import GenuinePairs
 from ...metrics.roc import as_scored, build_roc
 from ...metrics.similarity import failed_score
 from ..pairs.listed import FAILED, People, score_list
-from ..scores.inputs import read_scores
+from ..scores.inputs import read_scores, without_excluded
 
 MOST_PAIRS = 50_000_000  # of a whole set, each of which is held with its score and images
 
@@ -120,7 +120,7 @@ def of_whole_set(
 
 def of_scores(run: Run, distance: bool, only: bool | None) -> Comparisons:
     with run.stage("read"):
-        data = read_scores(run, distance, None, with_images=True)
+        (data,) = without_excluded(run, read_scores(run, distance, None, with_images=True))
     try:
         scores, labels = as_scored(run.context, data.scores, data.labels)
         scores = -scores if distance else scores
@@ -145,7 +145,7 @@ def of_scores(run: Run, distance: bool, only: bool | None) -> Comparisons:
         data.name,
         scores[taken],
         genuine[taken],
-        listed=len(scores) + data.failures,
+        listed=len(scores) + data.failures + data.excluded,
         places=kept if data.rows is None else data.rows[kept],
     )
     if subjects := data.subjects:

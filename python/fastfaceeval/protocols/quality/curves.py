@@ -20,6 +20,7 @@ from .measures import Levels
 PUBLISHED_RULES: dict[str, discard.PublishedRule] = {"crfiqa": discard.crfiqa_frr, "magface": discard.magface_frr}
 _CURVE_POINTS = 1000  # up to the limit, and as many again beyond it
 _DRAWN_STEPS = 200  # up to the limit
+_CLEARLY_WORSE = 1.05  # times the area of chance
 
 
 class Decisions(NamedTuple):
@@ -89,7 +90,7 @@ def measure_fixed(run: Run, decisions: Decisions, levels: Levels) -> None:
         run.note("The threshold makes no errors, so no measure can remove any.")
     elif len(filled) == 1:
         run.note(f"Every pair has the same quality by {name}, so it discards nothing.")
-    elif area > start * limit * (1 + 1e-9):
+    elif area > start * limit * _CLEARLY_WORSE:
         run.note(f"Discarding by {name} is worse than by chance. If its lower values mean better images, negate them.")
 
 

@@ -32,7 +32,7 @@ def _fixed_panels(results: Sequence[Result], labels: Sequence[str]) -> list[Pane
     first = results[0]
     limit = first.settings["limit"]
     lines = []
-    for at, result in enumerate(results):
+    for at, result in sorted(enumerate(results), key=lambda one: one[1].metrics["pauc"]):
         curve = result.curves["edc"]
         within = curve["discarded"] <= limit
         errors = curve["error"][within]
@@ -42,6 +42,7 @@ def _fixed_panels(results: Sequence[Result], labels: Sequence[str]) -> list[Pane
     start = first.metrics["starting_error"]
     shares = np.array([0, min(start, limit), limit])
     lines.append(Line(shares, np.maximum(start - shares, 0), "the best possible", len(results), dashed=True))
+    lines.append(Line(shares, np.full(3, start), "chance", len(results) + 1, dashed=True))
     y_title = f"{first.settings['errors'].upper()} of the pairs that are left"
     return [Panel(Axis(_DISCARDED, limits=(0, limit)), Axis(y_title), lines)]
 
@@ -93,6 +94,11 @@ class QualityFigures(Declaration):
     @classmethod
     def joint_tables(cls, results: Sequence[Result]) -> list[Block]:
         return [f"{len(results)} quality measures on {dataset_of(results[0])}, best first", *_ranked_tables(results)]
+
+    @classmethod
+    def joint_lead(cls, results: Sequence[Result]) -> list[Block]:
+        is_one_run = len({(one.protocol, repr(one.data), one.metrics.get("threshold")) for one in results}) == 1
+        return cls.joint_tables(results) if is_one_run and results[0].counts["measures"] == len(results) else []
 
 
 def _ranked_tables(results: Sequence[Result]) -> list[Block]:

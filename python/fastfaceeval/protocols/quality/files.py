@@ -13,6 +13,7 @@ from ...io.columns import Chooser, Input
 from ...io.containers import MOST_JSON_MEGABYTES, as_arrays, is_container, read_container
 from ...io.fields import IMAGE_TITLES, LABEL_TITLES, Fields, plain_shape
 from ...io.files import identity_of
+from ...io.frames import columns_of, index_names, is_frame, split_names
 from ...io.labels import as_text
 from ...io.pair_text import side_titles
 from ...io.sheets import Sheet, sample_sheet
@@ -51,15 +52,15 @@ def read_measures(context: Context, source: Input, scores: Input | None) -> list
     if source.is_file:
         wanted = map(plain_title, source.wanted.get(ROLE, "").split("+"))
         arrays = read_container(source.path, {*_TITLES, *wanted})
-    elif hasattr(source.value, "items"):  # a data frame or a series too
-        arrays = as_arrays(dict(source.value.items()), source)
+    elif is_frame(source.value):
+        arrays = columns_of(source.value)
+    elif isinstance(source.value, Mapping):
+        arrays = as_arrays(source.value, source)
     else:
-        arrays = {"": source.value}
-    if all(isinstance(one, Mapping) for one in arrays.values()):
+        return [_by_image(name, str(source), source.value)]
+    if any(isinstance(one, Mapping) or index_names(one) for one in arrays.values()):
         return [_by_image(key, str(source), one) for key, one in arrays.items()]
     if "" not in arrays and not any(map(plain_shape, arrays.values())):
-        if all(key.isdecimal() for key in arrays) and not isinstance(source.value, Mapping) and not source.is_file:
-            return [Measure(name, str(source), _numbers(list(arrays.values()), source))]
         return [_by_image(name, str(source), arrays)]
     return _from_arrays(source, name, arrays, is_of_pairs)
 
@@ -70,8 +71,10 @@ def _numbers(values: Any, source: object) -> NumpyArray:
     return to_numpy(flat(values, str(source)), str(source))
 
 
-def _by_image(name: str, source: str, qualities: Mapping[Any, Any]) -> Measure:
-    return Measure(name, source, _numbers(list(qualities.values()), source), list(map(as_text, qualities)))
+def _by_image(name: str, source: str, qualities: Any) -> Measure:
+    """The qualities keep any names that they have."""
+    images, values = split_names(qualities)
+    return Measure(name, source, _numbers(values, source), images)
 
 
 def _chosen(columns: Chooser, numeric: list[int]) -> list[int]:

@@ -16,7 +16,7 @@ from .files import Measure
 
 LENGTH = "length"
 _ROWS_TOGETHER = 4096
-_LEAST_SPREAD = 0.02  # of lengths; unit vectors that were rounded to 8 or 16 bits vary by less
+_LEAST_SPREAD = 0.005  # of lengths; unit vectors that were rounded to 8 bits or two decimals vary by less
 
 
 class Levels(NamedTuple):
@@ -41,7 +41,7 @@ def lengths_of(source: Source) -> Measure:
         summed = sum(rows[1:], rows[0])
         lengths[part] = np.sqrt(np.einsum("ij,ij->i", summed, summed))
     usable = plain_lengths[np.isfinite(plain_lengths) & (plain_lengths > 0)]
-    if np.ptp(usable) < _LEAST_SPREAD * usable.max():
+    if usable.std() < _LEAST_SPREAD * usable.mean():
         raise InputError(
             f"{source.input}: every embedding has been scaled to a length of {usable.mean():.3g}, so its length says "
             "nothing of its quality. Keep the model's own output, or name the output that holds the length"

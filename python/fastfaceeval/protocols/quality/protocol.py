@@ -101,10 +101,8 @@ class Quality(QualityFigures, WithCopies, WithExclusions, WithEmbeddings, name="
             raise InputError(f"give scores, or {spell('embeddings')}, or {spell('model')} and {spell('images')}")
         if self._has_source and self.distance:
             raise InputError(f"{spell('distance')} is for scores; for embeddings use {spell('metric', 'euclidean')}")
-        if not self._has_source and (self.metric != "cosine" or self.missing or self.exclude or not self.flip):
-            raise InputError(
-                f"{spell('metric')}, {spell('missing')}, {spell('exclude')} and {spell('flip', False)} need embeddings"
-            )
+        if not self._has_source and (self.metric != "cosine" or self.missing or not self.flip):
+            raise InputError(f"{spell('metric')}, {spell('missing')} and {spell('flip', False)} need embeddings")
         if self.protocol is not None and self._has_source and (self.labels is not None or self.copies):
             raise InputError(
                 f"a pair list says which pairs count, so it takes no {spell('labels')} or {spell('copies')}"
@@ -181,6 +179,8 @@ class Quality(QualityFigures, WithCopies, WithExclusions, WithEmbeddings, name="
         """Where no measure is given, the file of scores may hold some."""
         scores = run.input("scores")
         if schlett := read_schlett(scores, self.distance):
+            if self.exclude:
+                raise InputError(f"{scores}: {spell('exclude')} needs the scores as a table")
             pairs, own = schlett
             run.fingerprint(images=pairs.images, left=pairs.left, right=pairs.right)
         else:

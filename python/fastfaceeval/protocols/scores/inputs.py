@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import NumpyArray, flat, joined
+from ...engine.exclusions import excluded_images, note_excluded_pairs
 from ...engine.families.groups import Sides
 from ...engine.run import Run
 from ...errors import InputError, spell
@@ -36,6 +37,30 @@ def read_scores(run: Run, distance: bool, group: str | None, with_images: bool =
     classes = np.repeat([True, False], [len(genuine), len(impostor)])
     name = str(run.input("genuine")) if run.input("genuine").is_file else "scores"
     return ScoreSet(name, "one list for each class", joined(genuine, impostor), classes)
+
+
+def without_excluded(run: Run, *sets: ScoreSet) -> list[ScoreSet]:
+    """Leaves out the pairs that have an excluded image or subject."""
+    if run.optional_input("exclude") is None:
+        return list(sets)
+    from ...io.exclusions import Listing
+    from ...io.labels import text_column
+
+    listings = []
+    uses = []
+    for at, data in enumerate(sets):
+        if not data.images and not data.subjects:
+            raise InputError(f"{data.name}: it names no images or subjects, which {spell('exclude')} needs")
+        for sides in filter(None, (data.images, data.subjects)):
+            names, places = data.distinct(np.concatenate(sides))
+            own = (names, None) if sides is data.images else ([], text_column(names))
+            listings.append(Listing(len(names), *own))
+            uses.append((at, places.reshape(2, -1)))
+    dropped = [np.zeros(len(data.scores), bool) for data in sets]
+    for mask, (at, places) in zip(excluded_images(run, listings), uses, strict=True):
+        dropped[at] |= mask[places].any(axis=0)
+    note_excluded_pairs(run, np.concatenate(dropped))
+    return list(map(ScoreSet.without, sets, dropped))
 
 
 def groups_in_column(run: Run, data: ScoreSet) -> tuple[list[str], Sides] | None:

@@ -10,6 +10,7 @@ from ...arrays import NumpyArray
 from ...context import Context
 from ...engine.cross_validation import RULES, Rule, choose_folds, cross_validate
 from ...engine.distances import restore_distances
+from ...engine.exclusions import WithExclusions
 from ...engine.families import accuracy, ranks, verification
 from ...engine.families.breakdown import WithBreakdown, break_down_listed
 from ...engine.families.groups import Cells, Sides, WithGroups, add_groups, count_listed, read_groups
@@ -22,7 +23,7 @@ from ...metrics.counts import d_prime, decision_metrics, probe_ranks
 from ...metrics.identification import found_within
 from ...metrics.roc import Roc, build_roc
 from .figures import ScoreFigures
-from .inputs import groups_in_column, look_up_sides, read_scores
+from .inputs import groups_in_column, look_up_sides, read_scores, without_excluded
 from .thresholds import fix_threshold
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 
 
-class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="scores"):
+class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, WithExclusions, name="scores"):
     """Curves and error rates from ready-made scores. docs/scores.md has the formats.
 
     Give a file with both scores and labels, or scores and labels apart, or the genuine and the impostor scores.
@@ -83,9 +84,12 @@ class Scores(ScoreFigures, WithBreakdown, WithGroups, accuracy.WithFolds, name="
             run.inputs.want("score", self.score_column)
         with run.stage("read"):
             by = self.read_attribute(run)
-            given = read_scores(run, self.distance, self.group, with_images=bool(by and by.entries.keys))
-            dev = run.optional_input("dev")
-            development = read_score_file(run.context, dev, self.distance, self.group) if dev else None
+            with_images = bool(self.exclude or (by and by.entries.keys))
+            sets = [read_scores(run, self.distance, self.group, with_images)]
+            if dev := run.optional_input("dev"):
+                sets.append(read_score_file(run.context, dev, self.distance, self.group, bool(self.exclude)))
+            given, *others = without_excluded(run, *sets)
+            development = others[0] if others else None
             listed = read_groups(run)
         run.inputs.check_columns_used()
         with run.stage("roc"):

@@ -63,8 +63,12 @@ class SpoofFigures(Declaration):
     defining_settings = ("rule", "criterion", "threshold", "fixed_on")
 
     @classmethod
-    def variant(cls, result: Result) -> str:
+    def named_rule(cls, result: Result) -> str:
         return f"{result.settings['rule']} rule"
+
+    @classmethod
+    def variant(cls, result: Result) -> str:
+        return cls.named_rule(result)
 
     @classmethod
     def count_trials(cls, result: Result, metric: Metric) -> int | None:

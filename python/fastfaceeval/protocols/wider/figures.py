@@ -77,6 +77,10 @@ class DetectionFigures(Declaration):
         return _coco_catalogue() if result.settings.get("rule") == "coco" else cls.catalogue
 
     @classmethod
+    def named_rule(cls, result: Result) -> str:
+        return "coco rule" if result.settings.get("rule") == "coco" else ""
+
+    @classmethod
     def tables(cls, result: Result) -> list[Block]:
         if result.settings["rule"] == "coco":
             return [_by_size(result)]
