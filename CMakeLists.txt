@@ -41,7 +41,8 @@ pybind11_add_module(_core NO_EXTRAS
   csrc/cpu/box_files.cpp csrc/cpu/distances.cpp csrc/cpu/matches.cpp csrc/cpu/pictures.cpp csrc/cpu/resampling.cpp
   csrc/cpu/boxes.cpp csrc/cpu/curves.cpp csrc/cpu/dispatch.cpp csrc/cpu/fields.cpp csrc/cpu/pairs.cpp
   csrc/cpu/checksum.cpp csrc/cpu/pooling.cpp csrc/cpu/search.cpp csrc/cpu/table.cpp csrc/cpu/tiles.cpp
-  csrc/cpu/coco.cpp csrc/cpu/regions.cpp csrc/cpu/headers.cpp csrc/cpu/panels.cpp csrc/cpu/thin_bands.cpp)
+  csrc/cpu/coco.cpp csrc/cpu/json_records.cpp
+  csrc/cpu/regions.cpp csrc/cpu/headers.cpp csrc/cpu/panels.cpp csrc/cpu/thin_bands.cpp)
 target_link_libraries(_core PRIVATE shared)
 install(TARGETS _core DESTINATION fastfaceeval)
 

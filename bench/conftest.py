@@ -19,6 +19,9 @@ ROWS = []
 def pytest_addoption(parser):
     parser.addoption("--releases", type=Path, help="a folder with IJBB, IJBC and their *_embeddings.npz")
     parser.addoption("--mobilefacenet", type=Path, help="a trained ONNX file that scales its input, for random weights")
+    parser.addoption(
+        "--fddb-program", type=Path, help="FDDB's official program, built to take sizes.txt for the photos"
+    )
     parser.addoption("--photos", type=int, default=40_000, help="how many photos stand for IJB's on a GPU")
 
 

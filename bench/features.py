@@ -36,6 +36,13 @@ def library():
     return fastfaceeval
 
 
+def from_tests(name):
+    import importlib
+
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    return importlib.import_module(name)
+
+
 class Ijb:
     """230,000 images of 96 dimensions and 7 million pairs. Rival: pyarrow, SciPy and BLAS."""
 
@@ -206,9 +213,7 @@ class Wider:
     command, metric = "wider -p p -g gt", "ap_hard"
 
     def write(self, scale):
-        sys.path.append(str(Path(__file__).parents[1] / "tests"))
-        import scenes
-
+        scenes = from_tests("scenes")
         made = scenes.make(images=int(3000 * scale))
         scenes.write_mats(Path("gt"), made)
         scenes.write_folder(
@@ -237,6 +242,109 @@ class Wider:
 
     def rival(self, nested):
         return rivals.wider_aps(nested, Path("gt"))[2]
+
+
+class Coco:
+    """The same detections as COCO's JSON, by its rule. Rival: hotcoco."""
+
+    command, metric = "wider -p found.json -g truth.json --rule coco", "ap"
+
+    def write(self, scale):
+        import json
+
+        scenes = from_tests("scenes")
+        made = scenes.make(images=int(3000 * scale))
+        truth = library().load_ground_truth(scenes.write_mats(Path("gt"), made))
+        Path("truth.json").write_text(json.dumps(scenes.as_coco(truth)))
+        found = [
+            {"image_id": image, "category_id": 1, "bbox": row[:4], "score": row[4]}
+            for image, rows in enumerate(made.predictions.values(), 1)
+            for row in rows.tolist()
+        ]
+        Path("found.json").write_text(json.dumps(found))
+
+    def load(self):
+        return "found.json", "truth.json"
+
+    def api(self, *files):
+        return library().evaluate_wider(*files, rule="coco").metrics["ap"]
+
+    def rival(self, *files):
+        return rivals.coco_ap(*files)
+
+
+class Fddb:
+    """3,000 images with 18,000 detections. Its rival is in test_other_benchmarks.py."""
+
+    command, metric, rival = "fddb -p detections.txt -g FDDB-folds --sizes sizes.txt", None, None
+
+    def write(self, scale):
+        made_up = from_tests("made_up")
+        made_up.write_fddb(Path(), *made_up.fddb(images=int(3000 * scale)))
+
+    def load(self):
+        return "detections.txt", "FDDB-folds"
+
+    def api(self, *files):
+        library().evaluate_fddb(*files, sizes="sizes.txt")
+
+
+class Blufr:
+    """Ten trials on 6,000 vectors of 256 dimensions; scaled in pairs. Rival: BLAS with a partition."""
+
+    command, metric = "blufr config.mat --embeddings e.npz", "published_vr_at_far_1e-3"
+
+    def write(self, scale):
+        made_up = from_tests("made_up")
+        vectors, labels = people(int(2000 * scale**0.5), 3, 256)
+        names = [f"{row}.jpg" for row in range(len(labels))]
+        np.savez("e.npz", embs=vectors, names=names)
+        made_up.write_blufr("config.mat", names, labels, list(made_up.blufr_trials(labels, 10)))
+
+    def load(self):
+        return (dict(np.load("e.npz")),)
+
+    def api(self, stored):
+        return library().evaluate_blufr("config.mat", embeddings=stored).metrics[self.metric]
+
+    def rival(self, stored):
+        return rivals.blufr("config.mat", unit(stored["embs"]), stored["names"])[0]
+
+
+class Clusters:
+    """A million items in no order. Rival: NumPy, BCubed alone."""
+
+    command, metric = "clusters found.meta --labels truth.meta", "bcubed_f"
+
+    def write(self, scale):
+        clusters, labels = from_tests("made_up").clustering(count=int(1e6 * scale))
+        for name, column in (("found.meta", clusters.clip(0)), ("truth.meta", labels)):
+            Path(name).write_text("".join(f"{one}\n" for one in column.tolist()))
+
+    def load(self):
+        return rivals.meta_files()
+
+    def api(self, *labels):
+        return library().evaluate_clusters(*labels).metrics[self.metric]
+
+    def rival(self, *labels):
+        return rivals.bcubed_f(*labels)
+
+
+class Spoof:
+    """200,000 samples with three types of attack. Its rival is in test_other_benchmarks.py."""
+
+    command, metric, rival = "spoof s.csv", None, None
+
+    def write(self, scale):
+        made_up = from_tests("made_up")
+        Path("s.csv").write_text(made_up.spoof_text(*made_up.spoof(count=int(2e5 * scale))))
+
+    def load(self):
+        return ("s.csv",)
+
+    def api(self, path):
+        library().evaluate_spoof(path)
 
 
 class Model:
@@ -338,7 +446,8 @@ class Validator(Model):
         rivals.fold_accuracies(unit(vectors[: len(same) // 10 * 20]), np.array(same[: len(same) // 10 * 10], bool))
 
 
-KINDS = Ijb, Pairs, Scores, AllPairs, Identify, MegaFace, Wider, Model, Report, Compare, Check, Validator
+KINDS = Ijb, Pairs, Scores, AllPairs, Identify, MegaFace, Wider, Coco, Fddb, Blufr, Clusters, Spoof
+KINDS += Model, Report, Compare, Check, Validator
 FEATURES = {kind.__name__.lower(): kind() for kind in KINDS}
 
 

@@ -134,3 +134,48 @@ def ijb_from_files(root, archive):
 
 if __name__ == "__main__":
     print(*(f"{value:.6f}" for value in ijb_from_files(Path(sys.argv[1]), sys.argv[2])))
+
+
+def blufr(config, unit, names):
+    """Returns the published VR and DIR, from one BLAS product and a partition for each threshold."""
+    from scipy.io import loadmat
+
+    listed = loadmat(config)
+    rows = {name.rpartition("/")[2]: row for row, name in enumerate(names.tolist())}
+    unit, people = unit[[rows[name.item()] for name in listed["imageList"].ravel()]], listed["labels"].ravel()
+    scores, figures = unit @ unit.T, []
+
+    def cut(impostors, rate):
+        at = len(impostors) - max(int(rate * len(impostors) + 0.5), 1)
+        return np.partition(impostors, at)[at]
+
+    for trial in zip(*(listed[key].ravel() for key in ("testIndex", "galIndex", "probIndex")), strict=True):
+        test, gallery, probes = (one.ravel().astype(int) - 1 for one in trial)
+        own = np.concatenate([scores[row].take(test[:at]) for at, row in enumerate(test)])
+        same = np.concatenate([people[test[:at]] == people[row] for at, row in enumerate(test)])
+        found = scores[probes][:, gallery]
+        best, mated = found.max(axis=1), np.isin(people[probes], people[gallery])
+        is_found = (people[gallery[found.argmax(axis=1)]] == people[probes]) & (best >= cut(best[~mated], 1e-2))
+        figures.append([(own[same] >= cut(own[~same], 1e-3)).mean(), is_found[mated].mean()])
+    return np.mean(figures, axis=0) - np.std(figures, axis=0, ddof=1)
+
+
+def meta_files():
+    return [np.loadtxt(f"{name}.meta", np.int64) for name in ("found", "truth")]
+
+
+def bcubed_f(clusters, people):
+    cells, sizes = np.unique(clusters << 32 | people, return_counts=True)
+    sides = (clusters, cells >> 32), (people, cells & 0xFFFFFFFF)
+    precision, recall = ((sizes**2 / np.bincount(labels)[own]).sum() / len(labels) for labels, own in sides)
+    return 2 * precision * recall / (precision + recall)
+
+
+def coco_ap(found, truth):
+    from hotcoco import COCO, COCOeval
+
+    labelled = COCO(truth)
+    evaluation = COCOeval(labelled, labelled.loadRes(found), "bbox")
+    for step in (evaluation.evaluate, evaluation.accumulate, evaluation.summarize):
+        step()
+    return evaluation.stats[0]

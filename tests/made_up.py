@@ -55,7 +55,9 @@ def write_blufr(path, names, people, trials=None):
     indices = (cells([rows[:, None] + 1 for rows in column]) for column in columns)
     variables = dict(zip(("testIndex", "galIndex", "probIndex"), indices, strict=True))
     images = cells([str(name).rpartition("/")[2] for name in names])
-    savemat(path, variables | {"imageList": images, "labels": np.asarray(people)[:, None] + 1})
+    savemat(path, variables | {"imageList": images, "labels": np.asarray(people)[:, None] + 1}, do_compression=True)
+    with open(path, "r+b") as file:
+        file.write(b"MATLAB 5.0 MAT-file".ljust(116))  # without the time, so that the fuzz test repeats
     return path
 
 

@@ -4,6 +4,7 @@
 #include "bindings/module.hpp"
 #include "core/file.hpp"
 #include "cpu/fields.hpp"
+#include "cpu/json_records.hpp"
 #include "cpu/table.hpp"
 
 namespace ffe {
@@ -47,6 +48,27 @@ py::dtype dtype_of(ColumnKind kind) {
   }
 }
 
+// Returns the columns of numbers; those of words, each as a JSON list and its places; and the ends of the list.
+py::tuple json_records(const py::bytes& text, const std::string& member,
+                       const std::vector<std::pair<std::string, int>>& widths, const std::vector<std::string>& keys,
+                       const std::string& expected) {
+  JsonRecords records;
+  for (const auto& [key, width] : widths) {
+    require(width > 0, "a column needs a width");
+    records.numbers.push_back({key, width, {}});
+  }
+  for (const std::string& key : keys) records.words.emplace_back().key = key;
+  read_json_records(std::string_view(text), member, expected, records);
+  py::list numbers, words;
+  for (const NumberColumn& column : records.numbers) numbers.append(to_numpy(column.values));
+  for (const WordColumn& column : records.words) {
+    std::string listed;
+    for (const std::string_view word : column.words) listed.append(listed.empty() ? "[" : ",").append(word);
+    words.append(py::make_tuple(py::bytes(listed + "]"), to_numpy(column.places)));
+  }
+  return py::make_tuple(numbers, words, records.first, records.end);
+}
+
 }  // namespace
 
 void bind_tables(py::module_& module) {
@@ -82,6 +104,7 @@ void bind_tables(py::module_& module) {
     }
     return found;
   });
+  module.def("json_records", &json_records);
   module.def("hash_names", [](const std::vector<std::string>& names) {
     py::array_t<int64_t> hashes(std::ssize(names));
     std::transform(names.begin(), names.end(), hashes.mutable_data(), hash_name);

@@ -36,6 +36,9 @@ def parse_table(
 def find_rows(
     context: Context, table: Table, descriptor: int, size: int, rows: NumpyArray, /
 ) -> list[tuple[int, bytes]]: ...
+def json_records(
+    text: bytes, member: str, widths: list[tuple[str, int]], keys: list[str], expected: str, /
+) -> tuple[list[NumpyArray], list[tuple[bytes, NumpyArray]], int, int]: ...
 def small_iou(a: object, b: object, plus_one: bool, /) -> NumpyArray | None: ...
 def read_box_files(
     context: Context,

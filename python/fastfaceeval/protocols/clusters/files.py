@@ -20,6 +20,7 @@ from ...io.table import Table
 ROLE = "cluster"
 _TITLES = ("cluster", "clusters", "clusterid", "clusterlabel", "pred", "preds", "prediction", "predicted", "predlabel")
 _EVERY_TITLE = (*TITLES, *_TITLES)
+_MOST_SPARSE = 2  # numbers for each item; sparser labels are numbered afresh
 
 
 class Partitions(NamedTuple):
@@ -55,11 +56,11 @@ def read_partitions(context: Context, predicted: Input, truth: Input) -> Partiti
 
 
 def _numbered(listed: LabelList) -> NumpyArray:
-    """Returns numbers that stay below the count of the items."""
+    """Returns numbers that are few enough to count in an array."""
     labels = listed.labels
     if labels.dtype.kind not in "iu":
         return number_people([Identities(str(listed.source), labels)])[0]
-    if labels.min() >= -1 and labels.max() < len(labels):
+    if labels.min() >= -1 and labels.max() < min(_MOST_SPARSE * len(labels), 2**30):
         return labels.astype(np.int32)
     return np.where(labels == -1, -1, np.unique(labels, return_inverse=True)[1]).astype(np.int32)
 

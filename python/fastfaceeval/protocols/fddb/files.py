@@ -47,7 +47,7 @@ def read_truth(path: Path) -> tuple[GroundTruth, NumpyArray]:
 
 def with_sizes(truth: GroundTruth, sizes: NumpyArray, source: object) -> GroundTruth:
     """Sizes that are swapped, or are of other images, leave many faces outside."""
-    if not ((sizes >= 1) & (sizes <= LONGEST_SIDE) & (sizes % 1 == 0)).all():
+    if not ((sizes >= 1) & (sizes <= LONGEST_SIDE) & (sizes == np.floor(sizes))).all():
         raise InputError(f"{source}: a width or height must be a whole number from 1 to {LONGEST_SIDE:,}")
     centres = (truth.boxes[:, :2] + truth.boxes[:, 2:]) / 2
     own = np.repeat(sizes, np.diff(truth.offsets), axis=0)

@@ -14,7 +14,7 @@ from ...io.columns import Chooser, Input
 from ...io.containers import as_arrays, is_container, read_container
 from ...io.fields import Fields, plain_shape
 from ...io.labels import as_labels, distinct_spellings, tidy, unify
-from ...io.sheets import sample_sheet
+from ...io.sheets import Sheet, sample_sheet
 from ...io.table import Column, Table
 
 ROLES = ("type", "video")
@@ -96,15 +96,15 @@ def read_samples(context: Context, source: Input, attack_label: str | None) -> S
     return found
 
 
-def _choose(columns: Chooser, labels: list[int], scores: list[list[int]]) -> dict[str, int]:
-    """`labels` and `scores` are the columns that their content would allow."""
+def _choose(columns: Chooser, sheet: Sheet | None) -> dict[str, int]:
+    """Without a title, the content of a sheet's columns may decide."""
     roles = {role: columns.titled(role, titles) for role, titles in _TITLES.items()}
     roles["score"] = columns.titled("score", *_SCORES)
     roles["label"] = columns.titled("label", (*_MEANS_BONA_FIDE, *_MEANS_ATTACK), _LABELS)
     if roles["label"] is None and roles["type"] is None:
-        roles["label"] = columns.require("label", labels)
+        roles["label"] = columns.require("label", sheet.where(_are_labels) if sheet else [])
     if roles["score"] is None:
-        roles["score"] = columns.require("score", *scores)
+        roles["score"] = columns.require("score", *(map(sheet.where, (are_reals, are_numbers)) if sheet else ()))
     return {role: at for role, at in roles.items() if at is not None}
 
 
@@ -112,14 +112,15 @@ def _is_label(cell: str) -> bool:
     return tidy(cell).lower() in (*_YES, *_NO) or plain_title(cell) in (*_BONA_FIDE, *_ATTACK)
 
 
+def _are_labels(cells: list[str]) -> bool:
+    return mostly(_is_label, cells) or any(plain_title(one) in _BONA_FIDE for one in cells)
+
+
 def _from_table(context: Context, source: Input) -> _Columns:
     sheet = sample_sheet(source, _EVERY_TITLE)
     if not sheet.rows:
         raise InputError(f"{source}: expected lines of a score and a label")
-    labels = sheet.where(lambda cells: mostly(_is_label, cells) or any(plain_title(one) in _BONA_FIDE for one in cells))
-    roles = _choose(
-        sheet.chooser("score", "label", "subject", *ROLES), labels, [sheet.where(are_reals), sheet.where(are_numbers)]
-    )
+    roles = _choose(sheet.chooser("score", "label", "subject", *ROLES), sheet)
     kinds: dict[str, Any] = {"score": "score", "label": "category", "type": "optional"}
     layout: dict[int, Column] = {at: (role, kinds.get(role, "text")) for role, at in roles.items()}
     table = Table.of(sheet, layout)
@@ -151,7 +152,7 @@ def _from_arrays(source: Input) -> _Columns:
     )
     arrays = {key: values for key, values in arrays.items() if len(plain_shape(values)) == 1}
     keys = list(arrays)
-    roles = _choose(Fields.chooser_of(source, arrays, "score", "label", "subject", *ROLES), [], [])
+    roles = _choose(Fields.chooser_of(source, arrays, "score", "label", "subject", *ROLES), None)
     given = {role: arrays[keys[at]] for role, at in roles.items()}
     scores = to_numpy(flat(given.pop("score"), str(source)), str(source)).astype(np.float64)
     words = {role: distinct_spellings(as_labels(values, source)) for role, values in given.items()}
